@@ -1,0 +1,172 @@
+"""The built-in humanoid: 1.75 m, 69 kg, 24 links on ball joints, in a T-pose at zero.
+
+Segment masses follow the usual shares of body mass (trunk 43%, thigh 12.5%, shank 4.5%, foot 1.6%, upper arm 2.8%,
+forearm 1.6%, hand 0.6%, head and neck 8%). A change to any figure here voids trained weights.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from maskmime.body.model import PHYSICS_HZ, Body
+from maskmime.geometry.rotations import Array, matrix_to_quat, rotvec_to_matrix
+
+Vector = tuple[float, float, float]
+
+DAMPING_TIME = 0.06
+ANKLE_HEIGHT = 0.075
+HEEL, BALL, TOE_LENGTH, HALF_FOOT = -0.06, 0.135, 0.06, 0.043
+TOE_HEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class _Link:
+    name: str
+    parent: str
+    offset: Vector
+    mass: float
+    start: Vector
+    end: Vector
+    radius: float
+    """Of a capsule from `start` to `end`; zero makes those two the corners of a box."""
+    stiffness: float = 0
+    max_torque: float = 0
+    authority: float = 0
+
+
+_TRUNK = (
+    _Link("pelvis", "", (0, 0, 0.975), 9.5, (0, -0.055, -0.03), (0, 0.055, -0.03), 0.095),
+    _Link("spine1", "pelvis", (-0.01, 0, 0.12), 5.0, (0.01, -0.04, 0.02), (0.01, 0.04, 0.02), 0.088, 1000, 250, 0.25),
+    _Link("spine2", "spine1", (0, 0, 0.085), 5.0, (0.01, -0.045, 0.04), (0.01, 0.045, 0.04), 0.09, 1000, 250, 0.2),
+    _Link("spine3", "spine2", (0, 0, 0.085), 8.5, (0.005, -0.05, 0.08), (0.005, 0.05, 0.08), 0.1, 1000, 250, 0.2),
+    _Link("neck", "spine3", (-0.01, 0, 0.21), 1.0, (0, 0, -0.01), (0.015, 0, 0.06), 0.044, 200, 50, 0.12),
+    _Link("head", "neck", (0.02, 0, 0.09), 4.6, (0.015, 0, 0.06), (0.01, 0, 0.1), 0.087, 150, 40, 0.12),
+)
+_LEG = (
+    _Link("hip", "pelvis", (0, 0.09, -0.08), 8.75, (0, 0.005, -0.06), (0, 0, -0.34), 0.056, 700, 300, 0.5),
+    _Link("knee", "hip", (0, 0, -0.4), 3.15, (0, 0, -0.03), (0, 0, -0.37), 0.043, 700, 300, 0.5),
+    _Link("ankle", "knee", (0, 0, -0.42), 0.9, (HEEL, -HALF_FOOT, -ANKLE_HEIGHT), (BALL, HALF_FOOT, -0.02), 0, 400, 200, 0.5),
+    _Link("foot", "ankle", (BALL, 0, TOE_HEIGHT - ANKLE_HEIGHT), 0.22, (0, -HALF_FOOT, -TOE_HEIGHT), (TOE_LENGTH, HALF_FOOT, 0.014), 0, 80, 30, 0.25),
+)  # fmt: skip
+_ARM = (
+    _Link("collar", "spine3", (-0.01, 0.07, 0.145), 1.05, (0, 0.01, 0), (0, 0.09, 0.01), 0.048, 500, 120, 0.12),
+    _Link("shoulder", "collar", (0, 0.11, 0.01), 1.95, (0, 0.02, 0), (0, 0.25, 0), 0.042, 350, 100, 0.25),
+    _Link("elbow", "shoulder", (0, 0.28, 0), 1.12, (0, 0.02, 0), (0, 0.22, 0), 0.034, 250, 70, 0.2),
+    _Link("wrist", "elbow", (0, 0.245, 0), 0.28, (0, 0.025, 0), (0, 0.065, 0), 0.029, 60, 20, 0.12),
+    _Link("hand", "wrist", (0, 0.085, 0), 0.14, (0, 0.01, 0), (0, 0.06, 0), 0.023, 30, 8, 0.12),
+)
+_SIDES = {"left": 1, "right": -1}
+
+# A ball joint has only a cone limit, so each knee and elbow has a ligament: a slack tendon from a point beside the
+# joint, on the side that it bends to, to a point on the lower bone's axis. It tightens just past straight.
+_BENDS_TOWARDS = {"knee": (-1, 0, 0), "elbow": (1, 0, 0)}
+_LIGAMENT_ARM = 0.2
+_OVERSTRETCH = np.radians(2)
+
+# Everything touches the ground (bit 1); the left leg (bit 2) also touches the right.
+_LEG_CONTACT = {"left": 'contype="3" conaffinity="0"', "right": 'contype="1" conaffinity="2"'}
+
+# Rotation vectors of the left side and the trunk when standing at ease.
+_AT_EASE = {
+    "hip": (0.02, -0.06, 0.08),
+    "knee": (0, 0.16, 0),
+    "ankle": (-0.025, -0.1, 0),
+    "shoulder": (-1.4, 0.06, 0.06),
+    "elbow": (0, 0, -0.35),
+}
+
+
+def _numbers(values: Vector | Array) -> str:
+    return " ".join(f"{value + 0.0:.6g}" for value in values)
+
+
+def _on_side(link: _Link, side: str) -> _Link:
+    def flip(v: Vector) -> Vector:
+        return v[0], v[1] * _SIDES[side], v[2]
+
+    central = any(link.parent == trunk.name for trunk in _TRUNK)
+    parent = link.parent if central else f"{side}_{link.parent}"
+    name = f"{side}_{link.name}"
+    return replace(link, name=name, parent=parent, offset=flip(link.offset), start=flip(link.start), end=flip(link.end))
+
+
+def _geom_xml(link: _Link) -> str:
+    start, end = np.array(link.start), np.array(link.end)
+    if link.radius:
+        shape = f'type="capsule" fromto="{_numbers(start)} {_numbers(end)}" size="{link.radius}"'
+    else:
+        shape = f'type="box" pos="{_numbers((start + end) / 2)}" size="{_numbers(abs(end - start) / 2)}"'
+    side, _, role = link.name.partition("_")
+    contact = _LEG_CONTACT[side] if any(role == leg.name for leg in _LEG) else 'contype="1" conaffinity="0"'
+    return f'<geom name="{link.name}" {shape} mass="{link.mass}" {contact} rgba="0.87 0.62 0.4 1"/>'
+
+
+def _link_xml(link: _Link, links: list[_Link]) -> str:
+    # Adding timestep * kd to the armature makes the PD damping implicit where the contact solver sees it.
+    armature = 0.01 + link.stiffness * DAMPING_TIME / PHYSICS_HZ
+    joint = f'<joint name="{link.name}" type="ball" armature="{armature:.6g}"/>' if link.parent else "<freejoint/>"
+    inner = joint + _geom_xml(link)
+    if link.name.partition("_")[2] in _BENDS_TOWARDS:
+        along = np.array(link.end) / np.linalg.norm(link.end)
+        inner += f'<site name="{link.name}_lower" pos="{_numbers(along * _LIGAMENT_ARM)}" group="5"/>'
+    for child in links:
+        if child.parent == link.name:
+            if towards := _BENDS_TOWARDS.get(child.name.partition("_")[2]):
+                anchor = np.array(child.offset) + np.array(towards) * _LIGAMENT_ARM
+                inner += f'<site name="{child.name}_upper" pos="{_numbers(anchor)}" group="5"/>'
+            inner += _link_xml(child, links)
+    return f'\n<body name="{link.name}" pos="{_numbers(link.offset)}">{inner}</body>'
+
+
+def _drives_xml(links: list[_Link]) -> str:
+    taut = 2 * _LIGAMENT_ARM * np.sin((np.pi / 2 + _OVERSTRETCH) / 2)
+    ligaments = "".join(
+        f'\n<spatial name="{side}_{role}" limited="true" range="0 {taut:.6g}" solimplimit="0.99 0.999 0.001" group="5">'
+        f'<site site="{side}_{role}_upper"/><site site="{side}_{role}_lower"/></spatial>'
+        for role in _BENDS_TOWARDS
+        for side in _SIDES
+    )
+    servos = "".join(
+        f'\n<position name="{link.name}_{axis}" joint="{link.name}" gear="{_numbers(gear)}" kp="{link.stiffness}" '
+        f'kv="{link.stiffness * DAMPING_TIME:.6g}" forcerange="-{link.max_torque} {link.max_torque}"/>'
+        for link in links[1:]
+        for axis, gear in zip("xyz", np.eye(3), strict=True)
+    )
+    return f"<tendon>{ligaments}</tendon>\n<actuator>{servos}</actuator>"
+
+
+def _at_ease(links: list[_Link], height: float, pitch: float) -> Array:
+    rotvecs = np.zeros((len(links), 3))
+    rotvecs[0, 1] = pitch
+    for rotvec, link in zip(rotvecs, links, strict=True):
+        side, _, role = link.name.partition("_")
+        if role in _AT_EASE:
+            rotvec[:] = np.multiply(_AT_EASE[role], (_SIDES[side], 1, _SIDES[side]))
+    return np.concatenate([[0, 0, height], matrix_to_quat(rotvec_to_matrix(rotvecs)).ravel()])
+
+
+@cache
+def humanoid() -> Body:
+    legs, arms = ([_on_side(link, side) for side in _SIDES for link in limb] for limb in (_LEG, _ARM))
+    links = [_TRUNK[0], *legs, *_TRUNK[1:], *arms]
+    sole = np.array([(HEEL, 0, -ANKLE_HEIGHT), (BALL, HALF_FOOT, -ANKLE_HEIGHT), (BALL, -HALF_FOOT, -ANKLE_HEIGHT)])
+    toe = np.array([(TOE_LENGTH, 0, -TOE_HEIGHT)])
+    return Body(
+        name="humanoid",
+        links_xml=_link_xml(links[0], links),
+        drives_xml=_drives_xml(links),
+        joint_sets={
+            "full": tuple(link.name for link in links),
+            "vr": ("head", "left_hand", "right_hand"),
+            "pelvis": ("pelvis",),
+            "head": ("head",),
+            "hands": ("left_hand", "right_hand"),
+            "feet": ("left_ankle", "right_ankle"),
+        },
+        soles={"left_ankle": sole, "left_foot": toe, "right_ankle": sole, "right_foot": toe},
+        standing=_at_ease(links, 0.9722, 0),
+        lying=_at_ease(links, 0.11, -np.pi / 2),
+        authority=np.repeat([link.authority for link in links[1:]], 3),
+        damping_time=DAMPING_TIME,
+    )

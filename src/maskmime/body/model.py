@@ -1,0 +1,148 @@
+"""What the rest of the package may know about a body."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import mujoco
+import numpy as np
+
+from maskmime.errors import InputError
+from maskmime.geometry.kinematics import forward_kinematics
+from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix
+
+CONTROL_HZ = 30
+PHYSICS_HZ = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """An articulated figure with a free root. Each link is named after the joint at its origin."""
+
+    name: str
+    links_xml: str
+    """The `<body>` tree."""
+    drives_xml: str
+    """The `<actuator>` and `<tendon>` sections."""
+    joint_sets: Mapping[str, tuple[str, ...]]
+    """The sparse sets that can be followed, by name."""
+    soles: Mapping[str, Array]
+    """For each link that is stood on, points of its underside [P, 3] in its own frame."""
+    standing: Array
+    """The `qpos` of standing at rest at the origin, facing +X."""
+    lying: Array
+    """The `qpos` of lying on the back."""
+    authority: Array
+    """For each actuator, the size in radians of a typical correction to its target."""
+    damping_time: float
+    """kd / kp of every actuator, in seconds."""
+
+    @cached_property
+    def _model(self) -> mujoco.MjModel:
+        return mujoco.MjModel.from_xml_string(
+            f"<mujoco><worldbody>{self.links_xml}</worldbody>{self.drives_xml}</mujoco>"
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the mechanics do, and so ties weights to the body that they were trained on."""
+        model = self._model
+        arrays = (model.body_pos, model.body_mass, model.geom_size, model.actuator_biasprm, model.actuator_forcerange)
+        return hashlib.sha256(b"".join(np.rint(a * 1e4).astype("<i8").tobytes() for a in arrays)).hexdigest()[:16]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._model.body(i).name for i in range(1, self._model.nbody))
+
+    @cached_property
+    def parents(self) -> tuple[int, ...]:
+        return tuple(int(parent) - 1 for parent in self._model.body_parentid[1:])
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Each link's origin in its parent's frame [B, 3]; for the root, its place in the T-pose."""
+        return np.array(self._model.body_pos[1:])
+
+    @cached_property
+    def masses(self) -> Array:
+        return np.array(self._model.body_mass[1:])
+
+    @cached_property
+    def mass_centres(self) -> Array:
+        return np.array(self._model.body_ipos[1:])
+
+    @cached_property
+    def stiffness(self) -> Array:
+        return np.array(self._model.actuator_gainprm[:, 0])
+
+    @cached_property
+    def max_torque(self) -> Array:
+        return np.array(self._model.actuator_forcerange[:, 1])
+
+    @cached_property
+    def radii(self) -> Array:
+        """Each link's least half-thickness [B]."""
+        sizes = self._model.geom_size[self._model.body_geomadr[1:]]
+        return np.asarray(np.where(sizes[:, 2] > 0, sizes.min(1), sizes[:, 0]))
+
+    @cached_property
+    def quat_address(self) -> Array:
+        """Where `qpos` holds each link's rotation in its parent [B, 4]."""
+        return np.arange(3, self._model.nq).reshape(-1, 4)
+
+    @cached_property
+    def spin_address(self) -> Array:
+        """Where `qvel` holds each link's angular velocity against its parent, in its own frame [B, 3]."""
+        return np.arange(3, self._model.nv).reshape(-1, 3)
+
+    @cached_property
+    def mirror_map(self) -> list[int]:
+        """For each link, its twin on the other side."""
+        other = {"left": "right", "right": "left"}
+        return [self.index("_".join(other.get(word, word) for word in name.split("_"))) for name in self.names]
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise InputError(f"unknown joint {name!r}; the joints are {', '.join(self.names)}")
+        return self.names.index(name)
+
+    def indices(self, *names: str) -> list[int]:
+        return [self.index(name) for name in names]
+
+    def local_rotations(self, qpos: Array) -> Array:
+        """Each link's rotation in its parent [..., B, 3, 3]."""
+        return quat_to_matrix(qpos[..., self.quat_address])
+
+    def kinematics(self, qpos: Array) -> tuple[Array, Array]:
+        """World positions [..., B, 3] and rotations [..., B, 3, 3] of the links."""
+        positions, rotations = forward_kinematics(self.parents, self.offsets, self.local_rotations(qpos))
+        return positions + (qpos[..., None, :3] - self.offsets[0]), rotations
+
+    def qpos_from(self, root_position: Array, rotations: Array) -> Array:
+        """The `qpos` that gives the links these world rotations [..., B, 3, 3]."""
+        local = rotations.copy()
+        local[..., 1:, :, :] = inverse(rotations[..., self.parents[1:], :, :]) @ rotations[..., 1:, :, :]
+        return np.concatenate([root_position, matrix_to_quat(local).reshape(*root_position.shape[:-1], -1)], -1)
+
+    def velocities(self, qpos: Array) -> Array:
+        """`qvel` [T, nv] of a motion at the control rate, by central differences."""
+        local = self.local_rotations(qpos)
+        turns = matrix_to_rotvec(inverse(local[:-1]) @ local[1:]).reshape(len(qpos) - 1, -1)
+        steps = np.concatenate([np.diff(qpos[:, :3], axis=0), turns], 1) * CONTROL_HZ
+        return np.asarray((np.concatenate([steps[:1], steps]) + np.concatenate([steps, steps[-1:]])) / 2)
+
+    def mirrored(self, qpos: Array) -> Array:
+        """The pose reflected in the XZ plane, with left and right exchanged."""
+        result = qpos.copy()
+        result[..., 1] *= -1
+        result[..., self.quat_address] = qpos[..., self.quat_address[self.mirror_map]] * [1, -1, 1, -1]
+        return result
+
+    def placed(self, qpos: Array, turn: Array, shift: Array) -> Array:
+        """The pose rotated about the origin by the matrix `turn`, and then moved by `shift`."""
+        result = qpos.astype(float)
+        root = self.quat_address[0]
+        result[..., :3] = qpos[..., :3] @ turn.T + shift
+        result[..., root] = matrix_to_quat(turn @ quat_to_matrix(result[..., root]))
+        return result

@@ -1,0 +1,1 @@
+"""Goals, scene files and the character that follows them."""

@@ -1,0 +1,1 @@
+TRACKER_AHEAD = (0, 1, 5, 11)

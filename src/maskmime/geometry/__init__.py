@@ -1,0 +1,1 @@
+"""Rotations and kinematics on NumPy arrays. Quaternions are wxyz; leading axes broadcast."""

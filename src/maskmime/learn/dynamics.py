@@ -1,0 +1,116 @@
+"""A learned, differentiable model of one control step, and the replay of real steps that it is fitted to."""
+
+import torch
+from torch import Tensor, nn
+
+from maskmime.body import CONTROL_HZ
+from maskmime.learn.layers import Mlp, Tape, soft_abs
+from maskmime.learn.learner import Metrics, twin
+from maskmime.learn.settings import ModelSettings
+from maskmime.learn.soap import Soap
+from maskmime.learn.state import Kinematics, Normaliser, State, stack_states, turn, turn_back
+
+
+class Dynamics(nn.Module):
+    def __init__(self, kinematics: Kinematics, width: int) -> None:
+        super().__init__()
+        self.kinematics = kinematics
+        self.normaliser = Normaliser(kinematics)
+        size, points = kinematics.width, kinematics.points
+        soles = kinematics.soles
+        self.sole_heights = slice(2 * points + soles.start, 2 * points + soles.stop)
+        self.network = Mlp(2 * size + kinematics.actuators + soles.stop - soles.start, width, 3, 2 * size)
+        counts = torch.tensor([3 * points, 3, kinematics.actuators])
+        self.scale = torch.tensor([0.4, 1.0, 1.5]).repeat_interleave(counts)
+        self.is_position = torch.tensor([[1.0], [0.0]])
+        self.parts = [points, points, points + 2, 1, kinematics.actuators]
+
+    def forward(self, state: State, targets: Tensor) -> State:
+        features = state.features
+        positions, rates = features.unbind(1)
+        pull = targets - self.kinematics.holding_targets(features)
+        clearance = torch.tanh(positions[:, self.sole_heights] * 40) * 2 - 1
+        output = self.network(torch.cat([self.normaliser(features), pull * 6, clearance], 1))
+        residual, change = (output.unflatten(1, (2, -1)) * self.scale).unbind(1)
+        # A free, heavily damped servo reaches most of the speed pull * kp / kd in one frame; the network does the rest.
+        change = change + nn.functional.pad(pull * (0.4 / self.kinematics.body.damping_time), (self.kinematics.joints.start, 0))
+        positions = positions + (rates + 0.65 * change + 0.4 * residual) / CONTROL_HZ
+        x, y, rest, yaw, joints = torch.stack([positions, rates + change], 1).split(self.parts, 2)
+
+        # Move into the new heading frame.
+        dx, dy, turned = x[:, :1, :1], y[:, :1, :1], yaw[:, :1]
+        cos, sin = turned.cos(), turned.sin()
+        x, y = turn_back(x - dx * self.is_position, y - dy * self.is_position, cos, sin)
+        features = torch.cat([x, y, rest, yaw * (1 - self.is_position), joints], 2)
+        at_x, at_y, old_cos, old_sin = state.place[:, None].split(1, 2)
+        moved_x, moved_y = turn(torch.cat([dx, cos], 1), torch.cat([dy, sin], 1), old_cos, old_sin)
+        place = torch.cat([at_x + moved_x[:, :1], at_y + moved_y[:, :1], moved_x[:, 1:], moved_y[:, 1:]], 1)
+        return State(features, place[..., 0])
+
+
+def tame(state: State, limit: float = 3.0) -> State:
+    """Cap each character's gradient at `limit` times the median, so that one who stumbles cannot drown the rest."""
+
+    def cap(gradient: Tensor) -> Tensor:
+        size = torch.linalg.vector_norm(gradient, dim=(1, 2), keepdim=True)
+        return gradient * (limit * size.median() / (size + 1e-20)).clamp(max=1)
+
+    state.features.register_hook(cap)  # type: ignore[no-untyped-call]
+    return state
+
+
+class ModelFitter(nn.Module):
+    """Keeps recent real steps and fits the dynamics to short runs of them. `frozen` is the copy to roll out through."""
+
+    def __init__(self, dynamics: Dynamics, settings: ModelSettings, generator: torch.Generator) -> None:
+        super().__init__()
+        self.settings = settings
+        frames, characters = settings.replay_frames, settings.characters
+        self.optimiser = Soap(dynamics)
+        self._models = dynamics, twin(dynamics, dynamics.kinematics)
+        self.frozen.requires_grad_(False)
+        self.tape, self.generator = Tape(dynamics), generator
+        kinematics = dynamics.kinematics
+        self.states = State(torch.zeros(frames, characters, 2, kinematics.width), torch.zeros(frames, characters, 4))
+        self.targets = torch.zeros(frames, characters, kinematics.actuators)
+        self.ended = torch.ones(frames, characters, dtype=torch.bool)
+        self.count = 0
+        counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links])
+        self.weights = torch.tensor([[40, 10], [3, 0.5]]).repeat_interleave(counts, 1)
+        self.place_weights = torch.tensor([1, 1, 0.4, 0.4])
+
+    @property
+    def frozen(self) -> Dynamics:
+        return self._models[1]
+
+    def publish(self) -> None:
+        self.frozen.load_state_dict(self._models[0].state_dict())
+
+    def record(self, state: State, targets: Tensor, ended: Tensor) -> None:
+        """Keep the state, the targets held from it, and whether the next recorded state belongs to a new episode."""
+        row = self.count % len(self.ended)
+        self.states.features[row], self.states.place[row] = state
+        self.targets[row], self.ended[row] = targets, ended
+        self.count += 1
+
+    def fit(self, decay: float) -> Metrics:
+        batch, horizon = self.settings.batch, self.settings.horizon
+        frames, characters = self.ended.shape
+        first = torch.randint(max(0, self.count - frames), self.count - horizon, (2 * batch,), generator=self.generator)
+        who = torch.randint(characters, (2 * batch,), generator=self.generator)
+        rows = (first + torch.arange(horizon + 1)[:, None]) % frames
+        whole = self.ended[rows[:-1], who].any(0).logical_not().nonzero()[:batch, 0]
+        rows, who = rows[:, whole], who[whole]
+        if not len(whole):
+            return {}
+        real = self.states.select(rows, who)
+        with self.tape.recording():
+            states = [real.select(0)]
+            for targets in self.targets[rows[:-1], who]:
+                states.append(self._models[0](states[-1], targets))
+            imagined = stack_states(states[1:])
+            loss = soft_abs((imagined.features - real.features[1:]) * self.weights, 0.05).mean()
+            loss = loss + 6 * soft_abs((imagined.place - real.place[1:]) * self.place_weights, 0.001).mean()
+            self.tape.backward(loss)
+        self.optimiser.step(self.settings.rate * decay)
+        return {"loss/dynamics": loss.item()}

@@ -1,0 +1,72 @@
+"""Linear layers and MLPs whose weight gradients are cheap in long rollouts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int, gain: float = 1.2) -> None:
+        super().__init__(inputs, outputs)
+        nn.init.normal_(self.weight, std=gain / inputs**0.5)
+        nn.init.zeros_(self.bias)
+        self.tape: list[tuple[Tensor, Tensor]] | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.tape is None:
+            return functional.linear(x, self.weight, self.bias)
+        y = functional.linear(x, self.weight.detach(), self.bias.detach()).requires_grad_()
+        self.tape.append((x.detach(), y))
+        return y
+
+
+class Mlp(nn.Module):
+    """SiLU layers of one width, joined by skip connections."""
+
+    def __init__(self, inputs: int, width: int, depth: int, outputs: int, gain: float = 0.05) -> None:
+        super().__init__()
+        self.first = Linear(inputs, width)
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
+        self.last = Linear(width, outputs, gain)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = functional.silu(self.first(x))
+        for layer in self.hidden:
+            x = x + functional.silu(layer(x))
+        result: Tensor = self.last(x)
+        return result
+
+
+class Tape:
+    """Autograd forms a weight's gradient anew at each step of a rollout. This forms it once, in one large product."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.layers = [module for module in network.modules() if isinstance(module, Linear)]
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        for layer in self.layers:
+            layer.tape = []
+        try:
+            yield
+        finally:
+            for layer in self.layers:
+                layer.tape = None
+
+    def backward(self, loss: Tensor) -> None:
+        """Set the `grad` of every layer that was called while recording."""
+        used = [(layer, layer.tape) for layer in self.layers if layer.tape]
+        outputs = [y for _, tape in used for _, y in tape]
+        gradients = iter(torch.autograd.grad(loss, outputs, materialize_grads=True))
+        for layer, tape in used:
+            x = torch.cat([x.flatten(0, -2) for x, _ in tape])
+            dy = torch.cat([next(gradients).flatten(0, -2) for _ in tape])
+            layer.weight.grad, layer.bias.grad = dy.T @ x, dy.sum(0)
+
+
+def soft_abs(error: Tensor, knee: float) -> Tensor:
+    """Like |error|, but quadratic within `knee` of zero."""
+    return (error.square() + knee**2).sqrt()

@@ -1,0 +1,80 @@
+"""What the training loop needs of a learner, and the pieces that learners share."""
+
+import copy
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from maskmime.learn.state import Kinematics
+
+Metrics = dict[str, float]
+_Network = TypeVar("_Network", bound=nn.Module)
+
+
+class Learner(nn.Module):
+    """Its `state_dict` is the whole of a checkpoint."""
+
+    networks: nn.ModuleDict
+    """The weights that outlive the run."""
+    steps_per_iteration: int
+
+    def prepare(self) -> None:
+        """Called once the weights are loaded, to fill whatever a checkpoint leaves out."""
+
+    def iterate(self, progress: float) -> Metrics:
+        """Make one update; `progress` runs from 0 to 1 over the run's time."""
+        raise NotImplementedError
+
+
+def decay(progress: float) -> float:
+    """The learning rate's factor: level for the first half, then falling in a line almost to zero."""
+    return min(1.0, 0.03 + 2 * max(0.0, 1 - progress))
+
+
+def configure_thread() -> None:
+    """The networks are too small to gain from splitting one product over cores; denormals would slow them tenfold."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+
+
+_HELPER = ThreadPoolExecutor(1, initializer=configure_thread)
+
+
+def side_by_side(first: Callable[[], Metrics], second: Callable[[], Metrics]) -> Metrics:
+    """Run two jobs that share nothing they write, on a core each."""
+    pending = _HELPER.submit(first)
+    try:
+        metrics = second()
+    finally:
+        others = pending.result()
+    return metrics | others
+
+
+def twin(network: _Network, kinematics: Kinematics) -> _Network:
+    """A copy that one thread can use while another trains the original."""
+    return copy.deepcopy(network, {id(kinematics): kinematics})
+
+
+class RecentRows:
+    """The last rows of several named tensors, to draw batches from."""
+
+    def __init__(self, capacity: int, generator: torch.Generator) -> None:
+        self.capacity, self.generator = capacity, generator
+        self.columns: dict[str, Tensor] = {}
+        self.count = 0
+
+    def add(self, keep: Tensor, **columns: Tensor) -> None:
+        ids = keep.nonzero()[:, 0]
+        rows = (self.count + torch.arange(len(ids))) % self.capacity
+        for name, values in columns.items():
+            if name not in self.columns:
+                self.columns[name] = values.new_zeros(self.capacity, *values.shape[1:])
+            self.columns[name][rows] = values[ids]
+        self.count += len(ids)
+
+    def draw(self, count: int) -> dict[str, Tensor]:
+        rows = torch.randint(min(self.count, self.capacity), (count,), generator=self.generator)
+        return {name: values[rows] for name, values in self.columns.items()}

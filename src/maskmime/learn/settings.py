@@ -1,0 +1,57 @@
+"""Training settings. The command line derives its flags from these, so nothing here imports PyTorch."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """The learned dynamics model, and the real steps that feed it."""
+
+    width: int = 512
+    rate: float = 1e-3
+    """Peak learning rate."""
+    batch: int = 192
+    horizon: int = 5
+    """Frames that the model must predict in a row."""
+    characters: int = 64
+    """Simulated at once."""
+    steps: int = 5
+    """Frames simulated for each update."""
+    warm_up_steps: int = 120
+    """Frames simulated before the first update."""
+    replay_frames: int = 4000
+    """Frames kept for each character."""
+    noise: float = 0.11
+    """Radians of exploration noise on the legs of the noisiest character."""
+
+
+@dataclass(frozen=True)
+class PolicyGradientSettings:
+    """PPO, with the paper's constants."""
+
+    characters: int = 256
+    steps: int = 32
+    discount: float = 0.99
+    trace: float = 0.95
+    """The lambda of generalised advantage estimation."""
+    log_std: float = -2.9
+    """Of the noise on PD targets, in radians."""
+    epochs: int = 2
+    batch: int = 2048
+    rate: float = 1e-4
+
+
+@dataclass(frozen=True)
+class TrackerSettings:
+    learner: Literal["model", "ppo"] = "model"
+    """Gradients through a learned dynamics model, or the paper's policy gradient."""
+    width: int = 384
+    rate: float = 4e-4
+    """Peak learning rate of the model-based learner."""
+    batch: int = 48
+    """Imagined rollouts for each update."""
+    horizon: int = 24
+    """Frames in an imagined rollout."""
+    model: ModelSettings = field(default_factory=ModelSettings)
+    ppo: PolicyGradientSettings = field(default_factory=PolicyGradientSettings)

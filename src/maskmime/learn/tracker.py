@@ -1,0 +1,76 @@
+"""The fully-constrained controller: it sees the whole reference, and corrects the reference's own PD targets."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from maskmime.control.graph import TRACKER_AHEAD
+from maskmime.learn.layers import Mlp
+from maskmime.learn.references import References
+from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn, turn_back
+
+_LEADING = ("pelvis", "left_ankle", "left_foot", "right_ankle", "right_foot", "head", "left_wrist", "right_wrist")
+
+
+class Cue(NamedTuple):
+    """What the tracker is told of the reference, whatever the character's state."""
+
+    next: State
+    travel: Tensor
+    """[..., 3, *]: how the leading joints move after the next frame, in that frame's heading."""
+    feed_forward: Tensor
+    """[..., U]."""
+
+    def at(self, step: int) -> "Cue":
+        return Cue(self.next.select(step), self.travel[step], self.feed_forward[step])
+
+
+def state_error(kinematics: Kinematics, state: State, target: State) -> tuple[Tensor, Tensor, Tensor]:
+    """The target's features less the state's, in the state's heading frame; and the cosine and sine between the two."""
+    at_x, at_y, cos, sin = state.place[..., None, :].split(1, -1)
+    to_x, to_y, to_cos, to_sin = target.place[..., None, :].split(1, -1)
+    dx, dy = turn_back(to_x - at_x, to_y - at_y, cos, sin)
+    cos, sin = turn_back(to_cos, to_sin, cos, sin)
+    x, y, rest = target.features.split([kinematics.points, kinematics.points, kinematics.width - 2 * kinematics.points], -1)
+    x, y = turn(x, y, cos, sin)
+    zero = torch.zeros_like(dx)
+    moved = torch.cat([x + torch.cat([dx, zero], -2), y + torch.cat([dy, zero], -2), rest], -1)
+    return moved - state.features, cos[..., 0, :], sin[..., 0, :]
+
+
+class Tracker(nn.Module):
+    def __init__(self, kinematics: Kinematics, width: int) -> None:
+        super().__init__()
+        self.kinematics = kinematics
+        self.normaliser = Normaliser(kinematics)
+        self.leading = torch.tensor(kinematics.body.indices(*_LEADING))
+        self.authority = as_tensor(kinematics.body.authority)
+        counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links, 3 * kinematics.points])
+        self.error_gain = torch.tensor([7, 4, 1.2]).repeat_interleave(counts)
+        self.inputs = 2 * kinematics.width + len(self.error_gain) + 3 * len(_LEADING) * (len(TRACKER_AHEAD) - 2) + 2
+        self.network = Mlp(self.inputs, width, 3, kinematics.actuators)
+
+    def cue(self, reference: State) -> Cue:
+        """From the reference's states [..., A] at the frames `TRACKER_AHEAD`."""
+        points = self.kinematics.world_points(reference)[..., self.leading]
+        x, y, z = (points[..., 2:, :, :] - points[..., 1:2, :, :]).transpose(-3, -2).flatten(-2).unbind(-2)
+        following = State(reference.features[..., 1, :, :], reference.place[..., 1, :])
+        travel = torch.stack([*turn_back(x, y, *following.place[..., 2:].split(1, -1)), z], -2)
+        return Cue(following, travel, self.kinematics.holding_targets(reference.features[..., :2, :, :]).mean(-2))
+
+    def cue_at(self, references: References, frames: Tensor) -> Cue:
+        return self.cue(references.states.select(references.later(frames[..., None], torch.tensor(TRACKER_AHEAD))))
+
+    def observe(self, state: State, cue: Cue) -> Tensor:
+        error, cos, sin = state_error(self.kinematics, state, cue.next)
+        x, y, z = (cue.travel * 4).unbind(1)
+        error = error.flatten(1)[:, : len(self.error_gain)] * self.error_gain
+        goal = torch.cat([error, *turn(x, y, cos, sin), z, 5 * sin, 3 - 3 * cos], 1)
+        return torch.cat([self.normaliser(state.features), goal.clamp(-6, 6)], 1)
+
+    def targets(self, cue: Cue, action: Tensor) -> Tensor:
+        return torch.addcmul(cue.feed_forward, self.authority, action)
+
+    def forward(self, state: State, cue: Cue) -> Tensor:
+        return self.targets(cue, self.network(self.observe(state, cue)))

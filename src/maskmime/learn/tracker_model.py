@@ -1,0 +1,101 @@
+"""Trains the tracker by gradients through the learned dynamics (after SuperTrack, Fussell et al. 2021)."""
+
+import torch
+from torch import Tensor, nn
+
+from maskmime.learn.dynamics import Dynamics, ModelFitter, tame
+from maskmime.learn.episodes import Episodes
+from maskmime.learn.layers import Tape
+from maskmime.learn.learner import Learner, Metrics, RecentRows, decay, side_by_side, twin
+from maskmime.learn.losses import tracking_losses
+from maskmime.learn.references import LEAST_FRAMES_LEFT, References
+from maskmime.learn.settings import TrackerSettings
+from maskmime.learn.soap import Soap
+from maskmime.learn.state import Kinematics, State, stack_states
+from maskmime.learn.tracker import Tracker
+
+_MAX_ERROR = 0.4
+_MAX_START_ERROR = 0.3
+
+
+def exploration(authority: Tensor, count: int, size: float, generator: torch.Generator) -> Tensor:
+    """Noise on PD targets [N, U] that runs from almost none for the first character to `size` radians for the last."""
+    spread = torch.linspace(0.05, 1, count)[:, None] * (authority / authority.max()).sqrt()
+    return size * spread * torch.randn(spread.shape, generator=generator)
+
+
+class ModelBasedTracking(Learner):
+    def __init__(self, references: References, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
+        super().__init__()
+        self.references, self.kinematics, self.settings = references, kinematics, settings
+        self.acting_rng, self.learning_rng = (torch.Generator().manual_seed(2 * seed + i) for i in range(2))
+        tracker, dynamics = Tracker(kinematics, settings.width), Dynamics(kinematics, settings.model.width)
+        for network in (tracker, dynamics):
+            network.normaliser.fit(references.sample_features())
+        self.networks = nn.ModuleDict({"tracker": tracker, "dynamics": dynamics})
+        self._trackers = tracker, twin(tracker, kinematics)
+        self.optimiser, self.tape = Soap(tracker), Tape(tracker)
+        self.episodes = Episodes(references, kinematics, settings.model.characters, self.acting_rng)
+        self.fitter = ModelFitter(dynamics, settings.model, self.acting_rng)
+        self.starts = RecentRows(200 * settings.model.characters, self.learning_rng)
+        self.steps_per_iteration = settings.model.characters * settings.model.steps
+
+    def prepare(self) -> None:
+        self._publish()
+        self._collect(self.settings.model.warm_up_steps)
+        if not self.optimiser.steps:
+            for _ in range(self.settings.model.warm_up_steps):
+                self.fitter.fit(1.0)
+
+    def iterate(self, progress: float) -> Metrics:
+        self._publish()
+        starts = self.starts.draw(self.settings.batch)
+        return side_by_side(
+            lambda: self._collect(self.settings.model.steps) | self.fitter.fit(decay(progress)),
+            lambda: self._improve(starts, self.settings.rate * decay(progress)),
+        )
+
+    def _publish(self) -> None:
+        self._trackers[1].load_state_dict(self._trackers[0].state_dict())
+        self.fitter.publish()
+
+    @torch.no_grad()
+    def _collect(self, steps: int) -> Metrics:
+        episodes, actor = self.episodes, self._trackers[1]
+        failures, error = 0.0, episodes.offsets().norm(dim=1).mean(1)
+        for _ in range(steps):
+            state, frames = episodes.state, episodes.frames
+            usable = (error < _MAX_START_ERROR) & (self.references.last[frames] - frames >= LEAST_FRAMES_LEFT)
+            self.starts.add(usable, features=state.features, place=state.place, frames=frames)
+            targets = actor(state, actor.cue_at(self.references, frames))
+            targets += exploration(actor.authority, episodes.count, self.settings.model.noise, self.acting_rng)
+            diverged = episodes.step(targets)
+            offsets = episodes.offsets()
+            failed = diverged | episodes.lost(offsets, _MAX_ERROR)
+            ended = failed | episodes.expired()
+            self.fitter.record(state, targets, ended)
+            episodes.restart(ended, failed)
+            error = offsets.norm(dim=1).mean(1) * ~ended
+            failures += failed.float().mean().item()
+        return {"falls_per_minute": failures / steps * 1800, "error_mm": 1000 * error.mean().item()}
+
+    def _improve(self, starts: dict[str, Tensor], rate: float) -> Metrics:
+        tracker, horizon = self._trackers[0], self.settings.horizon
+        frames = self.references.later(starts["frames"], torch.arange(horizon)[:, None])
+        cues = tracker.cue_at(self.references, frames)
+        noise = 0.04 * torch.randn(cues.feed_forward.shape, generator=self.learning_rng)
+        state, states, actions = State(starts["features"], starts["place"]), [], []
+        with self.tape.recording():
+            for step in range(horizon):
+                cue = cues.at(step)
+                actions.append(tracker.network(tracker.observe(state, cue)))
+                state = tame(self.fitter.frozen(state, tracker.targets(cue, actions[-1] + noise[step])))
+                states.append(state)
+            action = torch.stack(actions)
+            losses = tracking_losses(self.kinematics, stack_states(states), cues.next)
+            losses["effort"] = 0.8 * action.square().mean(-1) + 2 * action.diff(dim=0).square().mean((0, 2))
+            within_clip = frames < self.references.last[frames]
+            means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
+            self.tape.backward(torch.stack(list(means.values())).sum())
+        self.optimiser.step(rate)
+        return {f"loss/{name}": value.item() for name, value in means.items()}

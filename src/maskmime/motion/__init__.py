@@ -1,0 +1,1 @@
+"""Clips, their file formats, and retargeting."""

@@ -1,0 +1,117 @@
+"""A clip library: a folder of clip files, each of which carries its own version and labels."""
+
+import csv
+import io
+import multiprocessing
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from maskmime.body import Body, humanoid
+from maskmime.errors import InputError
+from maskmime.files import MEGABYTE, read_text
+from maskmime.motion.clip import Clip, load_clip, save_clip
+
+SPLITS = ("train", "test")
+_MAX_INDEX_BYTES = 64 * MEGABYTE
+_FILES_PER_WORKER = 16
+
+
+@dataclass(frozen=True)
+class ImportJob:
+    source: Path
+    target: Path
+    labels: dict[str, str]
+
+
+def read_index(path: Path) -> dict[tuple[str, ...], dict[str, str]]:
+    """Each listed file's caption, split and kind, by the parts of its path."""
+    text = read_text(path, _MAX_INDEX_BYTES)
+    for separator in "\t;,":
+        try:
+            rows = _rows(text, separator)
+        except csv.Error as error:
+            raise InputError(f"{path}: not a table: {error}") from error
+        header = next((line for line, row in enumerate(rows) if "file" in map(str.lower, row)), None)
+        if header is not None:
+            break
+    else:
+        raise InputError(f"{path}: no header row with a 'file' column; the others are split, kind and description")
+    index = {}
+    for line, cells in enumerate(rows[header + 1 :], header + 2):
+        row = dict(zip(map(str.lower, rows[header]), cells, strict=False))
+        if row.get("file"):
+            split = row.get("split", "").lower() or "train"
+            if split not in SPLITS:
+                raise InputError(f"{path}: line {line}: unknown split {row['split']!r}; use {' or '.join(SPLITS)}")
+            labels = {"caption": row.get("description") or row.get("caption", ""), "split": split}
+            index[Path(row["file"].replace("\\", "/").lower()).parts] = labels | {
+                "kind": row.get("kind", "").lower() or "upright"
+            }
+    return index
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    # A line at a time, so that a stray quote in a caption cannot swallow the rows below it.
+    return [[cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])] for line in io.StringIO(text)]
+
+
+def plan_import(paths: Sequence[Path], folder: Path, index_path: Path | None) -> list[ImportJob]:
+    index = read_index(index_path) if index_path else {}
+    by_name: dict[str, list[tuple[str, ...]]] = {}
+    for listed in index:
+        by_name.setdefault(listed[-1], []).append(listed)
+    jobs: dict[Path, ImportJob] = {}
+    for path in paths:
+        sources = sorted(p for p in path.rglob("*") if p.suffix.lower() == ".bvh") if path.is_dir() else [path]
+        if not sources:
+            raise InputError(f"{path}: the folder holds no .bvh file")
+        for source in sources:
+            target = folder / (source.relative_to(path) if path.is_dir() else Path(source.name)).with_suffix(".npz")
+            if target in jobs:
+                raise InputError(f"{jobs[target].source} and {source} would both be written to {target}; rename one")
+            parts = Path(str(source.absolute()).lower()).parts
+            # The row whose path agrees furthest from the end, so that files may have moved since it was written.
+            row = max(by_name.get(parts[-1], [()]), key=lambda r: len(os.path.commonprefix([r[::-1], parts[::-1]])))
+            jobs[target] = ImportJob(source, target, index.get(row, {}))
+    return list(jobs.values())
+
+
+def _import_one(job: ImportJob) -> str | None:
+    try:
+        clip = load_clip(job.source, humanoid())
+        labels = {"caption": clip.caption, "split": clip.split, "kind": clip.kind} | job.labels
+        save_clip(job.target, Clip(clip.qpos, **labels), humanoid())
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def run_import(jobs: Sequence[ImportJob]) -> Iterator[str | None]:
+    """Yield, for each job in order, None or why it was skipped."""
+    workers = min(os.cpu_count() or 1, len(jobs) // _FILES_PER_WORKER)
+    if workers < 2:
+        yield from map(_import_one, jobs)
+        return
+    pool = ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
+    try:
+        yield from pool.map(_import_one, jobs, chunksize=4)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str]) -> list[Clip]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder; make a library with 'maskmime import'")
+    clips, found = [], set()
+    for path in sorted(folder.rglob("*.npz")):
+        clip = load_clip(path, body)
+        found.add(f"{clip.split}/{clip.kind}")
+        if clip.split == split and clip.kind in kinds:
+            clips.append(replace(clip, name=path.relative_to(folder).with_suffix("").as_posix()))
+    if not clips:
+        held = f"it holds only {', '.join(sorted(found))}" if found else "fill it with 'maskmime import'"
+        raise InputError(f"{folder}: no clips of split {split!r} and kind {' or '.join(kinds)}; {held}")
+    return clips

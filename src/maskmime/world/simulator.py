@@ -1,0 +1,42 @@
+"""Many copies of one scene, stepped at the control rate."""
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from maskmime.body import CONTROL_HZ, PHYSICS_HZ
+from maskmime.geometry.rotations import Array
+
+MAX_SPEED = 500.0
+"""No joint of a sound simulation moves this fast, in m/s or rad/s."""
+
+_DIVERGED = [
+    int(mujoco.mjtWarning.mjWARN_BADQPOS),
+    int(mujoco.mjtWarning.mjWARN_BADQVEL),
+    int(mujoco.mjtWarning.mjWARN_BADQACC),
+    int(mujoco.mjtWarning.mjWARN_BADCTRL),
+]
+
+
+class Simulator:
+    """`qpos` [N, nq] and `qvel` [N, nv] are live: writing to them sets the state. Zero threads means all cores."""
+
+    def __init__(self, mjcf: str, count: int, *, threads: int = 0) -> None:
+        self._batch = Batch(mujoco.MjModel.from_xml_string(mjcf), count, nthread=1 if count == 1 else threads)
+        self.qpos: Array = self._batch.bind("qpos")
+        self.qvel: Array = self._batch.bind("qvel")
+        self._ctrl: Array = self._batch.bind("ctrl")
+
+    def step(self, ctrl: Array, ids: Array | None = None) -> Array:
+        """Hold the PD targets for one frame in the simulations `ids` (all by default); return which ones diverged.
+
+        A simulation that diverges is reset, so its state means nothing.
+        """
+        rows = slice(None) if ids is None else ids
+        self._ctrl[rows] = ctrl
+        self._batch.step(ids, nstep=PHYSICS_HZ // CONTROL_HZ)
+        warned = self._batch.warning[rows][:, _DIVERGED, 1].any(1)
+        diverged = np.asarray(warned | ~(np.abs(self.qvel[rows]).max(1) < MAX_SPEED))
+        if diverged.any():
+            self._batch.reset(np.arange(len(self.qpos))[rows][diverged])
+        return diverged

@@ -48,7 +48,7 @@ class Dynamics(nn.Module):
         return State(features, place[..., 0])
 
 
-def tame(state: State, limit: float = 3.0) -> State:
+def tame(state: State, limit: float = 6.0) -> State:
     """Cap each character's gradient at `limit` times the median, so that one who stumbles cannot drown the rest."""
 
     def cap(gradient: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ class ModelSettings:
     """The learned dynamics model, and the real steps that feed it."""
 
     width: int = 512
-    rate: float = 1e-3
+    rate: float = 1.8e-3
     """Peak learning rate."""
     batch: int = 192
     horizon: int = 5
@@ -47,7 +47,7 @@ class TrackerSettings:
     learner: Literal["model", "ppo"] = "model"
     """Gradients through a learned dynamics model, or the paper's policy gradient."""
     width: int = 384
-    rate: float = 4e-4
+    rate: float = 6e-4
     """Peak learning rate of the model-based learner."""
     batch: int = 48
     """Imagined rollouts for each update."""
@@ -55,3 +55,14 @@ class TrackerSettings:
     """Frames in an imagined rollout."""
     model: ModelSettings = field(default_factory=ModelSettings)
     ppo: PolicyGradientSettings = field(default_factory=PolicyGradientSettings)
+
+
+StageSettings = TrackerSettings
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    minutes: float = 30
+    origin: str | None = None
+    kinds: tuple[str, ...] = ("upright",)
+    seed: int = 0

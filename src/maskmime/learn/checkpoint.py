@@ -1,0 +1,63 @@
+"""A run's files. For each stage: `.checkpoint.safetensors` to resume from, `.safetensors` (half precision) to train on
+from, `.onnx` to run, and `.json` to say what they are."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor, nn
+
+from maskmime.body import Body
+from maskmime.control.weights import parse_card, read_card
+from maskmime.errors import InputError
+from maskmime.files import write_bytes
+
+Tensors = dict[str, Tensor]
+Card = dict[str, Any]
+
+
+def _write(path: Path, tensors: Tensors, card: Card) -> None:
+    # The card rides in the header too, so that a file and its description are replaced in one step.
+    packed = {name: tensor.contiguous() for name, tensor in tensors.items()}
+    write_bytes(path, safetensors.torch.save(packed, metadata={"card": json.dumps(card)}))
+
+
+def _read(path: Path, body: Body) -> tuple[Tensors, Card]:
+    try:
+        with safetensors.safe_open(path, "pt") as content:
+            card = parse_card((content.metadata() or {}).get("card", ""), path, body)
+        return safetensors.torch.load_file(path), card
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path}: cannot be read ({error}); restore it, or train into a new folder") from error
+
+
+def save_checkpoint(run: Path, stage: str, learner: nn.Module, card: Card) -> None:
+    _write(run / f"{stage}.checkpoint.safetensors", learner.state_dict(), card)
+
+
+def load_checkpoint(run: Path, stage: str, body: Body) -> tuple[Tensors, Card] | None:
+    path = run / f"{stage}.checkpoint.safetensors"
+    return _read(path, body) if path.exists() else None
+
+
+def save_weights(run: Path, stage: str, networks: nn.Module, card: Card) -> None:
+    _write(run / f"{stage}.safetensors", {name: value.half() for name, value in networks.state_dict().items()}, card)
+    write_bytes(run / f"{stage}.json", json.dumps(card, indent=2).encode() + b"\n")
+
+
+def load_weights(folder: Path, stage: str, body: Body) -> tuple[Tensors, Card]:
+    read_card(folder, stage, body)
+    return _read(folder / f"{stage}.safetensors", body)
+
+
+def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
+    """Load the tensors under `name` into the network, if there are any."""
+    own = {key.removeprefix(f"{name}."): value for key, value in tensors.items() if key.startswith(f"{name}.")}
+    if own:
+        try:
+            network.load_state_dict(own)
+        except RuntimeError as error:
+            raise InputError(f"the saved {name} has other sizes than the settings ask for; leave them out") from error
+    return bool(own)

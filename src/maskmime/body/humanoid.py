@@ -146,6 +146,14 @@ def _at_ease(links: list[_Link], height: float, pitch: float) -> Array:
     return np.concatenate([[0, 0, height], matrix_to_quat(rotvec_to_matrix(rotvecs)).ravel()])
 
 
+def _parts() -> dict[str, tuple[str, ...]]:
+    parts = {"torso": tuple(link.name for link in _TRUNK[1:])}
+    for name, limb in (("arm", _ARM), ("leg", _LEG)):
+        parts |= {f"{side}_{name}": tuple(f"{side}_{link.name}" for link in limb) for side in _SIDES}
+        parts[f"{name}s"] = parts[f"left_{name}"] + parts[f"right_{name}"]
+    return parts
+
+
 @cache
 def humanoid() -> Body:
     legs, arms = ([_on_side(link, side) for side in _SIDES for link in limb] for limb in (_LEG, _ARM))
@@ -164,6 +172,7 @@ def humanoid() -> Body:
             "hands": ("left_hand", "right_hand"),
             "feet": ("left_ankle", "right_ankle"),
         },
+        parts=_parts(),
         soles={"left_ankle": sole, "left_foot": toe, "right_ankle": sole, "right_foot": toe},
         standing=_at_ease(links, 0.9722, 0),
         lying=_at_ease(links, 0.11, -np.pi / 2),

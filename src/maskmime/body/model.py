@@ -27,6 +27,8 @@ class Body:
     """The `<actuator>` and `<tendon>` sections."""
     joint_sets: Mapping[str, tuple[str, ...]]
     """The sparse sets that can be followed, by name."""
+    parts: Mapping[str, tuple[str, ...]]
+    """The links of each limb, and of the torso."""
     soles: Mapping[str, Array]
     """For each link that is stood on, points of its underside [P, 3] in its own frame."""
     standing: Array
@@ -110,6 +112,17 @@ class Body:
     def indices(self, *names: str) -> list[int]:
         return [self.index(name) for name in names]
 
+    def mask_of(self, name: str) -> Array:
+        """What following a joint set gives [3, B]: each joint's x and y, its z, and its rotation."""
+        if name not in self.joint_sets:
+            raise InputError(f"unknown joint set {name!r}; the sets are {', '.join(self.joint_sets)}")
+        mask = np.zeros((3, len(self.names)), bool)
+        mask[:, self.indices(*self.joint_sets[name])] = True
+        if name in ("vr", "hands"):
+            # Hand trackers disagree on which way a hand points, so only their positions are used.
+            mask[2, self.indices(*self.joint_sets["hands"])] = False
+        return mask
+
     def local_rotations(self, qpos: Array) -> Array:
         """Each link's rotation in its parent [..., B, 3, 3]."""
         return quat_to_matrix(qpos[..., self.quat_address])
@@ -131,6 +144,15 @@ class Body:
         turns = matrix_to_rotvec(inverse(local[:-1]) @ local[1:]).reshape(len(qpos) - 1, -1)
         steps = np.concatenate([np.diff(qpos[:, :3], axis=0), turns], 1) * CONTROL_HZ
         return np.asarray((np.concatenate([steps[:1], steps]) + np.concatenate([steps, steps[-1:]])) / 2)
+
+    def clear_of_floor(self, qpos: Array) -> Array:
+        """One pose, raised if need be so that no sole is below the floor."""
+        positions, rotations = self.kinematics(qpos)
+        links = self.indices(*self.soles)
+        heights = [positions[i, 2] + sole @ rotations[i, 2] for i, sole in zip(links, self.soles.values(), strict=True)]
+        raised = qpos.copy()
+        raised[2] -= min(0, np.concatenate(heights).min())
+        return raised
 
     def mirrored(self, qpos: Array) -> Array:
         """The pose reflected in the XZ plane, with left and right exchanged."""

@@ -61,3 +61,10 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
         except RuntimeError as error:
             raise InputError(f"the saved {name} has other sizes than the settings ask for; leave them out") from error
     return bool(own)
+
+
+def copy_weights(folder: Path, run: Path, stage: str) -> None:
+    # The card goes last, since it is what marks a stage as present.
+    for name in (f"{stage}.safetensors", f"{stage}.onnx", f"{stage}.json"):
+        if (folder / name).is_file():
+            write_bytes(run / name, (folder / name).read_bytes())

@@ -11,15 +11,16 @@ from maskmime.world import Simulator, scene_mjcf
 
 MAX_FRAMES = 240
 _MAX_HEAD_ERROR = 0.35
+_SPARE_CORES = max(1, (os.cpu_count() or 1) - 1)
+"""One core is left to a learner that runs at the same time."""
 
 
 class Episodes(nn.Module):
-    def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator) -> None:
+    def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator, threads: int = _SPARE_CORES) -> None:
         super().__init__()
         self.references, self.kinematics, self.count = references, kinematics, count
         self.priorities = Priorities(references, generator)
-        # One core is left to the learner, which runs at the same time.
-        self.simulator = Simulator(scene_mjcf(kinematics.body), count, threads=max(1, (os.cpu_count() or 1) - 1))
+        self.simulator = Simulator(scene_mjcf(kinematics.body), count, threads=threads)
         self.head = kinematics.body.index("head")
         self.frames = torch.zeros(count, dtype=torch.long)
         self.ages = torch.randint(MAX_FRAMES, (count,), generator=generator)

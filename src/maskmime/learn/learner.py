@@ -21,6 +21,9 @@ class Learner(nn.Module):
     """The weights that outlive the run."""
     steps_per_iteration: int
 
+    def inherit(self) -> None:
+        """Called when the networks begin from another run's weights."""
+
     def prepare(self) -> None:
         """Called once the weights are loaded, to fill whatever a checkpoint leaves out."""
 

@@ -22,6 +22,9 @@ class References:
         self.last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
         """For each frame, the last frame of its clip."""
         self.first = self.last - (lengths - 1).repeat_interleave(lengths)
+        sides = torch.tensor([1, -1]).repeat(len(clips))
+        self.mirror = torch.arange(total) + (sides * lengths).repeat_interleave(lengths)
+        """For each frame, its mirror image."""
         self.qpos = torch.empty(total, len(body.standing))
         self.qvel = torch.empty(total, 3 + 3 * kinematics.links)
         self.states = State(torch.empty(total, 2, kinematics.width), torch.empty(total, 4))

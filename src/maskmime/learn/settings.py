@@ -57,7 +57,27 @@ class TrackerSettings:
     ppo: PolicyGradientSettings = field(default_factory=PolicyGradientSettings)
 
 
-StageSettings = TrackerSettings
+@dataclass(frozen=True)
+class ControllerSettings:
+    prior_width: int = 320
+    width: int = 384
+    """Of the decoder and the encoder."""
+    distilling_share: float = 0.04
+    """The part of a new controller's time that goes to DAgger alone, before refinement joins it."""
+    kl_weights: tuple[float, float] = (1e-4, 1e-2)
+    """The KL term's weight at the start and at the end of DAgger alone."""
+    distilling_rate: float = 1e-3
+    rate: float = 4e-4
+    """Peak learning rate of the refinement."""
+    distilling_batch: int = 192
+    batch: int = 56
+    """Imagined rollouts for each update."""
+    horizon: int = 24
+    """Frames in an imagined rollout."""
+    model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=8e-4, noise=0.08))
+
+
+StageSettings = TrackerSettings | ControllerSettings
 
 
 @dataclass(frozen=True)

@@ -120,13 +120,13 @@ class Kinematics(nn.Module):
     def forward(self, qpos: Tensor, qvel: Tensor) -> State:
         quats = qpos[:, self.quat_address]
         w, x, y, z = quats[:, 0].split(1, 1)
-        upright = (w * w + z * z + 1e-12).sqrt()
+        upright = (w * w + z * z).clamp(min=1e-12).sqrt()
         half_cos, half_sin = w / upright, z / upright
         cos, sin = turn(half_cos, half_sin, half_cos, half_sin)
         tilt = torch.cat([upright, *turn_back(x, y, half_cos, half_sin), torch.zeros_like(z)], 1)
         quats = torch.cat([tilt[:, None], quats[:, 1:]], 1)
         real, axis = quats.split([1, 3], 2)
-        sine = torch.linalg.vector_norm(axis, dim=2, keepdim=True) + 1e-9
+        sine = torch.linalg.vector_norm(axis, dim=2, keepdim=True).clamp(min=1e-9)
         angles = axis * (2 * torch.atan(sine / real) / sine)
 
         rotations = self.chain(quats)

@@ -48,7 +48,10 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
     saved = checkpoint.load_checkpoint(run, stage.name, body)
     origin = None
     if settings.origin and not saved:
-        origin = checkpoint.load_weights(weights_folder(settings.origin), stage.name, body) if stage.name == "tracker" or has_stage(weights_folder(settings.origin), stage.name) else None
+        folder = weights_folder(settings.origin)
+        # A folder with only a tracker still serves a new controller, as its teacher.
+        if stage.name == "tracker" or has_stage(folder, stage.name):
+            origin = checkpoint.load_weights(folder, stage.name, body)
     clips = load_library(library, body, split="train", kinds=settings.kinds)
     card = _card(stage, body, clips, saved[1] if saved else None, origin[1] if origin else None)
     console.print(f"{len(clips)} clips, {card['data']['hours']} hours, and their mirror images")
@@ -64,6 +67,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
     elif origin:
         for name, network in learner.networks.items():
             checkpoint.restore(network, origin[0], name)
+        learner.inherit()
 
     def save() -> None:
         checkpoint.save_checkpoint(run, stage.name, learner, card)

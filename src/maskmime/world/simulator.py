@@ -26,6 +26,7 @@ class Simulator:
         self.qpos: Array = self._batch.bind("qpos")
         self.qvel: Array = self._batch.bind("qvel")
         self._ctrl: Array = self._batch.bind("ctrl")
+        self.sizes = self.qpos.shape[1], self.qvel.shape[1], self._ctrl.shape[1]
 
     def step(self, ctrl: Array, ids: Array | None = None) -> Array:
         """Hold the PD targets for one frame in the simulations `ids` (all by default); return which ones diverged.

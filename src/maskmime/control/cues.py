@@ -1,0 +1,142 @@
+"""Goals as the director works with them: timed in frames, with angles in radians and planar vectors as complex numbers."""
+
+import cmath
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.course import ACCELERATION, Course, limited
+from maskmime.control.graph import HEIGHT, PLANAR, ROTATION
+from maskmime.geometry.rotations import Array, heading, matrix_to_quat
+
+FOREVER = 1 << 40
+REACH_FRAMES = 2 * CONTROL_HZ
+TOP_SPEED = 3.5
+"""The fastest that the character is ever asked to go, in m/s."""
+
+Command = tuple[complex, float, float]
+"""A velocity, a facing, and the acceleration allowed."""
+
+PREVIEW = 8
+"""A path is kept by heading for where it will be in this many frames."""
+_CATCH_UP = 0.9
+
+
+@dataclass(eq=False)
+class Steering:
+    start: int
+    end: int
+    direction: float
+    speed: float
+    facing: float | None = None
+    """None looks along the direction."""
+
+    def command(self) -> Command:
+        facing = self.direction if self.facing is None else self.facing
+        return cmath.rect(min(self.speed, TOP_SPEED), self.direction), facing, ACCELERATION
+
+
+@dataclass(eq=False)
+class Walkway:
+    """A line for the head to follow at even speed."""
+
+    start: int
+    end: int
+    points: list[complex]
+    heights: list[float] | None = None
+    """The head's, at each point."""
+
+    @cached_property
+    def _distances(self) -> list[float]:
+        return list(accumulate((abs(b - a) + 1e-9 for a, b in pairwise(self.points)), initial=0.0))
+
+    def _locate(self, time: int) -> tuple[int, float]:
+        distances = self._distances
+        along = distances[-1] * min(1.0, max(0.0, (time - self.start) / (self.end - self.start)))
+        leg = min(bisect_right(distances, along), len(distances) - 1)
+        return leg, (distances[leg] - along) / (distances[leg] - distances[leg - 1])
+
+    def position(self, time: int) -> complex:
+        leg, back = self._locate(time)
+        return self.points[leg] + (self.points[leg - 1] - self.points[leg]) * back
+
+    def height(self, time: int) -> float | None:
+        if self.heights is None:
+            return None
+        leg, back = self._locate(time)
+        return self.heights[leg] + (self.heights[leg - 1] - self.heights[leg]) * back
+
+    def command(self, time: int, course: Course) -> Command:
+        pace = self._distances[-1] / (self.end - self.start) * CONTROL_HZ
+        velocity = (self.position(time + PREVIEW) - course.position) * (CONTROL_HZ / PREVIEW)
+        velocity = limited(velocity, min(pace + _CATCH_UP, TOP_SPEED))
+        moving = abs(velocity) > max(0.05, min(0.5, 0.7 * pace)) and (pace > 0.01 or abs(velocity) > 0.6)
+        return velocity, cmath.phase(velocity) if moving else course.facing, 6.0
+
+
+@dataclass(eq=False)
+class Hold:
+    """Some joints are to be somewhere at `arrival`, and stay until `end`. A keyframe ends as it arrives."""
+
+    start: int
+    arrival: int
+    end: int
+    mask: Array
+    """[3, B]."""
+    positions: Array
+    quats: Array
+
+    @classmethod
+    def empty(cls, body: Body, start: int, arrival: int, end: int) -> "Hold":
+        links = len(body.names)
+        return cls(start, arrival, end, np.zeros((3, links), bool), np.zeros((links, 3)), np.zeros((links, 4)))
+
+    def set_joint(self, link: int, position: Array | None, quat: Array | None) -> None:
+        if position is not None:
+            self.mask[[PLANAR, HEIGHT], link], self.positions[link] = True, position
+        if quat is not None:
+            self.mask[ROTATION, link], self.quats[link] = True, quat
+
+
+@dataclass(eq=False)
+class Following:
+    """Some joints are to move as a clip's do, one row a frame from `start`."""
+
+    start: int
+    mask: Array
+    positions: Array
+    quats: Array
+    places: Array
+    """[T, 3]: the root's x, y and heading. When a clip is placed, these say what goes where the character is."""
+    placed: bool
+    """False until the clip has been moved to where the character is when it begins."""
+
+    def __post_init__(self) -> None:
+        # The director notes here where the joints were in fact asked to be.
+        self.asked_positions, self.asked_quats = self.positions.copy(), self.quats.copy()
+
+    @classmethod
+    def of(cls, body: Body, qpos: Array, mask: Array, start: int = 0, *, placed: bool = True) -> "Following":
+        positions, rotations = body.kinematics(qpos)
+        places = np.column_stack([qpos[:, :2], heading(rotations[:, 0])])
+        return cls(start, mask, positions, matrix_to_quat(rotations), places, placed)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.positions) - 1
+
+    def moved(self, rows: int | slice, anchor: int, to: Course) -> tuple[Array, Array]:
+        """These rows' positions and quaternions, moved so that the root in row `anchor` stands on the course."""
+        x, y, facing = self.places[anchor]
+        half = cmath.rect(1, (to.facing - facing) / 2)
+        positions, (c, s) = self.positions[rows].copy(), (half.real, half.imag)
+        planar = (positions[..., 0] - x + 1j * (positions[..., 1] - y)) * half**2 + to.position
+        positions[..., 0], positions[..., 1] = planar.real, planar.imag
+        return positions, self.quats[rows] @ np.array([[c, 0, 0, s], [0, c, s, 0], [0, -s, c, 0], [-s, 0, 0, c]])
+
+
+Cue = Steering | Walkway | Hold | Following

@@ -1,0 +1,45 @@
+"""Protocols on whole clips: tracking from all joints or a few, and in-betweening."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.cast import Recording
+from maskmime.control.cues import Following, Hold
+from maskmime.control.tracking import LOST_AT, follow_cues, track_clips
+from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.geometry.rotations import norm
+from maskmime.motion.clip import Clip
+
+
+def _score(body: Body, clips: Sequence[Clip], recordings: Sequence[Recording], joints: str, frames: slice) -> Result:
+    links = body.indices(*body.joint_sets[joints])
+    scores: dict[str, Score] = {}
+    for clip, recording in zip(clips, recordings, strict=True):
+        scores[clip.name] = None
+        if not recording.diverged:
+            errors = norm(body.kinematics(recording.qpos[frames])[0] - body.kinematics(clip.qpos[frames])[0])
+            if errors[:, links].mean(1).max() <= LOST_AT:
+                whole = {} if joints == "full" else {"whole_body_mm": 1000 * errors.mean()}
+                scores[clip.name] = {"error_mm": 1000 * errors[:, links].mean()} | whole
+    return summarise(scores)
+
+
+def tracking(body: Body, clips: Sequence[Clip], joints: str, model: str, weights: str | Path | None) -> Result:
+    recordings = track_clips(body, [clip.qpos for clip in clips], joints, model, weights)
+    return _score(body, clips, recordings, joints, slice(1, None))
+
+
+def in_betweening(body: Body, clips: Sequence[Clip], weights: str | Path | None) -> Result:
+    """A clip too short for a keyframe at one second is given its last frame."""
+    cues, mask, trimmed = [], body.mask_of("full"), []
+    for clip in clips:
+        times = list(range(min(CONTROL_HZ, len(clip.qpos) - 1), len(clip.qpos), CONTROL_HZ))
+        keys = Following.of(body, clip.qpos[times], mask)
+        cues.append([Hold(0, time, time, mask, keys.positions[i], keys.quats[i]) for i, time in enumerate(times)])
+        trimmed.append(Clip(clip.qpos[: times[-1] + 1], clip.name))
+    recordings = follow_cues(body, [clip.qpos for clip in trimmed], cues, weights)
+    # Every clip now ends on a keyframe, so they are counted back from there; frame 0 is not one.
+    return _score(body, trimmed, recordings, "full", slice(None, 0, -CONTROL_HZ))

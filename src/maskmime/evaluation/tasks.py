@@ -1,0 +1,127 @@
+"""Protocols on tasks. Episode i draws its task, and samples the prior, with seed i; a fall fails it."""
+
+import cmath
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.cast import ControlledCast, clip_starts, seeded_noise
+from maskmime.control.cues import REACH_FRAMES, Cue, Hold, Steering, Walkway
+from maskmime.control.director import Director
+from maskmime.control.report import fallen, path_errors, speed_along
+from maskmime.evaluation import looks
+from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.geometry.rotations import Array, heading, norm, wrap_angle
+from maskmime.motion.clip import Clip
+
+Rng = np.random.Generator
+_TURNING = 2 * CONTROL_HZ
+_WALK_SWING, _WALK_STRIDE = 0.1, 0.4
+"""The least travel of each hand and of each foot, in metres, that counts as a walk at 1.2 m/s."""
+
+
+class Episode(NamedTuple):
+    seconds: int
+    cues: Sequence[Cue]
+    score: Callable[[Array, Array], Score]
+    """Of the joints' positions [T, B, 3] and the root's heading [T]."""
+    start: tuple[Array, Array] | None = None
+    """`qpos` and `qvel`, if not standing."""
+
+
+def run_task(body: Body, draw: Callable[[Body, Rng], Episode], count: int, weights: str | Path | None) -> Result:
+    episodes = [draw(body, np.random.default_rng([1, seed])) for seed in range(count)]
+    at_rest = body.standing, np.zeros(3 + 3 * len(body.names))
+    qpos, qvel = map(np.array, zip(*(episode.start or at_rest for episode in episodes), strict=True))
+    directors = [Director(body, episode.cues) for episode in episodes]
+    cast = ControlledCast(body, qpos, qvel, directors, np.array([seeded_noise(seed) for seed in range(count)]), weights)
+    scores: dict[str, Score] = {}
+    for seed, recording in enumerate(cast.run([episode.seconds * CONTROL_HZ + 1 for episode in episodes])):
+        positions, rotations = body.kinematics(recording.qpos)
+        failed = recording.diverged or fallen(body, positions).any()
+        scores[str(seed)] = None if failed else episodes[seed].score(positions, heading(rotations[:, 0]))
+    return summarise(scores)
+
+
+def steering(body: Body, rng: Rng, *, free_facing: bool = False) -> Episode:
+    cues = []
+    for start in range(0, 18 * CONTROL_HZ, 6 * CONTROL_HZ):
+        direction, facing = rng.uniform(-math.pi, math.pi, 2).tolist()
+        cues.append(Steering(start, start + 6 * CONTROL_HZ, direction, rng.uniform(0.6, 1.6), facing if free_facing else direction))
+
+    def score(positions: Array, facings: Array) -> Score:
+        errors, swings = [], []
+        for cue in cues:
+            settled = slice(cue.start + _TURNING, cue.end + 1)
+            if np.abs(wrap_angle(facings[settled] - cue.command()[1])).max() > math.pi / 4:
+                return None
+            errors.append(abs(speed_along(positions[settled], cue.direction) - cue.speed))
+            swings.append(looks.swing(body, positions[settled], cue.direction, "hands"))
+        return {
+            "error_cm/s": 100 * float(np.mean(errors)),
+            "foot_slide_cm/s": 100 * looks.foot_slide(body, positions),
+            "jerk_m/s³": looks.jerk(positions),
+            "arm_swing_cm": 100 * float(np.mean(swings)),
+        }
+
+    return Episode(18, cues, score)
+
+
+def path(body: Body, rng: Rng, *, lowest: float = 1.0) -> Episode:
+    """Arcs of 1 to 3 s, each with its own speed, bend and final head height; one in six begins with a sharp turn."""
+    cues: list[Walkway] = []
+    time, point, direction, height = 0, 0j, 0.0, 1.55
+    while time < 30 * CONTROL_HZ:
+        steps = min(int(rng.integers(5, 16)), (30 * CONTROL_HZ - time) // 6)
+        direction += rng.uniform(-math.pi, math.pi) * (rng.random() < 1 / 6)
+        speed, bend, points = rng.uniform(0, 1.5), rng.normal(0, 0.6), [point]
+        for _ in range(steps):
+            direction += bend * 0.2
+            points.append(points[-1] + cmath.rect(speed * 0.2, direction))
+        heights = np.linspace(height, rng.uniform(lowest, 1.55), len(points)).tolist()
+        cues.append(Walkway(time, time + 6 * steps, points, heights))
+        time, point, height = cues[-1].end, points[-1], heights[-1]
+
+    def score(positions: Array, facings: Array) -> Score:
+        errors = np.concatenate([path_errors(body, cue, positions) for cue in cues])
+        return None if errors.max() > 2 else {"error_cm": 100 * errors.mean()}
+
+    return Episode(30, cues, score)
+
+
+def reach(body: Body, rng: Rng) -> Episode:
+    spot, hand = cmath.rect(math.sqrt(rng.random()), rng.uniform(0, math.tau)), body.index("right_hand")
+    target = np.array([spot.real, spot.imag, rng.uniform(0.3, 1.6)])
+    cue = Hold.empty(body, 0, REACH_FRAMES, 5 * CONTROL_HZ)
+    cue.set_joint(hand, target, None)
+
+    def score(positions: Array, facings: Array) -> Score:
+        errors = norm(positions[REACH_FRAMES:, hand] - target)
+        return None if errors[0] > 0.5 else {"error_cm": 100 * errors.mean()}
+
+    return Episode(5, [cue], score)
+
+
+def idle(body: Body, rng: Rng) -> Episode:
+    def score(positions: Array, facings: Array) -> Score:
+        drift = norm(positions[:, 0, :2] - positions[0, 0, :2]).max()
+        return {"drift_cm": 100 * drift, "mean_joint_speed_cm/s": 100 * CONTROL_HZ * norm(np.diff(positions, axis=0)).mean()}
+
+    return Episode(60, [], score)
+
+
+def walk_off(body: Body, rng: Rng, *, clips: Sequence[Clip]) -> Episode:
+    """From any moment of any clip, steer straight on at 1.2 m/s; the last 4 s of 8 must be a walk with swinging arms."""
+    clip = clips[rng.integers(len(clips))].qpos
+    (qpos,), (qvel,) = clip_starts(body, [clip[rng.integers(len(clip) - 1) :]])
+    direction = float(heading(body.local_rotations(qpos)[0]))
+
+    def score(positions: Array, facings: Array) -> Score:
+        hands, feet = (looks.swing(body, positions[4 * CONTROL_HZ :], direction, pair) for pair in ("hands", "feet"))
+        return {"arm_swing_cm": 100 * hands, "stride_cm": 100 * feet} if hands > _WALK_SWING and feet > _WALK_STRIDE else None
+
+    return Episode(8, [Steering(0, 8 * CONTROL_HZ, direction, 1.2)], score, (qpos, qvel))

@@ -1,0 +1,109 @@
+"""Made-up tasks like those that scenes give: steer, follow a path, stand, reach. No clip lies behind them."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.course import Course
+from maskmime.control.graph import HEIGHT, PLANAR
+from maskmime.geometry.rotations import Array
+from maskmime.learn.masks import Masks, blank
+
+Rng = np.random.Generator
+
+
+class Errand(NamedTuple):
+    masks: Masks
+    route: Array
+    """[frames, 4]: x, y, the head's height, and the facing."""
+    points: Array
+    """[3, B]: where the joints that reach should be."""
+    frames: int
+    """How long it lasts; the arrays go on further, to be looked ahead in."""
+
+
+def _speed(rng: Rng) -> float:
+    low, high = ((0, 0), (0.15, 0.6), (0.6, 1.7), (1.7, 3.4))[rng.choice(4, p=[0.1, 0.1, 0.72, 0.08])]
+    return rng.uniform(low, high)
+
+
+def _steer(course: Course, frames: int, rng: Rng) -> list[Course]:
+    route, free_facing = [course], rng.random() < 0.22
+    while len(route) < frames:
+        direction = course.facing + rng.uniform(-math.pi, math.pi) * rng.choice([0, 0.3, 1, 1])
+        speed, facing = _speed(rng), direction
+        if free_facing:
+            speed, facing = min(speed * 0.85, 1.5), course.facing + rng.uniform(-math.pi, math.pi) * rng.random()
+        route += [course.after(step, cmath.rect(speed, direction), facing) for step in range(1, rng.integers(50, 150))]
+        course = route[-1]
+    return route
+
+
+def _path(course: Course, frames: int, rng: Rng) -> list[Course]:
+    route, direction = [course], course.facing
+    while len(route) < frames:
+        direction += rng.uniform(-math.pi, math.pi) * rng.choice([0, 0, 0.2, 0.5, 1])
+        speed, bend = min(_speed(rng) * rng.uniform(0.7, 1), 2.2), rng.normal(0, 0.8) * (rng.random() < 0.6)
+        for _ in range(rng.integers(20, 80)):
+            direction += bend / CONTROL_HZ
+            route.append(route[-1].after(1, cmath.rect(speed, direction), direction, acceleration=6))
+    return route
+
+
+def _halt(course: Course, frames: int, rng: Rng, walk: int) -> list[Course]:
+    """Walk for some frames, and then stand."""
+    direction = course.facing + rng.uniform(-math.pi, math.pi) * rng.random() * (walk > 0)
+    velocity = cmath.rect(rng.uniform(0, 1.1), direction + rng.normal(0, 0.6))
+    route = [course.after(step, velocity, direction) for step in range(walk + 1)]
+    return route + [route[-1].after(step, 0j, direction) for step in range(1, frames)]
+
+
+def _head_heights(height: float, frames: int, rng: Rng) -> Array:
+    times, heights = [0.0], [height]
+    while times[-1] < frames:
+        heights.append(rng.uniform(*((0.95, 1.56), (1.42, 1.56), (0.7, 1.0))[rng.choice(3, p=[0.78, 0.17, 0.05])]))
+        times.append(times[-1] + 1 + abs(heights[-1] - heights[-2]) / rng.uniform(0.2, 1.2) * CONTROL_HZ)
+        heights.append(heights[-1])
+        times.append(times[-1] + rng.uniform(0, 120))
+    return np.asarray(np.interp(np.arange(frames), times, heights))
+
+
+def _reach(body: Body, stand: Course, arrival: int, masks: Masks, points: Array, rng: Rng) -> None:
+    height = rng.uniform(0.2, 1.95)
+    for hand in set(rng.choice(body.indices(*body.joint_sets["hands"]), 1 + (rng.random() < 0.3))):
+        side = np.sign(body.offsets[hand, 1])
+        length = 0.78 - max(0, height - 1.55) * 0.9 - max(0, 0.6 - height) * 0.4
+        spot = stand.position + cmath.rect(rng.uniform(0.3, length), stand.facing + side * rng.normal(0.45, 0.5))
+        points[:, hand] = spot.real, spot.imag, height + rng.normal(0, 0.04)
+        masks.keyframes[arrival, [PLANAR, HEIGHT], hand] = True
+        masks.lasting[arrival:, [PLANAR, HEIGHT], hand] = True
+
+
+def draw_errand(body: Body, course: Course, head_height: float, length: int, rng: Rng) -> Errand:
+    """A task that begins from this course."""
+    masks, points, heights = blank(body, length), np.zeros((3, len(body.names))), np.zeros(length)
+    kind = rng.choice(["steer", "path", "stand", "reach"], p=[0.38, 0.33, 0.11, 0.18])
+    frames, leader = int(rng.integers(70, 200)), body.index("head" if kind == "path" else "pelvis")
+    masks.route[PLANAR, leader] = True
+    lag = complex(*rng.normal(0, rng.choice([0.02, 0.08, 0.22], p=[0.55, 0.33, 0.12]), 2))
+    course = course._replace(position=course.position + lag)
+    if kind == "steer":
+        route = _steer(course, length, rng)
+    elif kind == "path":
+        route = _path(course, length, rng)
+        if rng.random() < 0.75:
+            masks.route[HEIGHT, leader] = True
+            heights = _head_heights(head_height if rng.random() < 0.6 else rng.uniform(1.0, 1.55), length, rng)
+    else:
+        walk = int(rng.integers(10, 45)) * (rng.random() < (0.6 if kind == "reach" else 0.3))
+        route = _halt(course, length, rng, walk)
+        if kind == "reach":
+            arrival = walk + int(rng.integers(15, 45)) + 12 * (walk == 0)
+            frames = arrival + int(rng.integers(15, 70))
+            _reach(body, route[-1], arrival, masks, points, rng)
+    table = np.array([(step.position.real, step.position.imag, 0, step.facing) for step in route[:length]])
+    table[:, 2] = heights
+    return Errand(masks, table, points, frames)

@@ -1,0 +1,96 @@
+"""Writes the ONNX graphs: raw state and goals in, PD targets out, with the building of observations inside."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from maskmime.control.graph import TRACKER_AHEAD, controller_inputs
+from maskmime.files import write_bytes
+from maskmime.learn.controller import Controller, prepare_goals
+from maskmime.learn.state import State, as_tensor
+from maskmime.learn.tracker import Tracker
+
+_HALF_PRECISION_FROM = 4096
+"""Constants with this many numbers are weights, and are stored at half precision if that loses nothing."""
+
+
+class TrackerGraph(nn.Module):
+    def __init__(self, tracker: Tracker) -> None:
+        super().__init__()
+        self.tracker = tracker
+
+    def examples(self) -> dict[str, Tensor]:
+        kinematics = self.tracker.kinematics
+        qpos, qvel = as_tensor(kinematics.body.standing).repeat(2, 1), torch.zeros(2, 3 + 3 * kinematics.links)
+        ahead = 1, len(TRACKER_AHEAD), 1
+        return {"qpos": qpos, "qvel": qvel, "ref_qpos": qpos[:, None].repeat(ahead), "ref_qvel": qvel[:, None].repeat(ahead)}
+
+    def forward(self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor) -> dict[str, Tensor]:
+        kinematics = self.tracker.kinematics
+        flat = kinematics(ref_qpos.flatten(0, 1), ref_qvel.flatten(0, 1))
+        reference = State(*(part.unflatten(0, (-1, len(TRACKER_AHEAD))) for part in flat))
+        return {"ctrl": self.tracker(kinematics(qpos, qvel), self.tracker.cue(reference))}
+
+
+class ControllerGraph(nn.Module):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.controller = controller
+
+    def examples(self) -> dict[str, Tensor]:
+        inputs = controller_inputs(self.controller.kinematics.body, 2)
+        return {name: torch.from_numpy(values) for name, values in inputs.items()}
+
+    def forward(
+        self,
+        qpos: Tensor,
+        qvel: Tensor,
+        past_pos: Tensor,
+        goal_pos: Tensor,
+        goal_quat: Tensor,
+        goal_mask: Tensor,
+        goal_facing: Tensor,
+        goal_time: Tensor,
+        noise: Tensor,
+    ) -> dict[str, Tensor]:
+        kinematics = self.controller.kinematics
+        state = kinematics(qpos, qvel)
+        axes = kinematics.matrices(goal_quat)[..., :2].permute(0, 1, 3, 4, 2).flatten(3)
+        goals = prepare_goals(torch.cat([goal_pos.transpose(2, 3), axes], 3), goal_mask, goal_facing, goal_time)
+        past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
+        body_pos = kinematics.world_points(state)[..., : kinematics.links].transpose(1, 2)
+        return {"ctrl": self.controller(state, goals, past, noise), "body_pos": body_pos}
+
+
+def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
+    import onnx
+
+    examples, batch = graph.examples(), torch.export.Dim("characters")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            graph.eval(),
+            tuple(examples.values()),
+            input_names=list(examples),
+            output_names=list(graph(**examples)),
+            dynamic_shapes=[{0: batch}] * len(examples),
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    nodes, casts = list(model.graph.node), []
+    for constant in model.graph.initializer:
+        values, name = onnx.numpy_helper.to_array(constant), constant.name
+        if values.size >= _HALF_PRECISION_FROM and (values.astype("f2") == values).all():
+            constant.CopyFrom(onnx.numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
+            casts.append(onnx.helper.make_node("Cast", [constant.name], [name], to=onnx.TensorProto.FLOAT))
+    # The exporter's notes hold stack traces, with the paths of the machine that ran it.
+    for item in (model.graph, *nodes, *model.graph.input, *model.graph.output, *model.graph.initializer):
+        del item.metadata_props[:]
+    del model.graph.value_info[:], model.graph.node[:]
+    model.graph.node.extend(casts + nodes)
+    write_bytes(path, model.SerializeToString())

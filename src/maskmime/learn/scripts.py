@@ -1,0 +1,139 @@
+"""What each episode asks of the controller, frame by frame: a masked clip, or an errand."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from maskmime.body import CONTROL_HZ
+from maskmime.control.graph import GOALS_AHEAD, KEYFRAME_HORIZON, KEYFRAME_SLOTS, NOISE, PLANAR, ROUTE_SLOTS, SLOTS
+from maskmime.learn.controller import Goals, prepare_goals
+from maskmime.learn.errands import Errand
+from maskmime.learn.masks import Masks
+from maskmime.learn.references import References
+from maskmime.learn.state import Kinematics, as_tensor
+
+MAX_FRAMES = 200
+LENGTH = MAX_FRAMES + 2 * KEYFRAME_HORIZON
+"""Frames written for each script, so that rollouts from its end still have goals ahead."""
+_NEVER = LENGTH - 1
+
+
+class Wanted(NamedTuple):
+    """What a script asks for at some frames [...]."""
+
+    poses: Tensor
+    """[..., 3, 3B]: each link's position, x axis and y axis in the world."""
+    lasting: Tensor
+    """[..., 3, B]."""
+    keyframe: Tensor
+    """[..., 3, B]."""
+    route: Tensor
+    """[..., 5]: x, y, z, and the cosine and sine of the facing."""
+    route_mask: Tensor
+    """[..., 3, B]."""
+
+
+def _world_poses(references: References, kinematics: Kinematics) -> Tensor:
+    """[F, 3, 3B] at half precision, with x and y measured from the root."""
+    poses = torch.empty(len(references), 3, 3 * kinematics.links, dtype=torch.half)
+    for rows in torch.arange(len(references)).split(4096):
+        states = references.states.select(rows)
+        positions = kinematics.world_points(states)[..., : kinematics.links]
+        positions[:, :2] -= states.place[:, :2, None]
+        rotations = kinematics.chain(references.qpos[rows][:, kinematics.quat_address])
+        poses[rows] = torch.cat([positions, link_axes(rotations)], 2).half()
+    return poses
+
+
+def link_axes(rotations: Tensor) -> Tensor:
+    """The x axes and then the y axes [N, 3, 2B] of rotations [N, B, 3, 3]."""
+    return rotations[..., :2].permute(0, 2, 3, 1).flatten(2)
+
+
+class Scripts:
+    """A ring of recent scripts. A moment of training is a state, a script's number and a frame in it."""
+
+    def __init__(self, references: References, kinematics: Kinematics, capacity: int) -> None:
+        self.references, self.kinematics = references, kinematics
+        self.poses = _world_poses(references, kinematics)
+        links = kinematics.links
+        self.count = 0
+        self.first = torch.zeros(capacity, dtype=torch.long)
+        """The reference frame at which each begins."""
+        self.frames = torch.zeros(capacity, dtype=torch.long)
+        self.is_errand = torch.zeros(capacity, dtype=torch.bool)
+        self.noise = torch.zeros(capacity, NOISE)
+        self.lasting = torch.zeros(capacity, LENGTH, 3, links, dtype=torch.bool)
+        self.keyframes = torch.zeros_like(self.lasting)
+        self.next_keyframe = torch.zeros(capacity, LENGTH, dtype=torch.long)
+        self.route = torch.zeros(capacity, LENGTH, 5)
+        self.route_mask = torch.zeros(capacity, 3, links)
+        self.slots = torch.zeros(capacity, SLOTS)
+        self.points = torch.zeros(capacity, 3, 3 * links)
+        self.ahead = torch.tensor(GOALS_AHEAD)
+        self.shows_route = torch.zeros(SLOTS, 1, 1)
+        self.shows_route[ROUTE_SLOTS] = 1
+
+    def _add(self, masks: Masks, frames: int, noise: Tensor) -> int:
+        script = self.count % len(self.first)
+        self.count += 1
+        masks.keyframes[_NEVER] = False
+        times = np.append(np.flatnonzero(masks.keyframes.any((1, 2))), [_NEVER, _NEVER])
+        self.next_keyframe[script] = torch.from_numpy(times[np.searchsorted(times[:-1], np.arange(LENGTH), "right")])
+        for table, mask in zip((self.lasting, self.keyframes, self.route_mask, self.slots), masks, strict=True):
+            table[script] = torch.from_numpy(mask)
+        self.frames[script], self.noise[script] = frames, noise
+        return script
+
+    def add_clip(self, first: int, masks: Masks, noise: Tensor) -> int:
+        left = int(self.references.last[first]) - first
+        masks.lasting[left + 1 :] = masks.keyframes[left + 1 :] = False
+        script = self._add(masks, min(left, MAX_FRAMES), noise)
+        self.first[script], self.is_errand[script] = first, False
+        if masks.route.any():
+            rows = first + torch.arange(LENGTH).clamp(max=left)
+            place = self.references.states.place[rows]
+            self.route[script, :, :3] = self.poses[rows, :, int(masks.route[PLANAR].argmax())]
+            self.route[script, :, :2] += place[:, :2]
+            self.route[script, :, 3:] = place[:, 2:]
+        return script
+
+    def add_errand(self, errand: Errand, noise: Tensor) -> int:
+        script = self._add(errand.masks, errand.frames, noise)
+        self.is_errand[script] = True
+        facing = errand.route[:, 3:]
+        self.route[script] = as_tensor(np.concatenate([errand.route[:, :3], np.cos(facing), np.sin(facing)], 1))
+        self.points[script, :, : self.kinematics.links] = as_tensor(errand.points)
+        return script
+
+    def reference_frames(self, scripts: Tensor, times: Tensor) -> Tensor:
+        return self.references.later(self.first[scripts], times)
+
+    def wanted(self, scripts: Tensor, times: Tensor) -> Wanted:
+        """`scripts` broadcasts against `times`."""
+        frames = self.reference_frames(scripts, times)
+        poses = self.poses[frames].float()
+        poses[..., :2, : self.kinematics.links] += self.references.states.place[frames][..., :2, None]
+        poses = torch.where(self.is_errand[scripts][..., None, None], self.points[scripts], poses)
+        masks = self.lasting[scripts, times].float(), self.keyframes[scripts, times].float()
+        return Wanted(poses, *masks, self.route[scripts, times], self.route_mask[scripts])
+
+    def goals(self, scripts: Tensor, times: Tensor) -> Goals:
+        """What the controller is shown at these frames [..., N] of the scripts [N]."""
+        keyframes = [times]
+        for _ in range(KEYFRAME_SLOTS):
+            keyframes.append(self.next_keyframe[scripts, keyframes[-1]])
+        when = torch.cat([times[..., None] + self.ahead, torch.stack(keyframes[1:], -1)], -1)
+        left = when - times[..., None]
+        wanted, split = self.wanted(scripts[:, None], when), len(GOALS_AHEAD)
+        in_view = (left[..., split:] <= KEYFRAME_HORIZON)[..., None, None]
+        mask = torch.cat([wanted.lasting[..., :split, :, :], wanted.keyframe[..., split:, :, :] * in_view], -3)
+        mask = mask * self.slots[scripts, :, None, None]
+        routed = wanted.route_mask * self.shows_route
+        on_route = functional.pad(routed[..., [0, 0, 1], :], (0, 2 * self.kinematics.links))
+        poses = torch.lerp(wanted.poses, wanted.route[..., :3, None], on_route)
+        facing = wanted.route[..., 3:] * routed.amax((-2, -1))[..., None]
+        return prepare_goals(poses, torch.maximum(mask, routed), facing, left.clamp(max=KEYFRAME_HORIZON) / CONTROL_HZ)

@@ -119,7 +119,8 @@ class ControllerLearner(Learner):
             rows = {"features": state.features, "place": state.place, "past": episodes.past}
             rows |= {"script": episodes.script, "time": episodes.ages}
             if step:
-                self.starts.add(episodes.worth_imagining(error), **rows)
+                priority = torch.where(episodes.on_errand, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
+                self.starts.add(episodes.worth_imagining(error), priority=priority, **rows)
                 self.lessons.add(~episodes.on_errand & (error < _TEACHABLE_ERROR), **rows)
             if step == steps:
                 break
@@ -132,8 +133,8 @@ class ControllerLearner(Learner):
             failed, error = episodes.advance(targets)
             totals.index_add_(0, episodes.on_errand.long(), torch.stack([torch.ones_like(error), failed, error], 1))
             ended = failed | episodes.finished()
-            self.fitter.record(state, targets, ended)
             episodes.recast(ended, failed)
+            self.fitter.record(state, targets, ended | episodes.shove())
             error = error * ~ended
         metrics = {}
         for kind, (count, failures, distance) in zip(("clip", "errand"), totals.tolist(), strict=True):

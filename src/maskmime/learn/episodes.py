@@ -11,6 +11,7 @@ from maskmime.world import Simulator, scene_mjcf
 
 MAX_FRAMES = 240
 _MAX_HEAD_ERROR = 0.35
+_SHOVE_CHANCE, _SHOVE_SPEED = 0.006, 0.4
 _SPARE_CORES = max(1, (os.cpu_count() or 1) - 1)
 """One core is left to a learner that runs at the same time."""
 
@@ -19,6 +20,7 @@ class Episodes(nn.Module):
     def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator, threads: int = _SPARE_CORES) -> None:
         super().__init__()
         self.references, self.kinematics, self.count = references, kinematics, count
+        self.generator = generator
         self.priorities = Priorities(references, generator)
         self.simulator = Simulator(scene_mjcf(kinematics.body), count, threads=threads)
         self.head = kinematics.body.index("head")
@@ -46,6 +48,14 @@ class Episodes(nn.Module):
         self.ages += 1
         self.refresh()
         return diverged
+
+    def shove(self) -> Tensor:
+        """Now and then, jolt a character sideways, so that it learns to recover; return who was."""
+        shoved = torch.rand(self.count, generator=self.generator) < torch.linspace(0, 2 * _SHOVE_CHANCE, self.count)
+        if count := int(shoved.sum()):
+            self.simulator.qvel[shoved.numpy(), :2] += _SHOVE_SPEED * torch.randn(count, 2, generator=self.generator).numpy()
+            self.refresh()
+        return shoved
 
     def offsets(self) -> Tensor:
         """Each joint's position less the reference's [N, 3, B]."""

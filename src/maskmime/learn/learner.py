@@ -79,5 +79,8 @@ class RecentRows:
         self.count += len(ids)
 
     def draw(self, count: int) -> dict[str, Tensor]:
-        rows = torch.randint(min(self.count, self.capacity), (count,), generator=self.generator)
+        """Rows at random: evenly, or in proportion to the column "priority" if there is one."""
+        held = min(self.count, self.capacity)
+        chances = self.columns["priority"][:held] if "priority" in self.columns else torch.ones(held)
+        rows = torch.multinomial(chances, count, replacement=True, generator=self.generator)
         return {name: values[rows] for name, values in self.columns.items()}

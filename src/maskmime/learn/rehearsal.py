@@ -26,7 +26,7 @@ _LOWEST_HEAD, _LOWEST_ROOT = 0.5, 0.3
 class Rehearsal(Episodes):
     def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator) -> None:
         super().__init__(references, kinematics, count, generator)
-        self.generator, self.rng = generator, np.random.default_rng(generator.initial_seed())
+        self.rng = np.random.default_rng(generator.initial_seed())
         self.scripts = Scripts(references, kinematics, 24 * count)
         self.remembered = kinematics.body.indices(*REMEMBERED)
         self.hands = kinematics.body.indices(*kinematics.body.joint_sets["hands"])

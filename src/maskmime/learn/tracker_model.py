@@ -14,8 +14,8 @@ from maskmime.learn.soap import Soap
 from maskmime.learn.state import Kinematics, State, stack_states
 from maskmime.learn.tracker import Tracker
 
-_MAX_ERROR = 0.4
-_MAX_START_ERROR = 0.3
+_MAX_ERROR = 0.55
+_MAX_START_ERROR = 0.42
 
 
 def exploration(authority: Tensor, count: int, size: float, generator: torch.Generator) -> Tensor:
@@ -66,15 +66,17 @@ class ModelBasedTracking(Learner):
         for _ in range(steps):
             state, frames = episodes.state, episodes.frames
             usable = (error < _MAX_START_ERROR) & (self.references.last[frames] - frames >= LEAST_FRAMES_LEFT)
-            self.starts.add(usable, features=state.features, place=state.place, frames=frames)
+            # Most states are close to the reference, but it is the others that decide whether a clip is lost.
+            priority = 0.03 + error.clamp(max=0.15)
+            self.starts.add(usable, features=state.features, place=state.place, frames=frames, priority=priority)
             targets = actor(state, actor.cue_at(self.references, frames))
             targets += exploration(actor.authority, episodes.count, self.settings.model.noise, self.acting_rng)
             diverged = episodes.step(targets)
             offsets = episodes.offsets()
             failed = diverged | episodes.lost(offsets, _MAX_ERROR)
             ended = failed | episodes.expired()
-            self.fitter.record(state, targets, ended)
             episodes.restart(ended, failed)
+            self.fitter.record(state, targets, ended | episodes.shove())
             error = offsets.norm(dim=1).mean(1) * ~ended
             failures += failed.float().mean().item()
         return {"falls_per_minute": failures / steps * 1800, "error_mm": 1000 * error.mean().item()}

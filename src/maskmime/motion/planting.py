@@ -21,6 +21,7 @@ from maskmime.geometry.rotations import (
     rotvec_to_matrix,
     unit,
 )
+from maskmime.motion.balance import balancing_shift
 from maskmime.motion.roles import SIDES
 from maskmime.motion.signals import bridge, fit_curve, ramp, smooth
 
@@ -68,6 +69,7 @@ def plant_feet(body: Body, qpos: Array) -> Array:
     slow = 0.25 + 0.25 * np.abs(pace)
     for foot in feet:
         _calibrate(foot, slow, positions[:, 0])
+        _lower_toes(foot, positions[:, foot.links[1]])
     stillness = [ramp(foot.speed(), 2 * slow, slow) for foot in feet]
 
     shift = np.zeros((len(qpos), 3))
@@ -86,6 +88,8 @@ def plant_feet(body: Body, qpos: Array) -> Array:
     apart = _separation(feet, positions)
     for foot, contact, other, sign in zip(feet, contacts, contacts[::-1], (1, -1), strict=True):
         _pin(foot, contact, sign * apart * smooth(0.5 + (other - contact) / 2, 2)[:, None])
+    ankles, forwards = np.array([foot.ankle for foot in feet]), np.array([foot.rotation[..., 0] for foot in feet])
+    positions[..., :2] += balancing_shift(body, positions, rotations, ankles, forwards, np.array(contacts))[:, None]
     positions[..., 2] -= _crouch(body, feet, contacts, positions)[:, None]
     for foot in feet:
         _solve_leg(body, foot, positions, rotations)
@@ -111,6 +115,16 @@ def _calibrate(foot: _Foot, slow: Array, pelvis: Array) -> None:
     if standing.sum() >= 2:
         up = unit(np.median(foot.rotation[standing, 2], axis=0))
         foot.rotation = foot.rotation @ frame_from(up, np.cross(Y, up)) @ frame_from(Z, np.cross(Y, Z)).T
+
+
+def _lower_toes(foot: _Foot, knee: Array) -> None:
+    """Toes point upwards only as far as the shin leans back; more than that is a marker that has slipped."""
+    forward, shin = foot.rotation[..., 0], unit(foot.ankle - knee)
+    raised = np.arctan2(forward[:, 2], foot.rotation[:, 2, 2])
+    lean = np.arctan2(dot(shin[:, :2], unit(np.cross(foot.rotation[..., 1], Z))[:, :2]), -shin[:, 2])
+    upright = ramp(-shin[:, 2], 0.3, 0.6) * (np.abs(raised) < 2)
+    excess = np.maximum(raised - 0.06 - 1.2 * np.maximum(lean, 0), 0) * upright
+    foot.rotation = foot.rotation @ about_axis(1, smooth(excess, 0.8))
 
 
 def _floor(body: Body, positions: Array, feet: list[_Foot], stillness: list[Array]) -> Array:

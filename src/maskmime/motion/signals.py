@@ -8,8 +8,10 @@ from scipy.ndimage import gaussian_filter1d
 from maskmime.geometry.rotations import Array
 
 
-def smooth(values: Array, frames: float) -> Array:
-    """A Gaussian blur that keeps the slope at both ends, so that a clip starts at its true speed."""
+def smooth(values: Array, frames: float, *, level_ends: bool = False) -> Array:
+    """A Gaussian blur. Unless told to level them, it keeps the slope at both ends, so that a clip starts at its speed."""
+    if level_ends:
+        return np.asarray(gaussian_filter1d(values, frames, axis=0))
     margin = int(4 * frames) + 1
     padded = np.pad(values, [(margin, margin)] + [(0, 0)] * (values.ndim - 1), "reflect", reflect_type="odd")
     return np.asarray(gaussian_filter1d(padded, frames, axis=0)[margin:-margin])

@@ -43,12 +43,14 @@ _TRUNK = (
     _Link("neck", "spine3", (-0.01, 0, 0.21), 1.0, (0, 0, -0.01), (0.015, 0, 0.06), 0.044, 200, 50, 0.12),
     _Link("head", "neck", (0.02, 0, 0.09), 4.6, (0.015, 0, 0.06), (0.01, 0, 0.1), 0.087, 150, 40, 0.12),
 )
+_FOOT_BOX = (HEEL, -HALF_FOOT, -ANKLE_HEIGHT), (BALL, HALF_FOOT, -0.02)
+_TOE_BOX = (0, -HALF_FOOT, -TOE_HEIGHT), (TOE_LENGTH, HALF_FOOT, 0.014)
 _LEG = (
     _Link("hip", "pelvis", (0, 0.09, -0.08), 8.75, (0, 0.005, -0.06), (0, 0, -0.34), 0.056, 700, 300, 0.5),
     _Link("knee", "hip", (0, 0, -0.4), 3.15, (0, 0, -0.03), (0, 0, -0.37), 0.043, 700, 300, 0.5),
-    _Link("ankle", "knee", (0, 0, -0.42), 0.9, (HEEL, -HALF_FOOT, -ANKLE_HEIGHT), (BALL, HALF_FOOT, -0.02), 0, 400, 200, 0.5),
-    _Link("foot", "ankle", (BALL, 0, TOE_HEIGHT - ANKLE_HEIGHT), 0.22, (0, -HALF_FOOT, -TOE_HEIGHT), (TOE_LENGTH, HALF_FOOT, 0.014), 0, 80, 30, 0.25),
-)  # fmt: skip
+    _Link("ankle", "knee", (0, 0, -0.42), 0.9, *_FOOT_BOX, 0, 400, 200, 0.5),
+    _Link("foot", "ankle", (BALL, 0, TOE_HEIGHT - ANKLE_HEIGHT), 0.22, *_TOE_BOX, 0, 80, 30, 0.25),
+)
 _ARM = (
     _Link("collar", "spine3", (-0.01, 0.07, 0.145), 1.05, (0, 0.01, 0), (0, 0.09, 0.01), 0.048, 500, 120, 0.12),
     _Link("shoulder", "collar", (0, 0.11, 0.01), 1.95, (0, 0.02, 0), (0, 0.25, 0), 0.042, 350, 100, 0.25),
@@ -66,6 +68,13 @@ _OVERSTRETCH = np.radians(2)
 
 # Everything touches the ground (bit 1); the left leg (bit 2) also touches the right.
 _LEG_CONTACT = {"left": 'contype="3" conaffinity="0"', "right": 'contype="1" conaffinity="2"'}
+
+# The names that the humanoid retargeters of MotionBuilder, Unity and Mixamo know.
+_RIG_NAMES = {
+    "pelvis": "Hips", "spine1": "Spine", "spine2": "Spine1", "spine3": "Spine2", "neck": "Neck", "head": "Head",
+    "hip": "UpLeg", "knee": "Leg", "ankle": "Foot", "foot": "ToeBase",
+    "collar": "Shoulder", "shoulder": "Arm", "elbow": "ForeArm", "wrist": "Hand", "hand": "HandMiddle1",
+}  # fmt: skip
 
 # Rotation vectors of the left side and the trunk when standing at ease.
 _AT_EASE = {
@@ -146,6 +155,11 @@ def _at_ease(links: list[_Link], height: float, pitch: float) -> Array:
     return np.concatenate([[0, 0, height], matrix_to_quat(rotvec_to_matrix(rotvecs)).ravel()])
 
 
+def _rig_name(name: str) -> str:
+    side, _, role = name.rpartition("_")
+    return side.capitalize() + _RIG_NAMES[role]
+
+
 def _parts() -> dict[str, tuple[str, ...]]:
     parts = {"torso": tuple(link.name for link in _TRUNK[1:])}
     for name, limb in (("arm", _ARM), ("leg", _LEG)):
@@ -173,6 +187,7 @@ def humanoid() -> Body:
             "feet": ("left_ankle", "right_ankle"),
         },
         parts=_parts(),
+        rig_names=tuple(_rig_name(link.name) for link in links),
         soles={"left_ankle": sole, "left_foot": toe, "right_ankle": sole, "right_foot": toe},
         standing=_at_ease(links, 0.9722, 0),
         lying=_at_ease(links, 0.11, -np.pi / 2),

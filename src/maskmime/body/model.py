@@ -29,6 +29,8 @@ class Body:
     """The sparse sets that can be followed, by name."""
     parts: Mapping[str, tuple[str, ...]]
     """The links of each limb, and of the torso."""
+    rig_names: tuple[str, ...]
+    """What animation tools call each link."""
     soles: Mapping[str, Array]
     """For each link that is stood on, points of its underside [P, 3] in its own frame."""
     standing: Array

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -33,11 +34,21 @@ def _standing_reach(body: Body) -> Array:
 
 
 def feasible_positions(body: Body, hold: Hold) -> Array:
-    """The hold's positions, with any that are under the floor or out of reach moved to the nearest height that is not."""
+    """Its positions, with any that are under the floor or too high moved to the nearest height that is not."""
     positions, tallest = hold.positions.copy(), _standing_reach(body)
     slack = _HIGHEST_JUMP if hold.end == hold.arrival else 0
     positions[:, 2] = np.where(positions[:, 2] > tallest + slack, tallest, positions[:, 2]).clip(min=0.02)
     return positions
+
+
+def merged(body: Body, holds: Sequence[Hold]) -> Hold:
+    """Several holds as one, due with the last."""
+    result = Hold.empty(body, holds[-1].start, holds[-1].arrival, holds[-1].end)
+    for hold in holds:
+        result.mask |= hold.mask
+        result.positions[hold.mask[PLANAR]] = hold.positions[hold.mask[PLANAR]]
+        result.quats[hold.mask[ROTATION]] = hold.quats[hold.mask[ROTATION]]
+    return result
 
 
 class Approach(NamedTuple):

@@ -86,7 +86,13 @@ class ControlledCast(Cast):
     """Run by the controller, on the goals that each character's director shows."""
 
     def __init__(
-        self, body: Body, qpos: Array, qvel: Array, directors: Sequence[Director], noise: Array, weights: str | Path | None
+        self,
+        body: Body,
+        qpos: Array,
+        qvel: Array,
+        directors: Sequence[Director],
+        noise: Array,
+        weights: str | Path | None,
     ) -> None:
         self.policy = Policy(weights, "controller", body)
         super().__init__(body, qpos, qvel)
@@ -99,7 +105,7 @@ class ControlledCast(Cast):
     def _targets(self, ids: Array | None) -> Array:
         qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.inputs, self.time % _MEMORY
         for who in range(len(qpos)) if ids is None else ids.tolist():
-            x, y, _, w, i, j, k = qpos[who, :7].tolist()
+            x, y, _, w, _, _, k = qpos[who, :7].tolist()
             actual = Course(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
             head = complex(*self.past[who, now - 1, self.head, :2].tolist()) + actual.velocity / CONTROL_HZ
             self.directors[who].direct(self.time, actual, head, self.rows[who])
@@ -124,7 +130,10 @@ class TrackedCast(Cast):
     def _targets(self, ids: Array | None) -> Array:
         who = slice(None) if ids is None else ids
         frames = np.minimum(self.first[who, None] + self.time + TRACKER_AHEAD, self.last[who, None])
-        state = {"qpos": self.simulator.qpos[who].astype(np.float32), "qvel": self.simulator.qvel[who].astype(np.float32)}
+        state = {
+            "qpos": self.simulator.qpos[who].astype(np.float32),
+            "qvel": self.simulator.qvel[who].astype(np.float32),
+        }
         return self.policy(state | {"ref_qpos": self.qpos[frames], "ref_qvel": self.qvel[frames]})[0]
 
 

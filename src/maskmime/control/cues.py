@@ -1,4 +1,4 @@
-"""Goals as the director works with them: timed in frames, with angles in radians and planar vectors as complex numbers."""
+"""Goals as the director has them: timed in frames, with angles in radians and planar vectors as complex numbers."""
 
 import cmath
 from bisect import bisect_right
@@ -89,6 +89,8 @@ class Hold:
     """[3, B]."""
     positions: Array
     quats: Array
+    velocities: Array | None = None
+    """Given for a live target, of whose future nothing else is known."""
 
     @classmethod
     def empty(cls, body: Body, start: int, arrival: int, end: int) -> "Hold":

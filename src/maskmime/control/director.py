@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.approach import Approach, feasible_positions, plan_approach
+from maskmime.control.approach import Approach, feasible_positions, merged, plan_approach
 from maskmime.control.course import ACCELERATION, Course, limited, turn_between
 from maskmime.control.cues import PREVIEW, Command, Cue, Following, Hold, Steering, Walkway
 from maskmime.control.graph import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, SLOTS
@@ -30,14 +30,13 @@ class Director:
         self.body, self.head = body, body.index("head")
         self.course: Course | None = None
         self.leader = 0
-        self.approaches: dict[Hold, tuple[Approach, Array]] = {}
+        self.plan: tuple[tuple[Hold, ...], Approach] | None = None
         self.recast(cues)
 
     def recast(self, cues: Iterable[Cue]) -> None:
         """Replace the cues. Where two conflict, the later in the list wins."""
         self.cues = list(cues)
         self.sorted_until = -1
-        self.approaches = {hold: plan for hold, plan in self.approaches.items() if hold in self.cues}
 
     def _sort(self, time: int) -> None:
         """Once a second, set aside the cues that are over or far off, so that a long scene costs no more a frame."""
@@ -47,6 +46,7 @@ class Director:
         holds = sorted((cue for cue in self.cues if isinstance(cue, Hold)), key=lambda hold: hold.arrival)
         later = [hold for hold in holds if hold.arrival > soon and hold.start <= self.sorted_until][:1]
         self.holds = [hold for hold in holds if hold.arrival <= soon] + later
+        self.feasible = {hold: feasible_positions(self.body, hold) for hold in self.holds}
         near = [cue for cue in self.cues if cue.start <= soon]
         self.steerings = [cue for cue in reversed(near) if isinstance(cue, Steering)]
         self.walkways = [cue for cue in reversed(near) if isinstance(cue, Walkway)]
@@ -66,7 +66,7 @@ class Director:
             walkway.heights = walkway.heights and walkway.heights * 2
         course = self._leashed(actual, head, self.head if walkway else 0)
 
-        approach = self._plan(holds[0], course)[0] if holds and not steered else None
+        approach = self._approach(time, holds, course) if holds and not steered else None
         close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
         attainable = approach and abs(approach.spot - actual.position) < 1 + 0.11 * max(0, approach.arrival - time)
         route = None
@@ -84,10 +84,12 @@ class Director:
     def _steering(self, time: int) -> Steering | None:
         return next((cue for cue in self.steerings if cue.start <= time < cue.end), None) if self.steerings else None
 
-    def _plan(self, hold: Hold, course: Course) -> tuple[Approach, Array]:
-        if hold not in self.approaches:
-            self.approaches[hold] = plan_approach(self.body, hold, course), feasible_positions(self.body, hold)
-        return self.approaches[hold]
+    def _approach(self, time: int, holds: list[Hold], course: Course) -> Approach:
+        """The way to the holds that are due first, planned when they become so."""
+        due = tuple(hold for hold in holds if hold.arrival <= max(time, holds[0].arrival))
+        if not self.plan or self.plan[0] != due:
+            self.plan = due, plan_approach(self.body, merged(self.body, due), course)
+        return self.plan[1]
 
     def _leashed(self, actual: Course, head: complex, leader: int) -> Course:
         here = head if leader else actual.position
@@ -101,7 +103,9 @@ class Director:
         walkway, steering = self._walkway(time), self._steering(time)
         if walkway and len(walkway.points) > 1:
             coming = self._walkway(time + PREVIEW)
-            velocity, facing, acceleration = (coming if coming and len(coming.points) > 1 else walkway).command(time, course)
+            velocity, facing, acceleration = (coming if coming and len(coming.points) > 1 else walkway).command(
+                time, course
+            )
             return velocity, steering.facing if steering and steering.facing is not None else facing, acceleration
         if steering:
             return steering.command()
@@ -156,18 +160,22 @@ class Director:
                 row["goal_time"][slot] = left / CONTROL_HZ
                 self._show_hold(hold, slot, left, actual, route, row)
             if hold.end > hold.arrival:
-                for slot, ahead in enumerate(GOALS_AHEAD):
+                for slot, ahead in enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start]):
                     if hold.arrival <= time + ahead <= hold.end:
                         self._show_hold(hold, slot, ahead, actual, route, row)
 
     def _show_hold(
-        self, hold: Hold, slot: int, ahead: int, actual: Course, route: dict[int, Course] | None, row: Mapping[str, Array]
+        self,
+        hold: Hold,
+        slot: int,
+        ahead: int,
+        actual: Course,
+        route: dict[int, Course] | None,
+        row: Mapping[str, Array],
     ) -> None:
-        # Only the first hold's approach is fixed now; the others' are planned from wherever it leaves the character.
-        if hold in self.approaches:
-            positions = self.approaches[hold][1]
-        else:
-            positions = feasible_positions(self.body, hold)
+        positions = self.feasible[hold]
+        if hold.velocities is not None:
+            positions = positions + hold.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
         if hold.mask[PLANAR].any():
             root = route[min(ahead, _HOPS[-1])] if route and (ahead in route or ahead > _HOPS[-1]) else None
             known = _HOPS[-1] if root and ahead > _HOPS[-1] else ahead if root else 0

@@ -24,7 +24,9 @@ def _session(path: Path, modified: int) -> onnxruntime.InferenceSession:
     try:
         return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-        raise InputError(f"{path}: not a usable ONNX graph; run the same 'maskmime train' again to rewrite it") from error
+        raise InputError(
+            f"{path}: not a usable ONNX graph; run the same 'maskmime train' again to rewrite it"
+        ) from error
 
 
 class Policy:

@@ -39,7 +39,11 @@ class Report:
     def __str__(self) -> str:
         lines = []
         for result in self.goals:
-            size = f"{result.error:.0f} degrees" if result.unit == "degrees" else f"{100 * result.error:.1f} c{result.unit}"
+            size = (
+                f"{result.error:.0f} degrees"
+                if result.unit == "degrees"
+                else f"{100 * result.error:.1f} c{result.unit}"
+            )
             lines.append(f"{result.goal:<22} {result.measure:<18} off by {size}{'' if result.met else '  MISSED'}")
         return "\n".join([*lines, "no fall" if self.fell_at is None else f"FELL at {self.fell_at:.1f} s"])
 

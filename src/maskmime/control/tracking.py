@@ -17,14 +17,18 @@ LOST_AT = 0.5
 """A clip is lost once the mean error of the scored joints passes this, in metres."""
 
 
-def follow_cues(body: Body, clips: Sequence[Array], cues: Sequence[Sequence[Cue]], weights: str | Path | None) -> list[Recording]:
+def follow_cues(
+    body: Body, clips: Sequence[Array], cues: Sequence[Sequence[Cue]], weights: str | Path | None
+) -> list[Recording]:
     """The prior's mean, from each clip's start, shown nothing of the clip but its cues."""
     directors = [Director(body, own) for own in cues]
     cast = ControlledCast(body, *clip_starts(body, clips), directors, np.zeros(NOISE), weights)
     return cast.run([len(clip) for clip in clips])
 
 
-def track_clips(body: Body, clips: Sequence[Array], joints: str, model: str, weights: str | Path | None) -> list[Recording]:
+def track_clips(
+    body: Body, clips: Sequence[Array], joints: str, model: str, weights: str | Path | None
+) -> list[Recording]:
     mask = body.mask_of(joints)
     if model == "controller":
         return follow_cues(body, clips, [[Following.of(body, clip, mask)] for clip in clips], weights)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.cast import Recording
 from maskmime.control.cues import Following, Hold

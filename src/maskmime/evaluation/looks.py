@@ -18,5 +18,8 @@ def jerk(positions: Array) -> float:
 
 def swing(body: Body, positions: Array, direction: float, pair: str) -> float:
     """How far, in metres, the stiller of the "hands" or "feet" travels to and fro beside the pelvis."""
-    along = (positions[:, body.indices(*body.joint_sets[pair]), :2] - positions[:, :1, :2]) @ [np.cos(direction), np.sin(direction)]
+    along = (positions[:, body.indices(*body.joint_sets[pair]), :2] - positions[:, :1, :2]) @ [
+        np.cos(direction),
+        np.sin(direction),
+    ]
     return float(np.ptp(np.percentile(along, [5, 95], axis=0), axis=0).min())

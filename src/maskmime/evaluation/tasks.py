@@ -51,7 +51,11 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False) -> Episode:
     cues = []
     for start in range(0, 18 * CONTROL_HZ, 6 * CONTROL_HZ):
         direction, facing = rng.uniform(-math.pi, math.pi, 2).tolist()
-        cues.append(Steering(start, start + 6 * CONTROL_HZ, direction, rng.uniform(0.6, 1.6), facing if free_facing else direction))
+        cues.append(
+            Steering(
+                start, start + 6 * CONTROL_HZ, direction, rng.uniform(0.6, 1.6), facing if free_facing else direction
+            )
+        )
 
     def score(positions: Array, facings: Array) -> Score:
         errors, swings = [], []
@@ -64,7 +68,7 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False) -> Episode:
         return {
             "error_cm/s": 100 * float(np.mean(errors)),
             "foot_slide_cm/s": 100 * looks.foot_slide(body, positions),
-            "jerk_m/s³": looks.jerk(positions),
+            "jerk_m/s^3": looks.jerk(positions),
             "arm_swing_cm": 100 * float(np.mean(swings)),
         }
 
@@ -109,19 +113,26 @@ def reach(body: Body, rng: Rng) -> Episode:
 def idle(body: Body, rng: Rng) -> Episode:
     def score(positions: Array, facings: Array) -> Score:
         drift = norm(positions[:, 0, :2] - positions[0, 0, :2]).max()
-        return {"drift_cm": 100 * drift, "mean_joint_speed_cm/s": 100 * CONTROL_HZ * norm(np.diff(positions, axis=0)).mean()}
+        return {
+            "drift_cm": 100 * drift,
+            "mean_joint_speed_cm/s": 100 * CONTROL_HZ * norm(np.diff(positions, axis=0)).mean(),
+        }
 
     return Episode(60, [], score)
 
 
 def walk_off(body: Body, rng: Rng, *, clips: Sequence[Clip]) -> Episode:
-    """From any moment of any clip, steer straight on at 1.2 m/s; the last 4 s of 8 must be a walk with swinging arms."""
-    clip = clips[rng.integers(len(clips))].qpos
+    """From any moment of any clip, steer straight on at 1.2 m/s; the last 4 s of 8 must be a walk, arms swinging."""
+    clip = clips[int(rng.integers(len(clips)))].qpos
     (qpos,), (qvel,) = clip_starts(body, [clip[rng.integers(len(clip) - 1) :]])
     direction = float(heading(body.local_rotations(qpos)[0]))
 
     def score(positions: Array, facings: Array) -> Score:
         hands, feet = (looks.swing(body, positions[4 * CONTROL_HZ :], direction, pair) for pair in ("hands", "feet"))
-        return {"arm_swing_cm": 100 * hands, "stride_cm": 100 * feet} if hands > _WALK_SWING and feet > _WALK_STRIDE else None
+        return (
+            {"arm_swing_cm": 100 * hands, "stride_cm": 100 * feet}
+            if hands > _WALK_SWING and feet > _WALK_STRIDE
+            else None
+        )
 
     return Episode(8, [Steering(0, 8 * CONTROL_HZ, direction, 1.2)], score, (qpos, qvel))

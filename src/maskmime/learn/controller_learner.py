@@ -126,17 +126,21 @@ class ControllerLearner(Learner):
                 break
             if self.refining:
                 goals = episodes.scripts.goals(episodes.script, episodes.ages)
-                targets = student.controller(state, goals, recall(episodes.past), episodes.scripts.noise[episodes.script])
+                targets = student.controller(
+                    state, goals, recall(episodes.past), episodes.scripts.noise[episodes.script]
+                )
             else:
                 targets = torch.lerp(*self._taught(student, rows, self.acting_rng)[:2], teacher_share)
-            targets += exploration(student.controller.authority, episodes.count, self.settings.model.noise, self.acting_rng)
+            targets += exploration(
+                student.controller.authority, episodes.count, self.settings.model.noise, self.acting_rng
+            )
             failed, error = episodes.advance(targets)
             totals.index_add_(0, episodes.on_errand.long(), torch.stack([torch.ones_like(error), failed, error], 1))
             ended = failed | episodes.finished()
             episodes.recast(ended, failed)
             self.fitter.record(state, targets, ended | episodes.shove())
             error = error * ~ended
-        metrics = {}
+        metrics: Metrics = {}
         for kind, (count, failures, distance) in zip(("clip", "errand"), totals.tolist(), strict=True):
             if count:
                 metrics |= {f"{kind}_falls_per_minute": 1800 * failures / count, f"{kind}_mm": 1000 * distance / count}

@@ -33,7 +33,9 @@ class Dynamics(nn.Module):
         output = self.network(torch.cat([self.normaliser(features), pull * 6, clearance], 1))
         residual, change = (output.unflatten(1, (2, -1)) * self.scale).unbind(1)
         # A free, heavily damped servo reaches most of the speed pull * kp / kd in one frame; the network does the rest.
-        change = change + nn.functional.pad(pull * (0.4 / self.kinematics.body.damping_time), (self.kinematics.joints.start, 0))
+        change = change + nn.functional.pad(
+            pull * (0.4 / self.kinematics.body.damping_time), (self.kinematics.joints.start, 0)
+        )
         positions = positions + (rates + 0.65 * change + 0.4 * residual) / CONTROL_HZ
         x, y, rest, yaw, joints = torch.stack([positions, rates + change], 1).split(self.parts, 2)
 
@@ -55,7 +57,7 @@ def tame(state: State, limit: float = 6.0) -> State:
         size = torch.linalg.vector_norm(gradient, dim=(1, 2), keepdim=True)
         return gradient * (limit * size.median() / (size + 1e-20)).clamp(max=1)
 
-    state.features.register_hook(cap)  # type: ignore[no-untyped-call]
+    state.features.register_hook(cap)
     return state
 
 

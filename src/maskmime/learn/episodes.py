@@ -17,7 +17,14 @@ _SPARE_CORES = max(1, (os.cpu_count() or 1) - 1)
 
 
 class Episodes(nn.Module):
-    def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator, threads: int = _SPARE_CORES) -> None:
+    def __init__(
+        self,
+        references: References,
+        kinematics: Kinematics,
+        count: int,
+        generator: torch.Generator,
+        threads: int = _SPARE_CORES,
+    ) -> None:
         super().__init__()
         self.references, self.kinematics, self.count = references, kinematics, count
         self.generator = generator
@@ -53,7 +60,9 @@ class Episodes(nn.Module):
         """Now and then, jolt a character sideways, so that it learns to recover; return who was."""
         shoved = torch.rand(self.count, generator=self.generator) < torch.linspace(0, 2 * _SHOVE_CHANCE, self.count)
         if count := int(shoved.sum()):
-            self.simulator.qvel[shoved.numpy(), :2] += _SHOVE_SPEED * torch.randn(count, 2, generator=self.generator).numpy()
+            self.simulator.qvel[shoved.numpy(), :2] += (
+                _SHOVE_SPEED * torch.randn(count, 2, generator=self.generator).numpy()
+            )
             self.refresh()
         return shoved
 

@@ -26,7 +26,12 @@ class TrackerGraph(nn.Module):
         kinematics = self.tracker.kinematics
         qpos, qvel = as_tensor(kinematics.body.standing).repeat(2, 1), torch.zeros(2, 3 + 3 * kinematics.links)
         ahead = 1, len(TRACKER_AHEAD), 1
-        return {"qpos": qpos, "qvel": qvel, "ref_qpos": qpos[:, None].repeat(ahead), "ref_qvel": qvel[:, None].repeat(ahead)}
+        return {
+            "qpos": qpos,
+            "qvel": qvel,
+            "ref_qpos": qpos[:, None].repeat(ahead),
+            "ref_qvel": qvel[:, None].repeat(ahead),
+        }
 
     def forward(self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor) -> dict[str, Tensor]:
         kinematics = self.tracker.kinematics

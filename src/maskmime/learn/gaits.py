@@ -81,7 +81,7 @@ class Gaits:
         return self.references.states.features[torch.maximum(rows, self.references.first[frames, None])]
 
     def _survey(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Over a stride from each frame: the posture, how unlike plain locomotion it is, the speed, the head's height."""
+        """Over a stride from each frame: the posture, how unlike plain walking it is, the speed, the head's height."""
         features = self._stride(frames)
         points = self.kinematics.split(features)[0]
         position, velocity = points.unbind(2)

@@ -9,7 +9,7 @@ from maskmime.learn.tracker import state_error
 
 
 def pose_loss(kinematics: Kinematics, error: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Of an error in the features, leaving out where on the floor the root is. `weights` [N, 3P + 3B] can mute parts."""
+    """Of an error in the features, leaving out where on the floor the root is. `weights` [N, *] can mute parts."""
     points, angles = kinematics.split(error)
     offset, velocity = points.unbind(-3)
     planar, height = offset.split([2, 1], -2)

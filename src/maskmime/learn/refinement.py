@@ -52,7 +52,11 @@ class Refinement:
     ) -> tuple[State, Tensor]:
         """The states [T, N] that follow, and how hard each joint pulled [T, N, U]."""
         goals, noise = self.scripts.goals(script, times), self.scripts.noise[script]
-        shake = 0.035 * controller.authority * torch.randn((*times.shape, len(controller.authority)), generator=self.generator)
+        shake = (
+            0.035
+            * controller.authority
+            * torch.randn((*times.shape, len(controller.authority)), generator=self.generator)
+        )
         states, targets = [state], []
         for step in range(len(times)):
             targets.append(controller(states[-1], goals.at(step), recall(past), noise))
@@ -68,7 +72,9 @@ class Refinement:
 
         def shares(channel: int) -> Tensor:
             lasting, keyframe = wanted.lasting[..., channel, :], wanted.keyframe[..., channel, :]
-            return lasting / (lasting.sum(-1, keepdim=True) + 0.3) + _KEYFRAME_WEIGHT * keyframe / (keyframe.sum(-1, keepdim=True) + 0.6)
+            return lasting / (lasting.sum(-1, keepdim=True) + 0.3) + _KEYFRAME_WEIGHT * keyframe / (
+                keyframe.sum(-1, keepdim=True) + 0.6
+            )
 
         distance = _length(points[..., :links] - wanted.poses[..., :links], -2, 0.02)
         # Rotations cost a pass of kinematics, so they are scored on every third frame, in step with the first keyframe.
@@ -93,7 +99,9 @@ class Refinement:
         height = wanted.route_mask[:, HEIGHT].sum(-1) * soft_abs(lag[..., 2], 0.03)
         return {"route": weight * (3 * _length(lag[..., :2], -1, 0.1) + 0.9 * heading_loss(cos, sin, 0.2)) + 5 * height}
 
-    def _likeness_losses(self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor) -> dict[str, Tensor]:
+    def _likeness_losses(
+        self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor
+    ) -> dict[str, Tensor]:
         """Towards the whole of the clip, or for an errand towards the gait that matches it."""
         scripts, kinematics = self.scripts, self.kinematics
         errand = scripts.is_errand[script]
@@ -105,7 +113,9 @@ class Refinement:
         if errand.any():
             style = bounded_style(scripts.noise[script[errand], :STYLES])
             intent = self._intent(start.select(errand), script[errand], times[0, errand])
-            reference.features[:, errand], weights[errand] = self.gaits.match(start.select(errand), intent, style, len(place))
+            reference.features[:, errand], weights[errand] = self.gaits.match(
+                start.select(errand), intent, style, len(place)
+            )
         in_world = state_error(kinematics, states, State(reference.features, place))[0]
         error = torch.where(errand[:, None, None], reference.features - states.features, in_world)
         drift = _length(place[..., :2] - states.place[..., :2], -1, 0.05)

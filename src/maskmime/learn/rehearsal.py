@@ -103,7 +103,9 @@ class Rehearsal(Episodes):
         else:
             # Of a few clips, the one that this state could best join.
             difference = self.references.states.features[frames] - self.state.features[who]
-            frames = frames[self.kinematics.split(difference)[0].square().sum((2, 3)).matmul(torch.tensor([6.0, 1])).argmin()]
+            frames = frames[
+                self.kinematics.split(difference)[0].square().sum((2, 3)).matmul(torch.tensor([6.0, 1])).argmin()
+            ]
             self._carry(who, self.references.states.place[frames])
             self.frames[who] = frames
         masks = draw_masks(self.kinematics.body, LENGTH, self.rng)

@@ -1,7 +1,11 @@
 """Training settings. The command line derives its flags from these, so nothing here imports PyTorch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from typing import Literal
+
+from maskmime.errors import InputError
+
+_MAX_HORIZON = 100
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,25 @@ StageSettings = TrackerSettings | ControllerSettings
 
 @dataclass(frozen=True)
 class RunSettings:
-    minutes: float = 30
+    minutes: float
     origin: str | None = None
+    """A run to take the first weights from, or "pretrained"."""
     kinds: tuple[str, ...] = ("upright",)
     seed: int = 0
+
+
+def check_settings(settings: object, prefix: str = "--") -> None:
+    """Every number among them must be finite and positive, unless it is a logarithm, a share or a seed."""
+    for name, value in vars(settings).items():
+        flag = prefix + name.replace("_", "-")
+        if is_dataclass(value):
+            check_settings(value, f"{flag}.")
+            continue
+        low = {"log_std": -20, "seed": 0, "noise": 0, "distilling_share": 0, "horizon": 3, "warm_up_steps": 20}.get(
+            name, 1e-12
+        )
+        high = 1 if name in ("discount", "trace", "distilling_share") else _MAX_HORIZON if name == "horizon" else 2**31
+        for number in value if isinstance(value, tuple) else [value]:
+            if isinstance(number, int | float) and not low <= number <= high:
+                bounds = f"above 0 and at most {high}" if low == 1e-12 else f"from {low} to {high}"
+                raise InputError(f"{flag} must be {bounds}, not {number}")

@@ -32,7 +32,9 @@ def state_error(kinematics: Kinematics, state: State, target: State) -> tuple[Te
     to_x, to_y, to_cos, to_sin = target.place[..., None, :].split(1, -1)
     dx, dy = turn_back(to_x - at_x, to_y - at_y, cos, sin)
     cos, sin = turn_back(to_cos, to_sin, cos, sin)
-    x, y, rest = target.features.split([kinematics.points, kinematics.points, kinematics.width - 2 * kinematics.points], -1)
+    x, y, rest = target.features.split(
+        [kinematics.points, kinematics.points, kinematics.width - 2 * kinematics.points], -1
+    )
     x, y = turn(x, y, cos, sin)
     zero = torch.zeros_like(dx)
     moved = torch.cat([x + torch.cat([dx, zero], -2), y + torch.cat([dy, zero], -2), rest], -1)

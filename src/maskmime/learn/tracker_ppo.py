@@ -20,8 +20,10 @@ _CLIP = 0.2
 _POWER_WEIGHT = 0.0005
 
 
-def advantages(rewards: Tensor, values: Tensor, following: Tensor, ended: Tensor, discount: float, trace: float) -> Tensor:
-    """Generalised advantage estimation over [T, N]. `following` is the value of each step's result: zero for a failure."""
+def advantages(
+    rewards: Tensor, values: Tensor, following: Tensor, ended: Tensor, discount: float, trace: float
+) -> Tensor:
+    """Generalised advantage estimation over [T, N]. `following` is the value after each step: zero on failure."""
     result, carried = torch.empty_like(rewards), torch.zeros_like(rewards[0])
     for step in reversed(range(len(rewards))):
         # A(t) = r(t) + discount V(t + 1) - V(t) + discount trace A(t + 1)
@@ -128,12 +130,12 @@ class PolicyGradientTracking(Learner):
         ratio = (self._log_chance(rows["action"][batch], mean) - rows["log_chance"][batch]).exp()
         # L = -min(ratio A, clip(ratio) A)
         loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - _CLIP, 1 + _CLIP) * advantage).mean()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self.actor_optimiser.step(rate)
         return {"loss/policy": loss.item(), "loss/clipped": ((ratio - 1).abs() > _CLIP).float().mean().item()}
 
     def _fit_critic(self, rows: Rows, batch: Tensor, rate: float) -> Metrics:
         loss = (self._value(rows["observation"][batch]) - rows["return"][batch]).square().mean()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self.critic_optimiser.step(rate)
         return {"loss/value": loss.item()}

@@ -77,7 +77,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
     try:
         if card["minutes"] < settings.minutes:
             learner.prepare()
-            with SummaryWriter(str(run / "logs" / stage.name)) as writer:  # type: ignore[no-untyped-call]
+            with SummaryWriter(str(run / "logs" / stage.name)) as writer:
                 _loop(learner, card, began - 60 * card["minutes"], settings.minutes, save, _Log(writer, console))
             save()
     finally:
@@ -131,7 +131,7 @@ class _Log:
         means = {name: fmean(values) for name, values in self.pending.items()}
         self.pending.clear()
         for name, value in means.items():
-            self.writer.add_scalar(name, value, steps)  # type: ignore[no-untyped-call]
+            self.writer.add_scalar(name, value, steps)
         return "  ".join(f"{name} {value:.3g}" for name, value in means.items() if "/" not in name)
 
 

@@ -38,5 +38,7 @@ def balancing_shift(
 
     # Someone far off their feet, or low, is leaning or sitting on something.
     weights = (contacts.max(0) * ramp(norm(excess), 0.3, 0.2) * ramp(positions[:, 0, 2], 0.65, 0.8))[:, None]
-    shift = -1.15 * smooth(excess * weights, _FRAMES, level_ends=True) / (smooth(weights, _FRAMES, level_ends=True) + 0.1)
+    shift = (
+        -1.15 * smooth(excess * weights, _FRAMES, level_ends=True) / (smooth(weights, _FRAMES, level_ends=True) + 0.1)
+    )
     return np.asarray(shift * np.minimum(1, _MOST / (norm(shift) + 1e-9))[:, None])

@@ -42,7 +42,9 @@ def read_bvh(path: Path) -> SourceMotion:
 
 def _parse(text: str) -> SourceMotion:
     if not re.match(r"\s*hierarchy\b", text, re.IGNORECASE):
-        raise InputError("line 1: not a BVH file: it must begin with HIERARCHY" if text.strip() else "the file is empty")
+        raise InputError(
+            "line 1: not a BVH file: it must begin with HIERARCHY" if text.strip() else "the file is empty"
+        )
     divide = re.search(r"^[ \t]*motion[ \t]*$", text, re.IGNORECASE | re.MULTILINE)
     if not divide:
         raise InputError("there is no MOTION section; the file may be cut short, so export it again")

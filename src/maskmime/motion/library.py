@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from maskmime.body import Body, humanoid
@@ -58,6 +59,10 @@ def _rows(text: str, separator: str) -> list[list[str]]:
     return [[cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])] for line in io.StringIO(text)]
 
 
+def _common_tail(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    return sum(first[-length:] == second[-length:] for length in range(1, len(second) + 1))
+
+
 def plan_import(paths: Sequence[Path], folder: Path, index_path: Path | None) -> list[ImportJob]:
     index = read_index(index_path) if index_path else {}
     by_name: dict[str, list[tuple[str, ...]]] = {}
@@ -74,7 +79,7 @@ def plan_import(paths: Sequence[Path], folder: Path, index_path: Path | None) ->
                 raise InputError(f"{jobs[target].source} and {source} would both be written to {target}; rename one")
             parts = Path(str(source.absolute()).lower()).parts
             # The row whose path agrees furthest from the end, so that files may have moved since it was written.
-            row = max(by_name.get(parts[-1], [()]), key=lambda r: len(os.path.commonprefix([r[::-1], parts[::-1]])))
+            row = max(by_name.get(parts[-1], [()]), key=partial(_common_tail, parts))
             jobs[target] = ImportJob(source, target, index.get(row, {}))
     return list(jobs.values())
 
@@ -102,7 +107,8 @@ def run_import(jobs: Sequence[ImportJob]) -> Iterator[str | None]:
         pool.shutdown(cancel_futures=True)
 
 
-def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str]) -> list[Clip]:
+def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str], fall_back: bool = False) -> list[Clip]:
+    """The clips of one split; with `fall_back`, of the other if that one has none."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; make a library with 'maskmime import'")
     clips, found = [], set()
@@ -111,6 +117,8 @@ def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str]) 
         found.add(f"{clip.split}/{clip.kind}")
         if clip.split == split and clip.kind in kinds:
             clips.append(replace(clip, name=path.relative_to(folder).with_suffix("").as_posix()))
+    if not clips and fall_back:
+        return load_library(folder, body, split=SPLITS[split == SPLITS[0]], kinds=kinds)
     if not clips:
         held = f"it holds only {', '.join(sorted(found))}" if found else "fill it with 'maskmime import'"
         raise InputError(f"{folder}: no clips of split {split!r} and kind {' or '.join(kinds)}; {held}")

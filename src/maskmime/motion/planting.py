@@ -103,7 +103,9 @@ def _between(values: Array) -> Array:
 def _foot(body: Body, side: str, positions: Array, rotations: Array) -> _Foot:
     links = body.indices(*(f"{side}_{role}" for role in ("hip", "knee", "ankle", "foot")))
     heel, *ball = body.soles[f"{side}_ankle"]
-    return _Foot(links, np.array([heel, np.mean(ball, 0)]), positions[:, links[2]].copy(), rotations[:, links[2]].copy())
+    return _Foot(
+        links, np.array([heel, np.mean(ball, 0)]), positions[:, links[2]].copy(), rotations[:, links[2]].copy()
+    )
 
 
 def _calibrate(foot: _Foot, slow: Array, pelvis: Array) -> None:
@@ -149,7 +151,9 @@ def _flatten(foot: _Foot, contact: Array) -> None:
     tilt[:, 1] *= 1 - hold * ramp(np.abs(tilt[:, 1]), 0.3, 0.08)
     swivel = np.diff(yaw)
     grip = 200 * _between(contact) ** 2 * ramp(np.abs(swivel) * CONTROL_HZ, 1.2, 0.5)
-    unwound = fit_curve(np.zeros((len(yaw), 1)), np.full(len(yaw), 0.05), (-swivel * grip / (grip + 1))[:, None], grip + 1)
+    unwound = fit_curve(
+        np.zeros((len(yaw), 1)), np.full(len(yaw), 0.05), (-swivel * grip / (grip + 1))[:, None], grip + 1
+    )
     foot.rotation = about_axis(2, yaw + np.clip(unwound[:, 0], -0.3, 0.3)) @ rotvec_to_matrix(tilt)
 
 

@@ -59,7 +59,7 @@ def _standardise(source: SourceMotion, roles: Roles, body: Body) -> SourceMotion
     # Y is up unless the performer stands along Z; one who lies along Z stays close to the plane Y = 0.
     stature = (positions[:, roles.head] - positions[:, leg.end]).mean(0)
     grounded = np.abs(np.median(positions.min(1), axis=0))
-    z_up = stature[2] > 2 * abs(stature[1]) and (grounded[2] < grounded[1] or stature[2] > 1.3 and grounded[1] > 0.15)
+    z_up = stature[2] > 2 * abs(stature[1]) and (grounded[2] < grounded[1] or (stature[2] > 1.3 and grounded[1] > 0.15))
     axes = np.eye(3) if z_up else _Y_UP_TO_Z_UP
 
     def clean(values: Array) -> Array:

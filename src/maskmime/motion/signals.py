@@ -9,7 +9,7 @@ from maskmime.geometry.rotations import Array
 
 
 def smooth(values: Array, frames: float, *, level_ends: bool = False) -> Array:
-    """A Gaussian blur. Unless told to level them, it keeps the slope at both ends, so that a clip starts at its speed."""
+    """A Gaussian blur. By default it keeps the slope at both ends, so that a clip starts at its true speed."""
     if level_ends:
         return np.asarray(gaussian_filter1d(values, frames, axis=0))
     margin = int(4 * frames) + 1

@@ -1,0 +1,41 @@
+"""What the commands share: errors, exit statuses and output paths."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from maskmime.control.take import check_suffix
+from maskmime.errors import InputError, UnstableSimulationError
+
+Output = Annotated[str, tyro.conf.arg(aliases=["-o"], metavar="OUT")]
+
+
+def exit_status(error: InputError | UnstableSimulationError) -> int:
+    """Tell the user of an error: 2 for bad input, 1 for a simulation that diverged."""
+    print(f"maskmime: {error}", file=sys.stderr)
+    return 2 if isinstance(error, InputError) else 1
+
+
+def plan_outputs(inputs: Sequence[Path], output: str) -> list[Path]:
+    """Where each input's take goes."""
+    if not inputs:
+        raise InputError("name at least one input file")
+    out = Path(output)
+    if len(inputs) == 1 and not output.endswith(("/", os.sep)) and not out.is_dir():
+        check_suffix(out)
+        targets = [out]
+    else:
+        targets = [out / f"{source.stem}.npz" for source in inputs]
+    sources = {source.resolve(): source for source in inputs}
+    taken: dict[Path, Path] = {}
+    for source, target in zip(inputs, targets, strict=True):
+        if target.resolve() in sources:
+            raise InputError(f"{target}: is an input, and would be overwritten; choose another output")
+        if target in taken:
+            raise InputError(f"{taken[target]} and {source} would both be written to {target}; rename one")
+        taken[target] = source
+    return targets

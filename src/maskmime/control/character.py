@@ -1,0 +1,154 @@
+"""A character that is stepped live, with goals that may change in every frame."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body, humanoid
+from maskmime.control.cast import ControlledCast, Recording, seeded_noise, unstable
+from maskmime.control.course import limited
+from maskmime.control.cues import FOREVER, TOP_SPEED, Cue, Hold
+from maskmime.control.director import Director
+from maskmime.control.document import Node, from_data
+from maskmime.control.jobs import finish_take
+from maskmime.control.report import fallen
+from maskmime.control.scene import MAX_SECONDS, read_joint_goal, read_start, read_steer
+from maskmime.control.take import Take
+from maskmime.errors import InputError
+from maskmime.geometry.rotations import Array, matrix_to_quat
+
+Vector = Sequence[float] | Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steer:
+    """Walk or run. Angles are degrees counter-clockwise from +X."""
+
+    direction: float = 0
+    speed: float = 1.2
+    """In m/s; zero turns on the spot."""
+    facing: float | None = None
+    """None looks along the direction."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Put a joint somewhere, turn it some way, or both, in the world frame."""
+
+    joint: str
+    position: Vector | None = None
+    _: KW_ONLY
+    rotation: Vector | float | None = None
+    """A quaternion (wxyz); roll, pitch and yaw in degrees; or a facing in degrees."""
+    within: float = 0
+    """Seconds to get there, walking if need be, counted from the first step given an equal target; it is then held.
+    Zero is for a target that moves, such as a headset: it is followed at once, and its velocity is carried forward."""
+
+
+def _node(goal: Steer | Target) -> Node:
+    return from_data(vars(goal), type(goal).__name__)
+
+
+class Character:
+    """Begins standing at rest.
+
+    Args:
+        position: x and y in metres.
+        facing: Degrees counter-clockwise from +X.
+        seed: Picks the manner of moving.
+        weights: The folder of a training run, to use in place of the shipped weights.
+        record: Keep every frame for `take`, at about 2 kB each.
+    """
+
+    def __init__(
+        self,
+        *,
+        position: Vector = (0, 0),
+        facing: float = 0,
+        seed: int = 0,
+        weights: str | Path | None = None,
+        record: bool = True,
+    ) -> None:
+        self._body: Body = humanoid()
+        start = read_start(from_data({"position": position, "facing": facing}, "Character"), self._body)
+        self._director = Director(self._body)
+        self._cast = ControlledCast(self._body, start[None], np.zeros(1), [self._director], seeded_noise(seed), weights)
+        self._holds: dict[int, tuple[int, Hold]] = {}
+        self._frames = [(start, self._cast.simulator.qvel[0].copy(), np.zeros(0))]
+        self._record, self._diverged = record, False
+
+    @property
+    def time(self) -> float:
+        """Seconds simulated so far."""
+        return self._cast.time / CONTROL_HZ
+
+    @property
+    def body_names(self) -> tuple[str, ...]:
+        return self._body.names
+
+    @property
+    def body_pos(self) -> Array:
+        """[B, 3]: the joints in the world, in metres, Z up."""
+        return self._body.kinematics(self._frames[-1][0])[0]
+
+    @property
+    def body_quat(self) -> Array:
+        """[B, 4]: the links' rotations in the world, wxyz."""
+        return matrix_to_quat(self._body.kinematics(self._frames[-1][0])[1])
+
+    @property
+    def fallen(self) -> bool:
+        """Whether it is on the floor now."""
+        return bool(fallen(self._body, self.body_pos[None])[0])
+
+    def step(self, *goals: Steer | Target) -> None:
+        """Advance by 1/30 s towards these goals, which replace the last step's. With none, the character idles."""
+        if self._diverged:
+            raise unstable(self._cast.time)
+        time, holds = self._cast.time, {}
+        cues: list[Cue] = []
+        for goal in goals:
+            if isinstance(goal, Steer):
+                cues.append(read_steer(_node(goal), time, FOREVER))
+            elif isinstance(goal, Target):
+                link, frames, hold = self._hold(_node(goal), time)
+                holds[link] = frames, hold
+            else:
+                raise InputError(f"a goal must be a Steer or a Target, not {type(goal).__name__}")
+        self._holds = holds
+        self._director.recast([*cues, *(hold for _, hold in holds.values())])
+        (ctrl,), (self._diverged,) = self._cast.step()
+        if self._diverged:
+            raise unstable(self._cast.time)
+        if not self._record:
+            self._frames.clear()
+        self._frames.append((self._cast.simulator.qpos[0].copy(), self._cast.simulator.qvel[0].copy(), ctrl))
+
+    def _hold(self, node: Node, time: int) -> tuple[int, int, Hold]:
+        fields = node.fields(("joint", "position", "rotation", "within"), ["joint", "within"])
+        link = self._body.index(fields["joint"].choice("joint", self._body.names))
+        frames = round(fields["within"].number(0, MAX_SECONDS) * CONTROL_HZ)
+        hold = Hold.empty(self._body, time, time + frames, FOREVER)
+        read_joint_goal(node, fields, link, hold)
+        frames_before, before = self._holds.get(link, (None, hold))
+        alike = frames == frames_before and (hold.mask == before.mask).all()
+        if not frames:
+            hold.velocities = np.zeros_like(hold.positions)
+            x, y, z = (hold.positions[link] - before.positions[link]) * CONTROL_HZ
+            if alike and before.velocities is not None and abs(z) < 2 * TOP_SPEED:
+                planar = limited(complex(x, y), 2 * TOP_SPEED)
+                hold.velocities[link] = 0.7 * np.array([planar.real, planar.imag, z]) + 0.3 * before.velocities[link]
+        elif alike and (hold.positions == before.positions).all() and (hold.quats == before.quats).all():
+            hold = before
+        return link, frames, hold
+
+    def take(self) -> Take:
+        """All the frames so far. Its report tells of any fall, and lists no goals."""
+        if not self._record or len(self._frames) < 2:
+            raise InputError("there is no take yet: make the character with record=True, and step it")
+        qpos, qvel, ctrl = zip(*self._frames, strict=True)
+        return finish_take(
+            self._body, Recording(np.array(qpos), np.array(qvel), np.array(ctrl[1:], float), self._diverged), []
+        )

@@ -1,0 +1,177 @@
+"""Reads a scene, from a file or from the same keys as plain data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.cast import MAX_SEED
+from maskmime.control.cues import REACH_FRAMES, Cue, Following, Hold, Steering, Walkway
+from maskmime.control.document import Node, from_data, read_document
+from maskmime.errors import InputError
+from maskmime.geometry.rotations import Array, about_axis, matrix_to_quat, norm
+from maskmime.motion.clip import load_clip
+
+FORMAT_VERSION = 1
+MAX_SECONDS = 3600
+MAX_METRES = 10_000
+MAX_SPEED = 100
+MAX_DEGREES = 1e6
+MAX_GOALS = 10_000
+_DEFAULT_SECONDS = 5
+_KINDS = ("steer", "path", "reach", "follow", "keyframe")
+
+
+@dataclass(frozen=True)
+class Scene:
+    frames: int
+    """Steps to simulate."""
+    seed: int
+    start: Array
+    """The first `qpos`."""
+    cues: list[Cue]
+
+
+def read_angle(node: Node) -> float:
+    return math.remainder(math.radians(node.number(-MAX_DEGREES, MAX_DEGREES)), math.tau)
+
+
+def read_rotation(node: Node) -> Array:
+    """A quaternion, from a facing, from roll, pitch and yaw in degrees, or from w, x, y and z."""
+    values = node.numbers(MAX_DEGREES, 3, 4) if isinstance(node.value, list) else [0, 0, math.degrees(read_angle(node))]
+    if len(values) == 3:
+        roll, pitch, yaw = (about_axis(axis, math.radians(angle)) for axis, angle in enumerate(values))
+        return matrix_to_quat(yaw @ pitch @ roll)
+    if (size := norm(np.array(values))) < 1e-6:
+        node.fail("a quaternion cannot be zero; no rotation is [1, 0, 0, 0]")
+    return np.asarray(np.array(values) / size)
+
+
+def read_start(node: Node | None, body: Body) -> Array:
+    fields = node.fields(("position", "facing", "pose")) if node else {}
+    x, y = fields["position"].numbers(MAX_METRES, 2) if "position" in fields else (0, 0)
+    lying = "pose" in fields and fields["pose"].choice("pose", ("standing", "lying")) == "lying"
+    turn = about_axis(2, read_angle(fields["facing"]) if "facing" in fields else 0)
+    return body.placed(body.lying if lying else body.standing, turn, np.array([x, y, 0]))
+
+
+def read_steer(node: Node, start: int, end: int) -> Steering:
+    fields = node.fields(("direction", "speed", "facing"))
+    facing = read_angle(fields["facing"]) if "facing" in fields else None
+    direction = read_angle(fields["direction"]) if "direction" in fields else facing or 0
+    speed = fields["speed"].number(0, MAX_SPEED) if "speed" in fields else 1.2
+    return Steering(start, end, direction, speed, facing)
+
+
+def read_joint_goal(node: Node, fields: Mapping[str, Node], link: int, hold: Hold) -> None:
+    if "position" not in fields and "rotation" not in fields:
+        node.fail("needs a position, a rotation or both")
+    position = np.array(fields["position"].numbers(MAX_METRES, 3)) if "position" in fields else None
+    hold.set_joint(link, position, read_rotation(fields["rotation"]) if "rotation" in fields else None)
+
+
+def _path(node: Node, start: int, end: int) -> Walkway:
+    fields = node.fields(("points", "head_height"), ["points"])
+    points = [complex(*point.numbers(MAX_METRES, 2)) for point in fields["points"].items()]
+    if not points:
+        fields["points"].fail("needs at least one point, such as [[2, 0]]")
+    height = fields["head_height"].number(0, MAX_METRES) if "head_height" in fields else None
+    return Walkway(start, end, points, None if height is None else [height] * len(points))
+
+
+def _reach(node: Node, start: int, end: int, body: Body) -> Hold:
+    fields = node.fields(("joint", "position", "rotation"), ["joint"])
+    hold = Hold.empty(body, start, min(start + REACH_FRAMES, end), end)
+    read_joint_goal(node, fields, body.index(fields["joint"].choice("joint", body.names)), hold)
+    return hold
+
+
+def _keyframe(node: Node, time: int, body: Body) -> Hold:
+    hold, joints = Hold.empty(body, 0, time, time), node.fields(body.names, noun="joint")
+    if not joints:
+        node.fail("needs a joint, such as {head: {position: [0, 0, 1.5]}}")
+    for name, goal in joints.items():
+        read_joint_goal(goal, goal.fields(("position", "rotation")), body.index(name), hold)
+    return hold
+
+
+class _GoalReader:
+    def __init__(self, body: Body, folder: Path, frames: int | None) -> None:
+        self.body, self.folder, self.frames = body, folder, frames
+        self.clips: dict[str, Array] = {}
+
+    def _time(self, node: Node) -> int:
+        seconds = node.number(0, MAX_SECONDS)
+        if self.frames is not None and round(seconds * CONTROL_HZ) > self.frames:
+            node.fail(f"{seconds:g} s is after the scene's end; times run from 0 to {self.frames / CONTROL_HZ:g}")
+        return round(seconds * CONTROL_HZ)
+
+    def _follow(self, node: Node, start: int, end: int | None) -> Following:
+        fields = node.fields(("clip", "joints"), ["clip"])
+        name, joints = fields["clip"].text(), fields.get("joints", Node("full", "", ""))
+        if isinstance(joints.value, list) and joints.value:
+            mask = np.zeros((3, len(self.body.names)), bool)
+            mask[:, self.body.indices(*(joint.choice("joint", self.body.names) for joint in joints.value))] = True
+        else:
+            mask = self.body.mask_of(joints.choice("joint set", list(self.body.joint_sets)))
+        try:
+            if name not in self.clips:
+                self.clips[name] = load_clip(self.folder / name, self.body).qpos
+        except InputError as error:
+            fields["clip"].fail(str(error))
+        qpos = self.clips[name][: (end or MAX_SECONDS * CONTROL_HZ) - start + 1]
+        return Following.of(self.body, qpos, mask, start, placed=False)
+
+    def read(self, node: Node) -> list[Cue]:
+        fields = node.fields(("from", "to", "at", *_KINDS))
+        if not (kinds := [kind for kind in _KINDS if kind in fields]):
+            node.fail(f"needs one of {', '.join(_KINDS)}")
+        if "keyframe" in fields or "at" in fields:
+            if set(fields) != {"at", "keyframe"}:
+                node.fail("a keyframe takes 'at' and nothing else; the other goals take 'from' and 'to'")
+            if not (time := self._time(fields["at"])):
+                fields["at"].fail("a keyframe must come after 0 s; 'start' says where the character begins")
+            return [_keyframe(fields["keyframe"], time, self.body)]
+        start = self._time(fields["from"]) if "from" in fields else 0
+        end = self._time(fields["to"]) if "to" in fields else self.frames
+        if (end or MAX_SECONDS * CONTROL_HZ) <= start or end == 0:
+            node.fail(f"must end at least one frame (1/{CONTROL_HZ} s) after it begins at {start / CONTROL_HZ:g} s")
+        cues: list[Cue] = []
+        for kind in kinds:
+            if kind == "follow":
+                cues.append(self._follow(fields[kind], start, end))
+            elif end is None:
+                node.fail("needs 'to', or the scene needs 'seconds'")
+            elif kind == "reach":
+                cues.append(_reach(fields[kind], start, end, self.body))
+            else:
+                cues.append((read_steer if kind == "steer" else _path)(fields[kind], start, end))
+        return cues
+
+
+def load_scene(source: str | Path | Mapping[str, Any], body: Body) -> Scene:
+    """A clip's path is taken from the scene file's folder, or for plain data from the working one."""
+    if isinstance(source, str | Path):
+        root, folder = read_document(Path(source)), Path(source).parent
+    else:
+        root, folder = from_data(source, "scene"), Path()
+    fields = root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "format_version"))
+    if "format_version" in fields and fields["format_version"].whole(1, 10**6) > FORMAT_VERSION:
+        fields["format_version"].fail("is newer than this maskmime; upgrade it")
+    if "terrain" in fields:
+        fields["terrain"].choice("terrain", ["flat"])
+    if "objects" in fields and fields["objects"].items():
+        fields["objects"].fail("this version has no objects; leave the list empty")
+    seconds = fields["seconds"].number(0.03, MAX_SECONDS) if "seconds" in fields else None
+    reader = _GoalReader(body, folder, round(seconds * CONTROL_HZ) if seconds else None)
+    goals = fields["goals"].items() if "goals" in fields else []
+    if len(goals) > MAX_GOALS:
+        fields["goals"].fail(f"past the limit of {MAX_GOALS} goals")
+    seed, start = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0, read_start(fields.get("start"), body)
+    cues = [cue for goal in goals if goal.value is not None for cue in reader.read(goal)]
+    frames = reader.frames or max((cue.end for cue in cues), default=_DEFAULT_SECONDS * CONTROL_HZ)
+    return Scene(frames, seed, start, cues)

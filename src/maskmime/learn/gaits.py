@@ -12,7 +12,7 @@ from torch import Tensor
 
 from maskmime.control.graph import STYLES
 from maskmime.learn.references import References
-from maskmime.learn.state import Kinematics, State, turn_back
+from maskmime.learn.state import Kinematics, State, as_tensor, turn_back
 
 MATCHED_AHEAD = (12, 24)
 _STRIDE_SAMPLES = torch.arange(-4, 28, 4)
@@ -46,6 +46,9 @@ class Gaits:
         self.arms = torch.stack([self._columns(ancestry[hand] * (1 - ancestry[self.head])) for hand in self.hands])
         self.upper = self._columns(ancestry[self.head] * (torch.arange(kinematics.links) > 0)) + self.arms.sum(0)
         self.upper_heights = self.upper * (torch.arange(kinematics.width) // kinematics.points == 2)
+        self.tilt = slice(3 * kinematics.points, 3 * kinematics.points + 2)
+        self.upper[self.tilt] = 1
+        self.hips = [link for link in body.indices(*body.parts["legs"]) if body.parents[link] == 0]
         # Ankles, their velocities, the root's velocity and height, two places on the route, the head, the hands.
         tolerances = [0.09] * 4 + [0.05] * 2 + [0.7] * 6 + [0.35, 0.35, 0.15]
         tolerances += [0.11, 0.2] * 2 + [0.3] * 4 + [0.06] + [0.14] * 6
@@ -111,8 +114,10 @@ class Gaits:
         points = slice(0, 3 * self.kinematics.points)
         distance = (posture - posture.median(0).values)[:, points].norm(dim=1)
         posture = posture[distance <= distance.quantile(0.8)]
-        self.plain = posture.mean(0)
-        centred = posture - self.plain
+        centred = posture - posture.mean(0)
+        # Performers watch the floor, so the carriage aimed for is partway to the body's own upright one.
+        at_rest = self.kinematics(as_tensor(self.kinematics.body.standing)[None], 0 * self.references.qvel[:1])
+        self.plain = torch.lerp(posture.mean(0), self._posture(at_rest.features[None])[0], 0.4)
         axes = torch.linalg.eigh(centred[:, points].T @ centred[:, points]).eigenvectors.flip(1)[:, : STYLES - 1]
         axes = axes * axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()
         scores = centred[:, points] @ axes
@@ -158,5 +163,12 @@ class Gaits:
         arms = self.arms.sum(0) * (1 - self.upper_heights)
         swing = plainness * arms * (0.1 + 0.22 * style[:, -1:]) * (speed[:, None] * 2 - 0.3).clamp(0, 1)
         features[:, :, 0] += swing * (features[:, :, 0] - self.posture[best])
-        features[:, :, 0] += plainness * (self.plain + style[:, :-1] @ self.styles - self.posture[best])
-        return features, (1 - 0.9 * intent.reaching @ self.arms) * (1 - 0.35 * reaching[:, None])
+        carriage = plainness * (self.plain + 1.2 * style[:, :-1] @ self.styles - self.posture[best])
+        # The thighs stay where they were when the pelvis tilts.
+        self.kinematics.split(carriage)[1].unflatten(1, (-1, 3))[:, self.hips, :2] = -carriage[:, None, self.tilt]
+        # Few clips walk as low as a path may ask, so the nearest is pressed down.
+        heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]
+        lower = (head_height - heights[horizon // 2 :, :, self.head].mean(0)).clamp(-0.5, 0)[:, None] * ~free[:, None]
+        heights += lower * (heights / heights[..., self.head, None] - 0.1).clamp(0, 1)
+        features[:, :, 0] += carriage
+        return features, (1 - 0.9 * intent.reaching @ self.arms) * (1 - 0.35 * reaching[:, None]) * (1 + lower)

@@ -97,7 +97,7 @@ class Refinement:
         # Where joints have goals of their own, those come first.
         weight = leads.sum(-1) * (1 - 0.65 * torch.maximum(wanted.lasting, wanted.keyframe).amax((0, 2, 3)))
         height = wanted.route_mask[:, HEIGHT].sum(-1) * soft_abs(lag[..., 2], 0.03)
-        return {"route": weight * (3 * _length(lag[..., :2], -1, 0.1) + 0.9 * heading_loss(cos, sin, 0.2)) + 5 * height}
+        return {"route": weight * (3 * _length(lag[..., :2], -1, 0.1) + 0.9 * heading_loss(cos, sin, 0.2)) + 6 * height}
 
     def _likeness_losses(
         self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor

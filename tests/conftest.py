@@ -1,0 +1,47 @@
+import pytest
+
+import maskmime
+from maskmime.body import humanoid
+from maskmime.cli import main
+
+
+@pytest.fixture(scope="session")
+def body():
+    return humanoid()
+
+
+@pytest.fixture(scope="session")
+def walk():
+    """Five seconds of the shipped character walking and turning, which serve as motion capture."""
+    goals = [{"to": 2.5, "steer": {"speed": 1.1}}, {"from": 2.5, "steer": {"direction": 70, "speed": 1.1}}]
+    return maskmime.animate({"seconds": 5, "goals": goals})
+
+
+@pytest.fixture(scope="session")
+def walk_bvh(walk, tmp_path_factory):
+    path = tmp_path_factory.mktemp("motion") / "walk.bvh"
+    walk.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def library(walk_bvh, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    assert main(["import", str(walk_bvh), "-o", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command, and gives its exit status and all that it printed."""
+
+    def run(*words):
+        capsys.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return run

@@ -1,0 +1,71 @@
+import re
+
+import numpy as np
+import pybvh
+import pytest
+
+from maskmime import InputError
+from maskmime.geometry.rotations import about_axis, rotvec_to_matrix
+from maskmime.motion.bvh_reader import read_bvh
+from maskmime.motion.bvh_writer import write_bvh
+
+
+def in_our_axes(body, names, centimetres):
+    return centimetres[:, [list(names).index(name) for name in body.rig_names]][..., [2, 0, 1]] / 100
+
+
+def test_another_reader_finds_the_joints_where_they_were(body, walk, walk_bvh):
+    file = pybvh.read_bvh_file(walk_bvh)
+    positions = in_our_axes(body, [node.name for node in file.nodes], file.node_positions())
+    assert np.abs(positions - walk.body_pos).max() < 1e-4
+
+
+def test_any_pose_survives_writing_and_reading(body, tmp_path):
+    rng = np.random.default_rng(0)
+    rotations = rotvec_to_matrix(rng.normal(size=(40, 24, 3)) * 2)
+    rotations[:5, 0] = about_axis(2, rng.normal(size=5)) @ about_axis(1, np.pi / 2)
+    qpos = body.qpos_from(rng.normal(size=(40, 3)), rotations)
+    write_bvh(tmp_path / "a.bvh", body, qpos)
+    read = read_bvh(tmp_path / "a.bvh")
+    assert read.fps == 30
+    assert np.abs(in_our_axes(body, read.names, read.positions) - body.kinematics(qpos)[0]).max() < 1e-4
+
+
+def test_channels_do_not_jump_in_a_somersault_with_a_spin(body, tmp_path):
+    turns = np.linspace(0, 9, 200)
+    rotations = np.repeat((about_axis(1, turns) @ about_axis(2, turns))[:, None], 24, 1)
+    write_bvh(tmp_path / "a.bvh", body, body.qpos_from(np.zeros((200, 3)), rotations))
+    rows = np.loadtxt((tmp_path / "a.bvh").read_text().splitlines()[-200:])
+    assert np.abs(np.diff(rows, axis=0)).max() < 10
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace(" ", "\t").replace("\n", "\n\n").encode(),
+        lambda text: text.lower().replace(".", ",").encode(),
+    ],
+)
+def test_how_a_file_was_saved_changes_nothing(walk_bvh, tmp_path, resave):
+    (tmp_path / "a.bvh").write_bytes(resave(walk_bvh.read_text()))
+    assert np.array_equal(read_bvh(tmp_path / "a.bvh").positions, read_bvh(walk_bvh).positions)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: "", "empty"),
+        (lambda text: text[:900], "no MOTION"),
+        (lambda text: text[:-200], r"line \d+: \d+ numbers"),
+        (lambda text: re.sub(r"\S+\n$", "nan\n", text), r"line \d+: 'nan'"),
+        (lambda text: re.sub(r"Time: \S+", "Time: 0", text), "Frame Time"),
+        (lambda text: re.sub(r"Frames: \d+", "Frames: 7", text), "says 7 frames"),
+        (lambda text: "HIERARCHY\nROOT a {\n" + "JOINT b {\n" * 5000 + "MOTION\n", "limit"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_its_cause(walk_bvh, tmp_path, damage, message):
+    (tmp_path / "a.bvh").write_text(damage(walk_bvh.read_text()))
+    with pytest.raises(InputError, match=f"a.bvh: .*{message}"):
+        read_bvh(tmp_path / "a.bvh")

@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+
+import mujoco
+import numpy as np
+import pytest
+
+from maskmime.files import atomic_write
+from maskmime.motion.clip import Clip, save_clip
+
+
+def test_the_demo_meets_its_goals_without_pytorch(tmp_path):
+    code = "import sys; from maskmime.cli import main; assert main(['demo']) == 0 and 'torch' not in sys.modules"
+    printed = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stdout
+    assert "no fall" in printed and "MISSED" not in printed and all(word in printed for word in ("path", "reach"))
+    assert [path.name for path in tmp_path.iterdir()] == ["demo.bvh"]
+
+
+@pytest.mark.parametrize("command", ["demo", "track"])
+def test_a_take_replays_in_stock_mujoco(cli, walk_bvh, tmp_path, command):
+    assert cli(command, *[walk_bvh] * (command == "track"), "-o", tmp_path / "a.npz")[0] == 0
+    take = dict(np.load(tmp_path / "a.npz", allow_pickle=False))
+    assert ("ref_body_pos" in take) == (command == "track") and len(take["ctrl"]) == len(take["qpos"]) - 1
+    model = mujoco.MjModel.from_xml_string(str(take["mjcf"]))
+    for frame in range(0, len(take["ctrl"]), 7):
+        data = mujoco.MjData(model)
+        data.qpos, data.qvel, data.ctrl = (take[key][frame] for key in ("qpos", "qvel", "ctrl"))
+        mujoco.mj_step(model, data, round(1 / take["fps"] / model.opt.timestep))
+        mujoco.mj_kinematics(model, data)
+        assert np.allclose(data.qpos, take["qpos"][frame + 1], rtol=0, atol=1e-9)
+        assert np.allclose(data.qvel, take["qvel"][frame + 1], rtol=0, atol=1e-7)
+        assert np.allclose([data.body(name).xpos for name in take["body_names"]], take["body_pos"][frame + 1])
+
+
+def test_among_several_inputs_the_good_ones_are_done(cli, tmp_path):
+    (tmp_path / "bad.yaml").write_text("seconds: many")
+    (tmp_path / "good.v2.yaml").write_text("seconds: 0.5")
+    status, printed = cli("animate", tmp_path / "bad.yaml", tmp_path / "good.v2.yaml", "-o", tmp_path / "out")
+    assert status == 2 and "bad.yaml" in printed
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["good.v2.npz"]
+
+
+def test_an_unstable_simulation_writes_nothing(body, cli, tmp_path):
+    qpos = np.tile(body.standing, (10, 1))
+    qpos[1:, 0] = 5000
+    save_clip(tmp_path / "jump.npz", Clip(qpos), body)
+    status, printed = cli("track", tmp_path / "jump.npz", "-o", tmp_path / "out.npz")
+    assert status == 1 and "unstable" in printed and not (tmp_path / "out.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("dance", "demo"),
+        ("train everything", "train controller"),
+        ("demo -o a.fbx", ".npz and .bvh"),
+        ("demo --seed -1", "seed"),
+        ("animate gone.yaml -o a.npz", "gone.yaml: no such file"),
+        ("track {clip} -o {clip}", "overwritten"),
+        ("track {clip} -o {clip}/a.npz", "cannot write"),
+        ("track {clip} -o a.npz --model tracker --joints vr", "every joint"),
+        ("track {clip} -o a.npz --weights nowhere", "no trained controller"),
+        ("train controller {library} -o run", "--from pretrained"),
+        ("train tracker {library} -o run --minutes nan", "--minutes"),
+        ("train tracker {library} -o run --model.batch 0", "--model.batch"),
+        ("train tracker nowhere -o run", "no such folder"),
+        ("eval {library} --only juggling", "in-betweening"),
+        ("eval {library} --kinds floor", "train/upright"),
+    ],
+)
+def test_bad_arguments_are_explained(cli, library, walk_bvh, monkeypatch, tmp_path, line, message):
+    monkeypatch.chdir(tmp_path)
+    status, printed = cli(*(word.format(clip=walk_bvh, library=library) for word in line.split()))
+    assert status == 2 and message in printed and not list(tmp_path.iterdir())
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_write(tmp_path / "a") as stream:
+        stream.write(b"new")
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_eval_runs_every_protocol(cli, library, tmp_path):
+    status, printed = cli("eval", library, "--episodes", 2, "--json", tmp_path / "a.json")
+    results = json.loads((tmp_path / "a.json").read_text())["results"]
+    assert status == 0 and all(name in printed for name in results)
+    for name in ("tracker", "full", "vr", "in-betweening", "steering", "path", "reach", "walk-off", "idle"):
+        assert results[name]["success"] == 1, name
+    assert results["steering"]["figures"]["error_cm/s"] < 8 and results["path"]["figures"]["error_cm"] < 20
+
+
+def test_eval_fails_a_clip_that_is_lost(body, cli, tmp_path):
+    qpos = np.tile(body.standing, (40, 1))
+    save_clip(tmp_path / "clips/stand.npz", Clip(qpos, split="test"), body)
+    qpos[20:, 0] = 0.8
+    qpos[20:, 2] += 1
+    save_clip(tmp_path / "clips/fly.npz", Clip(qpos, split="test"), body)
+    cli("eval", tmp_path / "clips", "--only", "full", "in-betweening", "--json", tmp_path / "a.json")
+    results = json.loads((tmp_path / "a.json").read_text())["results"]
+    assert [(result["success"], result["failed"]) for result in results.values()] == [(0.5, ["fly"])] * 2

@@ -1,0 +1,78 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from maskmime import InputError
+from maskmime.evaluation.looks import foot_slide
+from maskmime.geometry.rotations import about_axis, norm, rotate
+from maskmime.motion.bvh_writer import write_bvh
+from maskmime.motion.clip import load_clip
+from maskmime.motion.library import load_library
+
+
+def retargeted(body, qpos, folder):
+    write_bvh(folder / "source.bvh", body, qpos)
+    return body.kinematics(load_clip(folder / "source.bvh", body).qpos)
+
+
+def test_a_clean_motion_comes_through_nearly_unchanged(body, walk, library):
+    clip = np.load(library / "walk.npz", allow_pickle=False)
+    assert {"format_version", "fps", "body_names", "body_pos", "body_quat", "qpos"} <= set(clip)
+    assert norm(clip["body_pos"] - walk.body_pos).mean() < 0.05
+
+
+def test_floating_sliding_feet_are_planted(body, walk, tmp_path):
+    qpos = walk.qpos.copy()
+    qpos[:, :3] += np.linspace([0, 0, 0.3], [0.5, -0.6, 0.4], len(qpos))
+    assert foot_slide(body, body.kinematics(qpos)[0]) > 0.14
+    positions, rotations = retargeted(body, qpos, tmp_path)
+    assert foot_slide(body, positions) < 0.04
+    soles = [
+        positions[:, body.index(name), 2] + rotate(rotations[:, body.index(name)], point)[:, 2]
+        for name, sole in body.soles.items()
+        for point in sole
+    ]
+    assert np.abs(np.min(soles, 0)).mean() < 0.005
+
+
+def test_a_figure_leaning_past_its_toes_is_put_over_its_feet(body, tmp_path):
+    leaning = body.placed(body.standing, about_axis(1, 0.2), np.zeros(3))
+    positions, rotations = retargeted(body, np.tile(leaning, (60, 1)), tmp_path)
+    centre = np.average(positions + rotate(rotations, body.mass_centres), 1, body.masses)
+    ahead = centre[:, 0] - positions[:, body.index("left_ankle"), 0]
+    assert ahead.min() > 0 and ahead.max() < 0.12
+    assert rotations[:, body.index("left_ankle"), 2, 2].min() > 0.999
+
+
+def test_a_folder_keeps_its_subfolders_labels_and_good_files(body, cli, walk_bvh, tmp_path):
+    for name in ("a/one.bvh", "b/one.BVH", "two.bvh"):
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(walk_bvh, tmp_path / "in" / name)
+    (tmp_path / "in/broken.bvh").write_text("HIERARCHY")
+    (tmp_path / "index.tsv").write_text("file\tsplit\tkind\tdescription\nin/b/one.BVH\ttest\tupright\tWalk, <turn>\n")
+    status, printed = cli("import", tmp_path / "in", "-o", tmp_path / "out", "--index", tmp_path / "index.tsv")
+    assert status == 2 and "broken.bvh" in printed and "3 clips imported" in printed
+    train, test = (load_library(tmp_path / "out", body, split=split, kinds=["upright"]) for split in ("train", "test"))
+    assert [clip.name for clip in train] == ["a/one", "two"]
+    assert [(clip.name, clip.caption) for clip in test] == [("b/one", "Walk, <turn>")]
+
+
+def test_two_inputs_cannot_share_a_name(cli, walk_bvh, tmp_path):
+    shutil.copy(walk_bvh, tmp_path)
+    status, printed = cli("import", walk_bvh, tmp_path / "walk.bvh", "-o", tmp_path / "out")
+    assert status == 2 and "both" in printed and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 99}, "upgrade"),
+        ({"qpos": np.full((5, 99), np.nan)}, "not finite"),
+        ({"caption": np.array([{}], object)}, "not a usable"),
+    ],
+)
+def test_a_bad_clip_file_is_refused(body, library, tmp_path, change, message):
+    np.savez(tmp_path / "a.npz", **(dict(np.load(library / "walk.npz")) | change))
+    with pytest.raises(InputError, match=message):
+        load_clip(tmp_path / "a.npz", body)

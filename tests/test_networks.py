@@ -1,0 +1,145 @@
+import mujoco
+import numpy as np
+import pytest
+import torch
+
+from maskmime.control.cast import ControlledCast
+from maskmime.control.cues import Following, Hold
+from maskmime.control.director import Director
+from maskmime.control.graph import LATENT, NOISE, SLOTS
+from maskmime.control.policy import Policy
+from maskmime.control.weights import PRETRAINED
+from maskmime.learn import masks
+from maskmime.learn.controller import kl_divergence
+from maskmime.learn.export import ControllerGraph, TrackerGraph
+from maskmime.learn.layers import Mlp, Tape
+from maskmime.learn.references import Priorities, References
+from maskmime.learn.refinement import recall
+from maskmime.learn.scripts import LENGTH, Scripts
+from maskmime.learn.stages import load_controller, load_tracker
+from maskmime.learn.state import Kinematics, as_tensor
+from maskmime.learn.tracker_ppo import advantages
+from maskmime.motion.clip import Clip
+
+
+@pytest.fixture(scope="module")
+def kinematics(body):
+    return Kinematics(body)
+
+
+@pytest.fixture(scope="module")
+def controller(kinematics):
+    return load_controller(PRETRAINED, kinematics).requires_grad_(False)
+
+
+def test_the_state_agrees_with_mujoco(kinematics, walk):
+    model = mujoco.MjModel.from_xml_string(walk.mjcf)
+    data, points = mujoco.MjData(model), []
+    data.qpos = walk.qpos[120]
+    for _ in range(2):
+        mujoco.mj_forward(model, data)
+        points.append(np.vstack([data.xpos[1:], data.subtree_com[1]]))
+        mujoco.mj_integratePos(model, data.qpos, walk.qvel[120], 1e-6)
+    state, ours = kinematics(as_tensor(walk.qpos[120:121]), as_tensor(walk.qvel[120:121])), [*range(24), -1]
+    assert np.allclose(kinematics.world_points(state)[0, :, ours].T, points[0], atol=1e-5)
+    (x, y, z), (cos, sin) = kinematics.split(state.features[0, 1])[0][:, ours], state.place[0, 2:]
+    assert np.allclose(
+        torch.stack([cos * x - sin * y, sin * x + cos * y, z], 1), np.diff(points, axis=0)[0] / 1e-6, atol=1e-4
+    )
+
+
+def random_controller_inputs(body, walk):
+    rng, frames = np.random.default_rng(0), np.array([0, 40, 80, 110, 120])
+    ahead = frames[:, None] + rng.integers(1, 30, (5, SLOTS))
+    inputs = {
+        "qpos": walk.qpos[frames],
+        "qvel": walk.qvel[frames],
+        "past_pos": walk.body_pos[np.maximum(frames[:, None] - [8, 16, 24, 32, 40], 0)],
+        "goal_pos": walk.body_pos[ahead],
+        "goal_quat": walk.body_quat[ahead],
+        "goal_mask": rng.random((5, SLOTS, 3, 24)) < rng.choice([0, 0.2, 1], (5, SLOTS, 1, 1)),
+        "goal_facing": rng.choice([0, 1], (5, SLOTS, 1)) * [0.6, 0.8],
+        "goal_time": (ahead - frames[:, None]) / 30,
+        "noise": rng.normal(size=(5, NOISE)),
+    }
+    return {name: values.astype(np.float32) for name, values in inputs.items()}
+
+
+def test_the_shipped_controller_graph_equals_its_pytorch_weights(body, controller, walk):
+    inputs = random_controller_inputs(body, walk)
+    expected = ControllerGraph(controller)(**{name: torch.from_numpy(values) for name, values in inputs.items()})
+    ctrl, positions = Policy(None, "controller", body)(inputs)
+    assert np.allclose(ctrl, expected["ctrl"], atol=2e-4) and np.allclose(positions[1], walk.body_pos[40], atol=1e-5)
+
+
+def test_the_shipped_tracker_graph_equals_its_pytorch_weights(body, kinematics, walk):
+    frames = np.array([0, 50, 100])
+    ahead = frames[:, None] + [1, 2, 6, 12]
+    inputs = {
+        "qpos": walk.qpos[frames],
+        "qvel": walk.qvel[frames],
+        "ref_qpos": walk.qpos[ahead],
+        "ref_qvel": walk.qvel[ahead],
+    }
+    expected = TrackerGraph(load_tracker(PRETRAINED, kinematics))(**{k: as_tensor(v) for k, v in inputs.items()})
+    ctrl = Policy(None, "tracker", body)({name: values.astype(np.float32) for name, values in inputs.items()})[0]
+    assert np.allclose(ctrl, expected["ctrl"].detach(), atol=2e-4)
+
+
+def test_what_is_masked_has_no_effect(body, walk):
+    inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    before, hidden = policy(inputs)[0], inputs["goal_mask"].transpose(0, 1, 3, 2) == 0
+    inputs["goal_pos"][hidden[..., [0, 0, 1]]] = 7
+    inputs["goal_quat"][hidden[..., 2]] = 0.5
+    assert np.array_equal(policy(inputs)[0], before)
+
+
+def test_training_and_the_runtime_show_the_controller_the_same_goals(body, controller, kinematics, walk):
+    shown, pose = masks.blank(body, LENGTH), Following.of(body, walk.qpos, body.mask_of("vr"))
+    shown.lasting[:], shown.keyframes[[30, 55]] = pose.mask, True
+    scripts = Scripts(References([Clip(walk.qpos)], kinematics), kinematics, 1)
+    goals = scripts.goals(torch.tensor([scripts.add_clip(0, shown, torch.zeros(NOISE))]), torch.tensor([0]))
+    state = kinematics(as_tensor(walk.qpos[:1]), as_tensor(walk.qvel[:1]))
+    past = kinematics.world_points(state)[:, None, :, controller.remembered].expand(-1, 41, -1, -1)
+    cues = [pose, *(Hold(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
+    cast = ControlledCast(body, walk.qpos[:1], walk.qvel[:1], [Director(body, cues)], np.zeros(NOISE), None)
+    assert np.allclose(cast.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE)), atol=5e-3)
+
+
+def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
+    mask = masks.structured(body, 30_000, np.random.default_rng(0), long_gaps=False).reshape(30_000, -1)
+    shown = mask.any(1)
+    assert 1 - shown.mean() == pytest.approx(0.01 * 5, abs=0.01)
+    assert (mask[1:] == mask[:-1]).all(1)[shown[1:] & shown[:-1]].mean() == pytest.approx(0.98, abs=0.004)
+
+
+def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics):
+    references = References([Clip(np.tile(body.standing, (300, 1)))], kinematics)
+    priorities = Priorities(references, torch.Generator().manual_seed(0))
+    priorities.note(torch.tensor([160]), torch.tensor([True]))
+    starts = priorities.draw(4000)
+    assert ((starts >= 120) & (starts < 180)).sum() > 3 * (starts < 60).sum()
+
+
+def test_advantages_on_three_steps_worked_by_hand():
+    # With discount and trace 1/2, the surprises are 1 + 1 - 1, 2 + 0 - 2 and 3 + 2 - 1; the second step is a failure.
+    rewards, values, following = (torch.tensor(row)[:, None] for row in ([1.0, 2, 3], [1.0, 2, 1], [2.0, 0, 4]))
+    ended = torch.tensor([[False], [True], [False]])
+    assert advantages(rewards, values, following, ended, 0.5, 0.5).flatten().tolist() == [1, 0, 4]
+    assert advantages(rewards, values, following, ended & False, 0.5, 0.5).flatten().tolist() == [1.25, 1, 4]
+
+
+def test_the_kl_term_agrees_with_pytorch():
+    offset, own, prior = torch.randn(3, 5, LATENT, generator=torch.Generator().manual_seed(0))
+    pair = torch.distributions.Normal(offset, own.exp()), torch.distributions.Normal(0, prior.exp())
+    assert torch.allclose(kl_divergence(offset, own, prior), torch.distributions.kl_divergence(*pair).sum(1))
+
+
+def test_taped_gradients_equal_autograd_over_a_rollout():
+    torch.manual_seed(0)
+    network, start = Mlp(4, 8, 2, 4, gain=1), torch.randn(3, 4)
+    expected = torch.autograd.grad(network(network(network(start))).square().sum(), list(network.parameters()))
+    tape = Tape(network)
+    with tape.recording():
+        tape.backward(network(network(network(start))).square().sum())
+    assert all(torch.allclose(p.grad, g, atol=1e-5) for p, g in zip(network.parameters(), expected, strict=True))

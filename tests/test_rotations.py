@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from maskmime.geometry import rotations
+
+
+@pytest.fixture
+def sample():
+    edges = Rotation.from_rotvec(np.concatenate([np.pi * np.eye(3), 1e-9 * np.eye(3), np.zeros((1, 3))]))
+    return Rotation.concatenate([Rotation.random(300, rng=0), edges])
+
+
+def test_conversions_agree_with_scipy(sample):
+    matrices = sample.as_matrix()
+    assert np.allclose(rotations.quat_to_matrix(sample.as_quat(scalar_first=True)), matrices)
+    assert np.allclose(rotations.rotvec_to_matrix(sample.as_rotvec()), matrices)
+    assert np.allclose(Rotation.from_quat(rotations.matrix_to_quat(matrices), scalar_first=True).as_matrix(), matrices)
+    assert np.allclose(Rotation.from_rotvec(rotations.matrix_to_rotvec(matrices)).as_matrix(), matrices)
+
+
+def test_two_half_steps_of_slerp_make_the_whole(sample):
+    half = rotations.slerp(np.eye(3), sample.as_matrix(), 0.5)
+    assert np.allclose(half @ half, sample.as_matrix())
+
+
+@pytest.mark.parametrize("pitch", [0, 0.5, -np.pi / 2, np.pi / 2])
+def test_heading_survives_lying_down(pitch):
+    yaws = np.linspace(-3, 3, 13)
+    assert np.allclose(rotations.heading(rotations.about_axis(2, yaws) @ rotations.about_axis(1, pitch)), yaws)

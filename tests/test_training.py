@@ -1,0 +1,117 @@
+"""Each learner improves on one short clip in a fixed number of updates, and runs can be stopped and resumed."""
+
+import json
+from statistics import fmean
+
+import pytest
+import torch
+
+from maskmime.control.weights import PRETRAINED
+from maskmime.learn import checkpoint
+from maskmime.learn.controller_learner import ControllerLearner
+from maskmime.learn.dynamics import Dynamics
+from maskmime.learn.learner import configure_thread
+from maskmime.learn.references import References
+from maskmime.learn.settings import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
+from maskmime.learn.stages import load_tracker
+from maskmime.learn.state import Kinematics
+from maskmime.learn.tracker_model import ModelBasedTracking
+from maskmime.learn.tracker_ppo import PolicyGradientTracking
+from maskmime.motion.clip import Clip
+
+SMALL = ["--batch", 4, "--horizon", 6, "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8]
+
+
+@pytest.fixture
+def problem(body, walk):
+    configure_thread()
+    torch.manual_seed(0)
+    kinematics = Kinematics(body)
+    return References([Clip(walk.qpos)], kinematics), kinematics
+
+
+def history(learner, updates, progress=0.0):
+    return [learner.iterate(progress) for _ in range(updates)]
+
+
+def ends(metrics, name, span):
+    return fmean(row[name] for row in metrics[:span]), fmean(row[name] for row in metrics[-span:])
+
+
+def test_the_tracker_improves_through_the_dynamics_model(problem):
+    model = ModelSettings(width=128, characters=24, batch=64, warm_up_steps=80, rate=3e-3)
+    learner = ModelBasedTracking(*problem, TrackerSettings(width=64, batch=16, horizon=16, rate=2e-3, model=model), 0)
+    learner.prepare()
+    first, last = ends(history(learner, 220), "falls_per_minute", 40)
+    assert last < 0.6 * first
+
+
+def test_the_tracker_improves_by_the_policy_gradient(problem):
+    ppo = PolicyGradientSettings(characters=48, batch=384, rate=1e-3)
+    metrics = history(PolicyGradientTracking(*problem, TrackerSettings(width=64, ppo=ppo), 0), 45)
+    first, last = ends(metrics, "falls_per_minute", 6)
+    assert last < 0.85 * first
+
+
+def test_the_controller_improves_by_dagger_and_then_by_refinement(body, problem):
+    references, kinematics = problem
+    model = ModelSettings(characters=16, batch=16, warm_up_steps=40, rate=1e-5)
+    dynamics = Dynamics(kinematics, model.width)
+    checkpoint.restore(dynamics, checkpoint.load_weights(PRETRAINED, "tracker", body)[0], "dynamics")
+    settings = ControllerSettings(
+        prior_width=48,
+        width=64,
+        distilling_batch=32,
+        batch=12,
+        horizon=12,
+        distilling_rate=3e-3,
+        rate=2e-3,
+        model=model,
+    )
+    learner = ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+    learner.prepare()
+    first, last = ends(history(learner, 120), "loss/imitation", 10)
+    assert last < 0.8 * first
+
+    history(learner, 5, progress=0.3)
+    starts = learner.starts.draw(64)
+
+    def imagined_loss():
+        losses = learner.refinement.losses(learner.networks["controller"], learner.fitter.frozen, starts)
+        return sum(losses.values()).item()
+
+    before = imagined_loss()
+    history(learner, 50, progress=0.3)
+    assert imagined_loss() < 0.9 * before
+
+
+def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path):
+    def train(minutes, *flags):
+        return cli(
+            "train", "tracker", library, "-o", tmp_path, "--minutes", minutes, *SMALL, "--model.width", 32, *flags
+        )
+
+    def card():
+        return json.loads((tmp_path / "tracker.json").read_text())
+
+    assert train(0.001, "--width", 32)[0] == 0
+    first = card()
+    status, printed = train(first["minutes"] + 0.001, "--width", 32)
+    assert status == 0 and "Resuming" in printed and "min left" in printed
+    assert card()["iterations"] > first["iterations"] and list((tmp_path / "logs/tracker").glob("events*"))
+    saved = checkpoint.safetensors.torch.load_file(tmp_path / "tracker.checkpoint.safetensors")
+    assert saved["optimiser.steps"] == card()["iterations"]
+
+    status, printed = train(5, "--width", 48)
+    assert status == 2 and "other sizes" in printed and card()["settings"]["width"] == 32
+    flags = "--weights", tmp_path, "--model", "tracker"
+    assert cli("track", library / "walk.npz", "-o", tmp_path / "take.npz", *flags)[0] == 0
+
+
+def test_the_shipped_controller_can_be_trained_further(cli, library, tmp_path):
+    assert (
+        cli("train", "controller", library, "-o", tmp_path, "--from", "pretrained", "--minutes", 0.001, *SMALL)[0] == 0
+    )
+    (tmp_path / "scene.yaml").write_text("goals: [{to: 4, steer: {}}]")
+    status, printed = cli("animate", tmp_path / "scene.yaml", "-o", tmp_path / "take.npz", "--weights", tmp_path)
+    assert status == 0 and "no fall" in printed and "MISSED" not in printed

@@ -93,6 +93,7 @@ class Gaits:
         allowed = speed + 0.25 * turning
         fidgeting = (velocity[..., [*self.hands, self.head]] - velocity[..., :1]).norm(dim=2).mean((1, 2))
         stamping = velocity[..., self.ankles].norm(dim=2).mean((1, 2))
+        alternating = velocity[..., self.ankles].diff(dim=-1).norm(dim=2).mean((1, 2))
         stride, swing = (position[:, :, 0, pair].diff(dim=-1)[..., 0] for pair in (self.ankles, self.hands))
         stride = stride - stride.mean(1, keepdim=True)
         counterswing = -(stride * swing).mean(1) / (stride.square().mean(1) + 0.01)
@@ -101,6 +102,7 @@ class Gaits:
         oddness = (
             14 * (fidgeting - 0.55 * allowed).clamp(0, 1)
             + 14 * (stamping - 1.2 * allowed).clamp(0, 1)
+            + 45 * (1.35 * speed - alternating).clamp(0, 1.5)
             + 14 * forward * (0.65 - counterswing).clamp(0, 0.8)
             + 16 * (stance[:, 0].abs() - 0.05).clamp(min=0)
             + 25 * ((stance[:, 1] + 0.2).abs() - 0.07).clamp(min=0)
@@ -145,7 +147,8 @@ class Gaits:
     def match(self, state: State, intent: Intent, style: Tensor, horizon: int) -> tuple[Tensor, Tensor]:
         """Features [T, N, 2, *] to be drawn towards in the next frames, and how much each entry matters [N, *]."""
         reaching, free = intent.reaching.amax(1), intent.head_height == 0
-        head_height = torch.where(free, self.upright, intent.head_height)
+        speed = (intent.route[:, 1, :2] - intent.route[:, 0, :2]).norm(dim=1) * 2.5
+        head_height = torch.where(free, self.upright + 0.035 - 0.02 * speed, intent.head_height)
         query = self._describe(state, intent.route, head_height, intent.hands)
         optional = torch.cat([(1 - 0.93 * reaching * free)[:, None], intent.reaching.repeat(1, 3)], 1)
         weights = torch.nn.functional.pad(optional, (query.shape[1] - 7, 0), value=1)
@@ -158,7 +161,6 @@ class Gaits:
         frames = nearby.gather(1, misfit.sum(2).argmin(1, keepdim=True))[:, 0]
         features = self.references.states.features[self.references.later(frames, torch.arange(1, horizon + 1)[:, None])]
 
-        speed = (intent.route[:, 1, :2] - intent.route[:, 0, :2]).norm(dim=1) * 2.5
         plainness = (self._plainness(speed, head_height) * (1 - reaching))[:, None]
         arms = self.arms.sum(0) * (1 - self.upper_heights)
         swing = plainness * arms * (0.1 + 0.22 * style[:, -1:]) * (speed[:, None] * 2 - 0.3).clamp(0, 1)
@@ -166,9 +168,10 @@ class Gaits:
         carriage = plainness * (self.plain + 1.2 * style[:, :-1] @ self.styles - self.posture[best])
         # The thighs stay where they were when the pelvis tilts.
         self.kinematics.split(carriage)[1].unflatten(1, (-1, 3))[:, self.hips, :2] = -carriage[:, None, self.tilt]
-        # Few clips walk as low as a path may ask, so the nearest is pressed down.
+        # Few clips walk as low as a path may ask, so the nearest is pressed down; a slouching one is drawn up a little.
         heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]
-        lower = (head_height - heights[horizon // 2 :, :, self.head].mean(0)).clamp(-0.5, 0)[:, None] * ~free[:, None]
+        lower = (head_height - heights[horizon // 2 :, :, self.head].mean(0))[:, None]
+        lower = lower.clamp(-0.5 * ~free[:, None], 0.02 * plainness)
         heights += lower * (heights / heights[..., self.head, None] - 0.1).clamp(0, 1)
         features[:, :, 0] += carriage
         return features, (1 - 0.9 * intent.reaching @ self.arms) * (1 - 0.35 * reaching[:, None]) * (1 + lower)

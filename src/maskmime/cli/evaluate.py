@@ -64,7 +64,9 @@ def evaluate(
     results = {
         name: known[name].run() for name in track(names, "measuring", console=errors, disable=not errors.is_terminal)
     }
-    table = Table("protocol", "runs", "success", "means over successes", "paper", box=box.SIMPLE_HEAD)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
+    for title in ("protocol", "runs", "success", "means over successes", "paper"):
+        table.add_column(title, overflow="fold")
     for name, result in results.items():
         table.add_row(name, str(result.episodes), f"{result.success:.1%}", _figures(result), known[name].paper)
     Console().print(

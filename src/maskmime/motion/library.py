@@ -4,10 +4,10 @@ import csv
 import io
 import multiprocessing
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from maskmime.body import Body, humanoid
@@ -63,25 +63,35 @@ def _common_tail(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     return sum(first[-length:] == second[-length:] for length in range(1, len(second) + 1))
 
 
-def plan_import(paths: Sequence[Path], folder: Path, index_path: Path | None) -> list[ImportJob]:
-    index = read_index(index_path) if index_path else {}
+def _labels(sources: Sequence[Path], index: dict[tuple[str, ...], dict[str, str]]) -> list[dict[str, str]]:
+    """Files and rows pair up where their paths agree furthest from the end, so that files may have been moved."""
     by_name: dict[str, list[tuple[str, ...]]] = {}
-    for listed in index:
-        by_name.setdefault(listed[-1], []).append(listed)
-    jobs: dict[Path, ImportJob] = {}
+    for row in index:
+        by_name.setdefault(row[-1], []).append(row)
+    matches, longest = [], Counter[tuple[str, ...]]()
+    for source in sources:
+        parts = Path(str(source.absolute()).lower()).parts
+        length, row = max((_common_tail(parts, row), row) for row in by_name.get(parts[-1], [()]))
+        matches.append((length, row))
+        longest[row] = max(longest[row], length)
+    return [index.get(row, {}) if length == longest[row] else {} for length, row in matches]
+
+
+def plan_import(paths: Sequence[Path], folder: Path, index_path: Path | None) -> list[ImportJob]:
+    planned: dict[Path, Path] = {}
     for path in paths:
         sources = sorted(p for p in path.rglob("*") if p.suffix.lower() == ".bvh") if path.is_dir() else [path]
         if not sources:
             raise InputError(f"{path}: the folder holds no .bvh file")
         for source in sources:
             target = folder / (source.relative_to(path) if path.is_dir() else Path(source.name)).with_suffix(".npz")
-            if target in jobs:
-                raise InputError(f"{jobs[target].source} and {source} would both be written to {target}; rename one")
-            parts = Path(str(source.absolute()).lower()).parts
-            # The row whose path agrees furthest from the end, so that files may have moved since it was written.
-            row = max(by_name.get(parts[-1], [()]), key=partial(_common_tail, parts))
-            jobs[target] = ImportJob(source, target, index.get(row, {}))
-    return list(jobs.values())
+            if target in planned:
+                raise InputError(f"{planned[target]} and {source} would both be written to {target}; rename one")
+            if target.resolve() == source.resolve():
+                raise InputError(f"{source}: is an input, and would be overwritten; choose another output")
+            planned[target] = source
+    labels = _labels(list(planned.values()), read_index(index_path) if index_path else {})
+    return [ImportJob(source, target, own) for (target, source), own in zip(planned.items(), labels, strict=True)]
 
 
 def _import_one(job: ImportJob) -> str | None:

@@ -6,8 +6,8 @@ import pytest
 
 from maskmime import InputError
 from maskmime.geometry.rotations import about_axis, rotvec_to_matrix
-from maskmime.motion.bvh_reader import read_bvh
-from maskmime.motion.bvh_writer import write_bvh
+from maskmime.motion.readers.bvh import read_bvh
+from maskmime.motion.writers.bvh import write_bvh
 
 
 def in_our_axes(body, names, centimetres):

@@ -6,9 +6,9 @@ import pytest
 from maskmime import InputError
 from maskmime.evaluation.looks import foot_slide
 from maskmime.geometry.rotations import about_axis, norm, rotate
-from maskmime.motion.bvh_writer import write_bvh
 from maskmime.motion.clip import load_clip
 from maskmime.motion.library import load_library
+from maskmime.motion.writers.bvh import write_bvh
 
 
 def retargeted(body, qpos, folder):

@@ -1,7 +1,7 @@
 """Partial goals in, physically simulated humanoid motion out. The names here are the whole public API."""
 
 from maskmime.control.character import Character, Steer, Target
-from maskmime.control.jobs import animate, track
+from maskmime.control.jobs import animate, convert, track
 from maskmime.control.report import GoalResult, Report
 from maskmime.control.take import Take
 from maskmime.errors import InputError, UnstableSimulationError
@@ -16,5 +16,6 @@ __all__ = [
     "Target",
     "UnstableSimulationError",
     "animate",
+    "convert",
     "track",
 ]

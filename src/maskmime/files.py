@@ -1,11 +1,11 @@
 """Bounded reads and atomic writes."""
 
 import codecs
+import math
 import os
 import secrets
 import zipfile
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,21 +20,27 @@ MAX_ARCHIVE_BYTES = 1024 * MEGABYTE
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a stream whose content replaces `path` only once it is complete and on disk."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield an empty file to fill, which replaces `path` only once it is complete and on disk."""
     scratch = path.with_name(f".{secrets.token_hex(6)}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with scratch.open("wb") as stream:
-                yield stream
-                stream.flush()
+            scratch.touch()
+            yield scratch
+            with scratch.open("r+b") as stream:
                 os.fsync(stream.fileno())
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot write here ({error.strerror}); choose another output path") from error
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as scratch, scratch.open("wb") as stream:
+        yield stream
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -58,6 +64,8 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = raw.decode("utf-16", errors="replace")
+    elif raw[1:8:2] == bytes(4) and all(raw[:8:2]):
+        text = raw.decode("utf-16-le", errors="replace")
     else:
         try:
             text = raw.decode("utf-8-sig")
@@ -71,14 +79,27 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
         np.savez(stream, allow_pickle=False, **arrays)
 
 
-def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
-    """Read an `.npz`, refusing pickles and archives that inflate past the limit."""
+def read_arrays(path: Path, keys: Collection[str]) -> dict[str, NDArray[Any]]:
+    """Those of the keys that an `.npz` has. It is refused if one is pickled, or if it inflates past the limit."""
     require_file(path, MAX_ARCHIVE_BYTES)
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_ARCHIVE_BYTES:
                 raise ValueError(f"it inflates past the limit of {MAX_ARCHIVE_BYTES // MEGABYTE} MB")
-        with np.load(path, allow_pickle=False) as content:
-            return {key: np.asarray(content[key]) for key in content.files}
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+            return {key: _read_array(archive, members[key]) for key in keys if key in members}
+    except Exception as error:  # A damaged archive can raise nearly anything, from zipfile, zlib or NumPy's parser.
         raise InputError(f"{path}: not a usable .npz file: {error}") from error
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
+    npy = np.lib.format
+    with archive.open(member) as stream:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        if dtype.hasobject:
+            raise ValueError(f"{member.filename} is pickled, and pickles are never loaded; save it as a plain array")
+        if math.prod(max(1, size) for size in shape) * max(1, dtype.itemsize) > member.file_size + MEGABYTE:
+            raise ValueError(f"{member.filename} is cut short")
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)

@@ -9,7 +9,6 @@ import mujoco
 import numpy as np
 
 from maskmime.errors import InputError
-from maskmime.geometry.kinematics import forward_kinematics
 from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix
 
 CONTROL_HZ = 30
@@ -62,6 +61,19 @@ class Body:
     @cached_property
     def parents(self) -> tuple[int, ...]:
         return tuple(int(parent) - 1 for parent in self._model.body_parentid[1:])
+
+    @cached_property
+    def ancestry(self) -> Array:
+        """[B, B]: row i has a one for link i and for each link above it."""
+        ancestry = np.eye(len(self.parents))
+        for link, parent in enumerate(self.parents[1:], 1):
+            ancestry[link] += ancestry[parent]
+        return ancestry
+
+    @cached_property
+    def t_pose(self) -> Array:
+        """The links' positions [B, 3] when every rotation is zero."""
+        return np.asarray(self.ancestry @ self.offsets)
 
     @cached_property
     def offsets(self) -> Array:
@@ -131,13 +143,27 @@ class Body:
 
     def kinematics(self, qpos: Array) -> tuple[Array, Array]:
         """World positions [..., B, 3] and rotations [..., B, 3, 3] of the links."""
-        positions, rotations = forward_kinematics(self.parents, self.offsets, self.local_rotations(qpos))
-        return positions + (qpos[..., None, :3] - self.offsets[0]), rotations
+        rotations = np.moveaxis(self.local_rotations(qpos), -3, 0).copy()
+        for link, parent in enumerate(self.parents[1:], 1):
+            rotations[link] = rotations[parent] @ rotations[link]
+        rotations = np.moveaxis(rotations, 0, -3)
+        return self.positions_from(qpos[..., :3], rotations), rotations
+
+    def positions_from(self, root_position: Array, rotations: Array) -> Array:
+        """The links' world positions [..., B, 3], given their world rotations [..., B, 3, 3]."""
+        positions = np.empty((len(self.parents), *root_position.shape))
+        positions[0] = root_position
+        for link, parent in enumerate(self.parents[1:], 1):
+            bone = rotations[..., parent, :, :].reshape(-1, 3) @ self.offsets[link]
+            positions[link] = positions[parent] + bone.reshape(root_position.shape)
+        return np.moveaxis(positions, 0, -2)
 
     def qpos_from(self, root_position: Array, rotations: Array) -> Array:
         """The `qpos` that gives the links these world rotations [..., B, 3, 3]."""
         local = rotations.copy()
-        local[..., 1:, :, :] = inverse(rotations[..., self.parents[1:], :, :]) @ rotations[..., 1:, :, :]
+        local[..., 1:, :, :] = (
+            np.ascontiguousarray(inverse(rotations[..., self.parents[1:], :, :])) @ local[..., 1:, :, :]
+        )
         return np.concatenate([root_position, matrix_to_quat(local).reshape(*root_position.shape[:-1], -1)], -1)
 
     def velocities(self, qpos: Array) -> Array:

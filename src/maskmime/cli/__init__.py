@@ -10,7 +10,7 @@ import tyro
 from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
-from maskmime.cli.takes import animate, demo, track
+from maskmime.cli.takes import animate, convert, demo, track
 from maskmime.cli.train import train_controller, train_tracker
 from maskmime.errors import InputError, UnstableSimulationError
 
@@ -18,6 +18,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "animate": animate,
     "track": track,
+    "convert": convert,
     "import": import_clips,
     "train tracker": train_tracker,
     "train controller": train_controller,

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import tyro
 
-from maskmime.control.take import check_suffix
 from maskmime.errors import InputError, UnstableSimulationError
+from maskmime.motion.library import clip_stem
+from maskmime.motion.writers import output_format
 
 Output = Annotated[str, tyro.conf.arg(aliases=["-o"], metavar="OUT")]
 
@@ -20,16 +21,16 @@ def exit_status(error: InputError | UnstableSimulationError) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
-def plan_outputs(inputs: Sequence[Path], output: str) -> list[Path]:
+def plan_outputs(inputs: Sequence[Path], output: str, fps: float | None, keep_skeleton: bool) -> list[Path]:
     """Where each input's take goes."""
     if not inputs:
         raise InputError("name at least one input file")
     out = Path(output)
     if len(inputs) == 1 and not output.endswith(("/", os.sep)) and not out.is_dir():
-        check_suffix(out)
         targets = [out]
     else:
-        targets = [out / f"{source.stem}.npz" for source in inputs]
+        targets = [out / f"{clip_stem(source)}{'.bvh' if keep_skeleton else '.npz'}" for source in inputs]
+    output_format(targets[0], fps, keep_skeleton=keep_skeleton)
     sources = {source.resolve(): source for source in inputs}
     taken: dict[Path, Path] = {}
     for source, target in zip(inputs, targets, strict=True):

@@ -1,51 +1,72 @@
-"""The commands that make takes."""
+"""The commands that write motion."""
 
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from maskmime.cli.hints import NO_FLAGS, Guesses
 from maskmime.cli.output import Output, exit_status, plan_outputs
 from maskmime.control import jobs
 from maskmime.control.take import Take
 from maskmime.errors import InputError, UnstableSimulationError
 
 
-def _make_takes(inputs: Sequence[Path], output: str, make: Callable[[Path], Take]) -> int:
+def _each(inputs: Sequence[Path], targets: Sequence[Path], job: Callable[[Path, Path], str]) -> int:
+    """Do the job for every input that allows it, and print what it says."""
     status = 0
-    for source, target in zip(inputs, plan_outputs(inputs, output), strict=True):
+    for source, target in zip(inputs, targets, strict=True):
         try:
-            take = make(source)
-            take.save(target)
+            print(f"{target}\n{textwrap.indent(job(source, target), '  ')}".rstrip(), flush=True)
         except InputError as error:
             status = exit_status(error)
         except UnstableSimulationError as error:
             status = max(status, exit_status(UnstableSimulationError(f"{source}: {error}")))
-        else:
-            print(f"{target}: {(len(take.qpos) - 1) / take.fps:.1f} s\n{textwrap.indent(str(take.report), '  ')}")
     return status
 
 
-def demo(*, output: Output = "demo.bvh", seed: int | None = None) -> int:
+def _assumed(text: str) -> str:
+    return text and f"assumed {text}\n"
+
+
+def _save(take: Take, target: Path, fps: float | None, keep_skeleton: bool = False) -> str:
+    take.save(target, fps=fps, keep_skeleton=keep_skeleton)
+    return f"{_assumed(take.assumed)}{(len(take.qpos) - 1) / take.fps:.1f} s simulated\n{take.report}"
+
+
+def demo(*, output: Output = "demo.glb", seed: int | None = None, fps: float | None = None) -> int:
     """Simulate a character that walks a path, turns, stops and reaches.
 
     Args:
-        output: A .bvh or .npz file.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file.
         seed: Picks the manner of moving.
+        fps: The output's rate.
     """
-    return animate([jobs.DEMO_SCENE], output=output, seed=seed)
+    return animate([jobs.DEMO_SCENE], output=output, seed=seed, fps=fps)
 
 
-def animate(scenes: list[Path], /, *, output: Output, seed: int | None = None, weights: str | None = None) -> int:
+def animate(
+    scenes: list[Path],
+    /,
+    *,
+    output: Output,
+    seed: int | None = None,
+    fps: float | None = None,
+    weights: str | None = None,
+) -> int:
     """Simulate scene files.
 
     Args:
         scenes: YAML files of goals.
-        output: A .bvh or .npz file; or a folder, if it ends in / or there are several scenes.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
         seed: Replaces each scene's own.
+        fps: The output's rate.
         weights: A training run to use in place of the shipped weights.
     """
-    return _make_takes(scenes, output, lambda scene: jobs.animate(scene, seed=seed, weights=weights))
+    targets = plan_outputs(scenes, output, fps, keep_skeleton=False)
+    return _each(
+        scenes, targets, lambda scene, target: _save(jobs.animate(scene, seed=seed, weights=weights), target, fps)
+    )
 
 
 def track(
@@ -56,16 +77,53 @@ def track(
     joints: jobs.JointSet = "full",
     model: jobs.Model = "controller",
     terrain: Literal["flat"] = "flat",
+    fps: float | None = None,
+    keep_skeleton: bool = False,
     weights: str | None = None,
+    source: Guesses = NO_FLAGS,
 ) -> int:
     """Follow clips in simulation, from all of their joints or a few.
 
     Args:
-        clips: BVH files, imported clips or takes.
-        output: A .bvh or .npz file; or a folder, if it ends in / or there are several clips.
+        clips: BVH, AMC or SMPL files, headset CSVs, imported clips or takes.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
         joints: What the character is shown of each clip; vr is the head and hands.
         model: The tracker keeps closer to a clip, but needs every joint.
         terrain: The ground.
+        fps: The output's rate, and that of an SMPL source which states none.
+        keep_skeleton: Write a BVH clip's result on its own skeleton, fingers and all.
         weights: A training run to use in place of the shipped weights.
     """
-    return _make_takes(clips, output, lambda clip: jobs.track(clip, joints=joints, model=model, weights=weights))
+    targets, hints = plan_outputs(clips, output, fps, keep_skeleton), source.hints(fps)
+
+    def job(clip: Path, target: Path) -> str:
+        return _save(
+            jobs.track(clip, joints=joints, model=model, mapping=hints, weights=weights), target, fps, keep_skeleton
+        )
+
+    return _each(clips, targets, job)
+
+
+def convert(
+    files: list[Path],
+    /,
+    *,
+    output: Output,
+    fps: float | None = None,
+    keep_skeleton: bool = False,
+    source: Guesses = NO_FLAGS,
+) -> int:
+    """Write motion in another format, without simulating it.
+
+    Args:
+        files: BVH, AMC or SMPL files, imported clips or takes.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
+        fps: The output's rate, and that of an SMPL source which states none.
+        keep_skeleton: Write a BVH file back on its own skeleton, with its feet planted.
+    """
+    targets, hints = plan_outputs(files, output, fps, keep_skeleton), source.hints(fps)
+
+    def job(file: Path, target: Path) -> str:
+        return _assumed(jobs.convert(file, target, fps=fps, keep_skeleton=keep_skeleton, mapping=hints))
+
+    return _each(files, targets, job)

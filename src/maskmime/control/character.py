@@ -11,11 +11,11 @@ from maskmime.control.cast import ControlledCast, Recording, seeded_noise, unsta
 from maskmime.control.course import limited
 from maskmime.control.cues import FOREVER, TOP_SPEED, Cue, Hold
 from maskmime.control.director import Director
-from maskmime.control.document import Node, from_data
 from maskmime.control.jobs import finish_take
 from maskmime.control.report import fallen
 from maskmime.control.scene import MAX_SECONDS, read_joint_goal, read_start, read_steer
 from maskmime.control.take import Take
+from maskmime.document import Node, from_data
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, matrix_to_quat
 

@@ -42,7 +42,7 @@ class Steering:
 
 @dataclass(eq=False)
 class Walkway:
-    """A line for the head to follow at even speed."""
+    """A line to follow at even speed: with the head if there are heights for it, and otherwise with the root."""
 
     start: int
     end: int
@@ -130,6 +130,13 @@ class Following:
     @property
     def end(self) -> int:
         return self.start + len(self.positions) - 1
+
+    def place(self, anchor: int, to: Course) -> None:
+        """Move the whole clip, as `moved` does."""
+        self.positions, self.quats = self.moved(slice(None), anchor, to)
+        turn, planar = to.facing - self.places[anchor, 2], self.places[:, :2] @ [1, 1j]
+        planar = (planar - planar[anchor]) * cmath.rect(1, turn) + to.position
+        self.places = np.column_stack([planar.real, planar.imag, self.places[:, 2] + turn])
 
     def moved(self, rows: int | slice, anchor: int, to: Course) -> tuple[Array, Array]:
         """These rows' positions and quaternions, moved so that the root in row `anchor` stands on the course."""

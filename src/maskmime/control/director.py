@@ -62,9 +62,9 @@ class Director:
         followings = [cue for cue in self.followings if cue.start <= time < cue.end]
         holds = [cue for cue in self.holds if cue.start <= time < cue.end]
         if walkway and len(walkway.points) == 1:
-            walkway.points.insert(0, head)
+            walkway.points.insert(0, head if walkway.heights else actual.position)
             walkway.heights = walkway.heights and walkway.heights * 2
-        course = self._leashed(actual, head, self.head if walkway else 0)
+        course = self._leashed(actual, head, self.head if walkway and walkway.heights else 0)
 
         approach = self._approach(time, holds, course) if holds and not steered else None
         close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
@@ -134,9 +134,7 @@ class Director:
     ) -> None:
         now = time - cue.start
         if not route and not cue.placed:
-            cue.positions, cue.quats = cue.moved(slice(None), now, actual)
-            turn = actual.facing - cue.places[now, 2]
-            cue.places, cue.placed = np.column_stack([cue.positions[:, 0, :2], cue.places[:, 2] + turn]), True
+            cue.place(now, actual)
         for slot, ahead in enumerate(GOALS_AHEAD):
             if time + ahead > cue.end:
                 break

@@ -1,4 +1,4 @@
-"""Whole takes: from a scene, or from a clip."""
+"""Whole takes: from a scene, from a clip, or from one format to another."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,14 +8,22 @@ import numpy as np
 
 from maskmime.body import Body, humanoid
 from maskmime.control.cast import ControlledCast, Recording, seeded_noise
-from maskmime.control.cues import Cue, Following
+from maskmime.control.cues import Cue
 from maskmime.control.director import Director
+from maskmime.control.graph import PLANAR
+from maskmime.control.marks import goal_marks
 from maskmime.control.report import make_report
 from maskmime.control.scene import load_scene
+from maskmime.control.sources import Source, load_source
 from maskmime.control.take import Take
-from maskmime.control.tracking import track_clips
+from maskmime.control.tracking import track_clips, track_headset
+from maskmime.errors import InputError, located
+from maskmime.files import read_arrays
 from maskmime.geometry.rotations import Array
-from maskmime.motion.clip import load_clip
+from maskmime.motion.clip import Clip, label_arrays, load_clip
+from maskmime.motion.hints import Hints, HintSource, load_hints
+from maskmime.motion.writers import output_format, write_motion
+from maskmime.motion.writers.footage import Footage
 from maskmime.world import scene_mjcf
 
 JointSet = Literal["full", "vr", "pelvis", "head", "hands", "feet"]
@@ -23,11 +31,23 @@ Model = Literal["controller", "tracker"]
 DEMO_SCENE = Path(__file__).with_name("demo.yaml")
 
 
-def finish_take(body: Body, recording: Recording, cues: Sequence[Cue], reference: Array | None = None) -> Take:
+def finish_take(
+    body: Body, recording: Recording, cues: Sequence[Cue], assumed: str = "", tracked: Source | None = None
+) -> Take:
     qpos, qvel, ctrl, _ = recording.sound()
-    report = make_report(body, cues, qpos)
+    arrays = {"qvel": qvel, "ctrl": ctrl, "mjcf": scene_mjcf(body), "goal_marks": goal_marks(cues)}
+    clip = tracked.clip if tracked else None
+    if tracked:
+        # Where a recording has no joint, the character's own stands in.
+        arrays["ref_body_pos"] = np.where(
+            tracked.whole.mask[PLANAR, :, None], tracked.whole.positions, body.kinematics(qpos)[0]
+        )
+    if clip:
+        arrays["ref_qpos"] = clip.qpos
     return Take(
-        _body=body, qpos=qpos, qvel=qvel, ctrl=ctrl, mjcf=scene_mjcf(body), report=report, ref_body_pos=reference
+        _footage=Footage(body, qpos, arrays, clip.origin if clip else None),
+        report=make_report(body, cues, qpos),
+        assumed=assumed,
     )
 
 
@@ -49,21 +69,69 @@ def animate(
     loaded = load_scene(scene, body)
     noise = seeded_noise(loaded.seed if seed is None else seed)
     cast = ControlledCast(body, loaded.start[None], np.zeros(1), [Director(body, loaded.cues)], noise, weights)
-    return finish_take(body, cast.run([loaded.frames + 1])[0], loaded.cues)
+    return finish_take(body, cast.run([loaded.frames + 1])[0], loaded.cues, loaded.assumed)
 
 
 def track(
-    clip: str | Path, *, joints: JointSet = "full", model: Model = "controller", weights: str | Path | None = None
+    clip: str | Path,
+    *,
+    joints: JointSet = "full",
+    model: Model = "controller",
+    mapping: HintSource | Hints = None,
+    weights: str | Path | None = None,
 ) -> Take:
     """Simulate a character that follows a clip from its first frame. Raises as `animate` does.
 
     Args:
-        clip: A `.bvh` file, an imported clip or a take.
+        clip: BVH, AMC or SMPL motion, a headset's CSV, an imported clip or a take.
         joints: What the character is shown of the clip. It invents the rest.
         model: The tracker keeps closer to a clip, but needs every joint.
+        mapping: A mapping file, or a mapping with the same keys, to override what is guessed about the clip.
         weights: The folder of a training run, to use in place of the shipped weights.
     """
     body = humanoid()
-    qpos = load_clip(Path(clip), body).qpos
-    cue = Following.of(body, qpos, body.mask_of(joints))
-    return finish_take(body, track_clips(body, [qpos], joints, model, weights)[0], [cue], cue.positions)
+    mask, source = body.mask_of(joints), load_source(Path(clip), body, load_hints(mapping))
+    with located(clip):
+        cue = source.following(mask, placed=True)
+        if not source.clip and model != "controller":
+            raise InputError("only the controller can follow a headset recording")
+    recording = (
+        track_clips(body, [source.clip.qpos], joints, model, weights)[0]
+        if source.clip
+        else track_headset(body, cue, weights)
+    )
+    return finish_take(body, recording, [cue], source.assumed, source)
+
+
+def convert(
+    source: str | Path,
+    output: str | Path,
+    *,
+    fps: float | None = None,
+    keep_skeleton: bool = False,
+    mapping: HintSource | Hints = None,
+) -> str:
+    """Write a motion file in another format, without simulating it; return what was assumed about it.
+
+    The source and `mapping` are as for `track`, and the rest as for `Take.save`.
+    """
+    body, path = humanoid(), Path(source)
+    output_format(Path(output), fps, keep_skeleton=keep_skeleton)
+    clip = load_clip(path, body, load_hints(mapping))
+    arrays = _take_arrays(path, clip) if path.suffix.lower() == ".npz" and not clip.origin else {}
+    footage = Footage(body, clip.qpos, arrays or label_arrays(clip), clip.origin)
+    write_motion(Path(output), footage, fps, keep_skeleton=keep_skeleton)
+    return clip.assumed
+
+
+def _take_arrays(path: Path, clip: Clip) -> dict[str, Array]:
+    arrays = read_arrays(path, ("qvel", "ctrl", "mjcf", "ref_body_pos", "ref_qpos", "goal_marks"))
+    for key, shape in (
+        ("ref_qpos", clip.qpos.shape),
+        ("goal_marks", (*arrays.get("goal_marks", np.zeros(0)).shape[:1], 6)),
+    ):
+        if key in arrays and not (
+            arrays[key].shape == shape and arrays[key].dtype.kind == "f" and np.isfinite(arrays[key]).all()
+        ):
+            raise InputError(f"{path}: {key} must be finite numbers of shape {shape}")
+    return arrays

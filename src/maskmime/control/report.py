@@ -110,7 +110,7 @@ def make_report(body: Body, cues: Sequence[Cue], qpos: Array) -> Report:
         for name, error, unit in measures:
             tolerance = _PATH_TOLERANCE if isinstance(cue, Walkway) else _TOLERANCES[unit]
             results.append(GoalResult(label, name, float(error), unit, bool(error <= tolerance)))
-        if isinstance(cue, Following):
+        if isinstance(cue, Following) and cue.quats[0, 0].any():
             # Lying down where the clip does is no fall.
             span = down[cue.start : cue.end + 1]
             span &= ~fallen(body, cue.positions[: len(span)], margin=0.15)

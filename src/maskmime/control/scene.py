@@ -11,13 +11,15 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.cast import MAX_SEED
 from maskmime.control.cues import REACH_FRAMES, Cue, Following, Hold, Steering, Walkway
-from maskmime.control.document import Node, from_data, read_document
+from maskmime.control.sources import Source, load_source
+from maskmime.document import Node, from_data, read_document
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, about_axis, matrix_to_quat, norm
-from maskmime.motion.clip import load_clip
+from maskmime.motion.hints import NO_HINTS, load_hints, parse_hints
 
 FORMAT_VERSION = 1
 MAX_SECONDS = 3600
+MAX_FOLLOWED_SECONDS = 3 * MAX_SECONDS
 MAX_METRES = 10_000
 MAX_SPEED = 100
 MAX_DEGREES = 1e6
@@ -34,6 +36,8 @@ class Scene:
     start: Array
     """The first `qpos`."""
     cues: list[Cue]
+    assumed: str
+    """What was assumed of the files that it follows."""
 
 
 def read_angle(node: Node) -> float:
@@ -102,7 +106,9 @@ def _keyframe(node: Node, time: int, body: Body) -> Hold:
 class _GoalReader:
     def __init__(self, body: Body, folder: Path, frames: int | None) -> None:
         self.body, self.folder, self.frames = body, folder, frames
-        self.clips: dict[str, Array] = {}
+        self.sources: dict[str, Source] = {}
+        self.assumed: list[str] = []
+        self.followed = 0
 
     def _time(self, node: Node) -> int:
         seconds = node.number(0, MAX_SECONDS)
@@ -111,20 +117,31 @@ class _GoalReader:
         return round(seconds * CONTROL_HZ)
 
     def _follow(self, node: Node, start: int, end: int | None) -> Following:
-        fields = node.fields(("clip", "joints"), ["clip"])
+        fields = node.fields(("clip", "joints", "mapping"), ["clip"])
         name, joints = fields["clip"].text(), fields.get("joints", Node("full", "", ""))
         if isinstance(joints.value, list) and joints.value:
             mask = np.zeros((3, len(self.body.names)), bool)
             mask[:, self.body.indices(*(joint.choice("joint", self.body.names) for joint in joints.value))] = True
         else:
             mask = self.body.mask_of(joints.choice("joint set", list(self.body.joint_sets)))
+        hints = NO_HINTS
+        if mapping := fields.get("mapping"):
+            hints = (
+                load_hints(self.folder / mapping.value)
+                if isinstance(mapping.value, str)
+                else parse_hints(mapping, self.folder)
+            )
         try:
-            if name not in self.clips:
-                self.clips[name] = load_clip(self.folder / name, self.body).qpos
+            if (key := f"{name}\n{hints}") not in self.sources:
+                source = self.sources[key] = load_source(self.folder / name, self.body, hints)
+                self.assumed += [f"{name}: {source.assumed}"] * bool(source.assumed)
+            cue = self.sources[key].following(mask, start, (end or MAX_SECONDS * CONTROL_HZ) - start + 1, placed=False)
         except InputError as error:
             fields["clip"].fail(str(error))
-        qpos = self.clips[name][: (end or MAX_SECONDS * CONTROL_HZ) - start + 1]
-        return Following.of(self.body, qpos, mask, start, placed=False)
+        self.followed += len(cue.positions)
+        if self.followed > MAX_FOLLOWED_SECONDS * CONTROL_HZ:
+            node.fail(f"past the limit of {MAX_FOLLOWED_SECONDS} s of followed clips in all")
+        return cue
 
     def read(self, node: Node) -> list[Cue]:
         fields = node.fields(("from", "to", "at", *_KINDS))
@@ -159,9 +176,8 @@ def load_scene(source: str | Path | Mapping[str, Any], body: Body) -> Scene:
         root, folder = read_document(Path(source)), Path(source).parent
     else:
         root, folder = from_data(source, "scene"), Path()
+    root.check_version(FORMAT_VERSION)
     fields = root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "format_version"))
-    if "format_version" in fields and fields["format_version"].whole(1, 10**6) > FORMAT_VERSION:
-        fields["format_version"].fail("is newer than this maskmime; upgrade it")
     if "terrain" in fields:
         fields["terrain"].choice("terrain", ["flat"])
     if "objects" in fields and fields["objects"].items():
@@ -174,4 +190,4 @@ def load_scene(source: str | Path | Mapping[str, Any], body: Body) -> Scene:
     seed, start = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0, read_start(fields.get("start"), body)
     cues = [cue for goal in goals if goal.value is not None for cue in reader.read(goal)]
     frames = reader.frames or max((cue.end for cue in cues), default=_DEFAULT_SECONDS * CONTROL_HZ)
-    return Scene(frames, seed, start, cues)
+    return Scene(frames, seed, start, cues, "\n".join(reader.assumed))

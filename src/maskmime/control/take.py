@@ -4,40 +4,48 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from maskmime.body import CONTROL_HZ, Body
+import numpy as np
+
+from maskmime.body import CONTROL_HZ
 from maskmime.control.report import Report
-from maskmime.errors import InputError
-from maskmime.files import write_arrays
 from maskmime.geometry.rotations import Array, matrix_to_quat
-from maskmime.motion.bvh_writer import write_bvh
-from maskmime.motion.clip import pose_arrays
-
-SUFFIXES = (".npz", ".bvh")
-
-
-def check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(
-            f"{path}: cannot write {path.suffix or 'a file with no suffix'}; the formats are {' and '.join(SUFFIXES)}"
-        )
+from maskmime.motion.writers import write_motion
+from maskmime.motion.writers.footage import Footage
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Take:
     """T frames of motion, of which the first is the start. Takes are made by the package, not by calling this class."""
 
-    _body: Body = field(repr=False)
-    qpos: Array = field(repr=False)
-    """[T, nq], MuJoCo's."""
-    qvel: Array = field(repr=False)
-    """[T, nv]."""
-    ctrl: Array = field(repr=False)
-    """[T - 1, nu]: the PD targets held from each frame to the next."""
-    mjcf: str = field(repr=False)
-    """The whole scene, in which any frame replays."""
+    _footage: Footage = field(repr=False)
     report: Report
-    ref_body_pos: Array | None = field(default=None, repr=False)
-    """[T, B, 3]: the clip, if this take tracked one."""
+    assumed: str = ""
+    """What was guessed about the motion files that were read, such as their unit and up axis."""
+
+    @property
+    def qpos(self) -> Array:
+        """[T, nq], MuJoCo's."""
+        return self._footage.qpos
+
+    @property
+    def qvel(self) -> Array:
+        """[T, nv]."""
+        return np.asarray(self._footage.arrays["qvel"])
+
+    @property
+    def ctrl(self) -> Array:
+        """[T - 1, nu]: the PD targets held from each frame to the next."""
+        return np.asarray(self._footage.arrays["ctrl"])
+
+    @property
+    def mjcf(self) -> str:
+        """The whole scene, in which any frame replays."""
+        return str(self._footage.arrays["mjcf"])
+
+    @property
+    def ref_body_pos(self) -> Array | None:
+        """[T, B, 3]: the clip, if this take tracked one."""
+        return self._footage.arrays.get("ref_body_pos")
 
     @property
     def fps(self) -> int:
@@ -45,25 +53,24 @@ class Take:
 
     @property
     def body_names(self) -> tuple[str, ...]:
-        return self._body.names
+        return self._footage.body.names
 
     @cached_property
     def body_pos(self) -> Array:
         """[T, B, 3]: the joints in the world, in metres, Z up."""
-        return self._body.kinematics(self.qpos)[0]
+        return self._footage.body.kinematics(self.qpos)[0]
 
     @cached_property
     def body_quat(self) -> Array:
         """[T, B, 4]: the links' rotations in the world, wxyz."""
-        return matrix_to_quat(self._body.kinematics(self.qpos)[1])
+        return matrix_to_quat(self._footage.body.kinematics(self.qpos)[1])
 
-    def save(self, path: str | Path) -> None:
-        """Write `.npz` or `.bvh`, as the suffix says. An old file is replaced only once the new one is whole."""
-        path = Path(path)
-        check_suffix(path)
-        if path.suffix.lower() == ".bvh":
-            write_bvh(path, self._body, self.qpos)
-        else:
-            reference = {} if self.ref_body_pos is None else {"ref_body_pos": self.ref_body_pos}
-            physics = {"qvel": self.qvel, "ctrl": self.ctrl, "mjcf": self.mjcf}
-            write_arrays(path, pose_arrays(self._body, self.qpos) | physics | reference)
+    def save(self, path: str | Path, *, fps: float | None = None, keep_skeleton: bool = False) -> None:
+        """Write a file. An old one is replaced only once the new one is whole.
+
+        Args:
+            path: Its suffix picks the format: `.npz`, `.bvh`, `.glb`, `.smpl.npz`, `.mp4` or `.gif`.
+            fps: Resample to this rate.
+            keep_skeleton: For a take that tracked a BVH file, write `.bvh` on that file's skeleton and at its rate.
+        """
+        write_motion(Path(path), self._footage, fps, keep_skeleton=keep_skeleton)

@@ -11,8 +11,9 @@ from maskmime.control.cues import Cue, Following
 from maskmime.control.director import Director
 from maskmime.control.graph import NOISE
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array
+from maskmime.geometry.rotations import Array, about_axis
 
+_SETTLING = 45
 LOST_AT = 0.5
 """A clip is lost once the mean error of the scored joints passes this, in metres."""
 
@@ -37,3 +38,17 @@ def track_clips(
     if joints != "full":
         raise InputError(f"the tracker needs every joint; follow {joints!r} with the controller")
     return TrackedCast(body, clips, weights).run([len(clip) for clip in clips])
+
+
+def track_headset(body: Body, cue: Following, weights: str | Path | None) -> Recording:
+    """A recording gives no pose to start from, so the character first settles from standing into its first frame."""
+    x, y, facing = cue.places[0]
+    start = body.placed(body.standing, about_axis(2, facing), np.array([x, y, 0]))
+    share = np.clip(np.linspace(0, 1.5, _SETTLING, endpoint=False), 0, 1)[:, None, None]
+    standing = body.kinematics(start)[0]
+    positions = np.concatenate([standing + (cue.positions[0] - standing) * share**2 * (3 - 2 * share), cue.positions])
+    quats, places = (np.concatenate([rows[[0] * _SETTLING], rows]) for rows in (cue.quats, cue.places))
+    director = Director(body, [Following(0, cue.mask, positions, quats, places, placed=True)])
+    cast = ControlledCast(body, start[None], np.zeros(1), [director], np.zeros(NOISE), weights)
+    qpos, qvel, ctrl, diverged = cast.run([len(positions)])[0]
+    return Recording(qpos[_SETTLING:], qvel[_SETTLING:], ctrl[_SETTLING:], diverged)

@@ -1,5 +1,6 @@
 """Conversions between quaternions (wxyz), rotation matrices and rotation vectors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,15 @@ def norm(vectors: Array) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     return np.asarray(np.einsum("...i,...i->...", a, b))
+
+
+def cross(a: Array, b: Array) -> Array:
+    """As `np.cross`, without its cost for each call."""
+    ax, ay, az, bx, by, bz = a[..., 0], a[..., 1], a[..., 2], b[..., 0], b[..., 1], b[..., 2]
+    x = ay * bz - az * by
+    result = np.empty((*x.shape, 3))
+    result[..., 0], result[..., 1], result[..., 2] = x, az * bx - ax * bz, ax * by - ay * bx
+    return result
 
 
 def unit(vectors: Array) -> Array:
@@ -33,31 +43,37 @@ def wrap_angle(radians: ArrayLike) -> Array:
     return np.asarray((np.asarray(radians) + np.pi) % (2 * np.pi) - np.pi)
 
 
+def _quat_products() -> Array:
+    table = np.zeros((4, 4, 3, 3))
+    table[0, 0] = np.eye(3)
+    for i in range(3):
+        table[0, i + 1] = table[i + 1, 0] = CROSS_MATRICES[i]
+        table[i + 1, i + 1] -= np.eye(3)
+        for j in range(3):
+            table[i + 1, j + 1] += np.outer(*np.eye(3)[[i, j]]) + np.outer(*np.eye(3)[[j, i]])
+    return table.reshape(16, 9)
+
+
+CROSS_MATRICES = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2)
+"""[3, 3, 3]: entry i is the matrix of the cross product with axis i."""
+QUAT_PRODUCTS = _quat_products()
+"""[16, 9]: takes a unit quaternion's outer product with itself to its rotation matrix."""
+
+
 def quat_to_matrix(quats: Array) -> Array:
-    w, x, y, z = np.moveaxis(quats, -1, 0)
-    entries = [
-        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
-        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
-        *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
-    ]
-    return np.stack(entries, -1).reshape(*quats.shape[:-1], 3, 3)
+    columns = np.ascontiguousarray(quats.reshape(-1, 4).T, float)
+    outer = (columns[:, None] * columns).reshape(16, -1)
+    return np.asarray((outer.T @ QUAT_PRODUCTS / outer[::5].sum(0)[:, None]).reshape(*quats.shape[:-1], 3, 3))
 
 
 def matrix_to_quat(matrices: Array) -> Array:
     """Unit quaternions with w >= 0."""
-    (a, b, c), (d, e, f), (g, h, i) = np.moveaxis(matrices, (-2, -1), (0, 1))
     # Each row is the quaternion times four times one of its components; the largest is the best conditioned.
-    rows = np.array(
-        [
-            [1 + a + e + i, h - f, c - g, d - b],
-            [h - f, 1 + a - e - i, b + d, c + g],
-            [c - g, b + d, 1 - a + e - i, f + h],
-            [d - b, c + g, f + h, 1 - a - e + i],
-        ]
-    )
-    best = np.einsum("ii...->i...", rows).argmax(0)
-    quats = unit(np.moveaxis(np.take_along_axis(rows, best[None, None], 0)[0], 0, -1))
-    return np.where(quats[..., :1] < 0, -quats, quats)
+    rows = matrices.reshape(-1, 9) @ QUAT_PRODUCTS.T
+    rows[:, ::5] += 1
+    quats = rows.reshape(-1, 4).take(4 * np.arange(len(rows)) + rows[:, ::5].argmax(1), 0)
+    quats /= np.copysign(norm(quats), quats[:, 0])[:, None]
+    return np.asarray(quats.reshape(*matrices.shape[:-2], 4))
 
 
 def rotvec_to_matrix(rotvecs: Array) -> Array:
@@ -82,6 +98,34 @@ def about_axis(axis: int, radians: ArrayLike) -> Array:
     return matrices
 
 
+def euler_to_matrix(axes: Sequence[int], radians: Array) -> Array:
+    """The product, left to right, of rotations about these axes by the angles [T, len(axes)]."""
+    columns = list(np.eye(3)[:, :, None])
+    for axis, cos, sin in zip(axes, np.cos(radians.T), np.sin(radians.T), strict=True):
+        first, second = columns[(axis + 1) % 3], columns[(axis + 2) % 3]
+        columns[(axis + 1) % 3], columns[(axis + 2) % 3] = cos * first + sin * second, cos * second - sin * first
+    matrices = np.empty((len(radians), 3, 3))
+    for index, column in enumerate(columns):
+        matrices[:, :, index] = column.T
+    return matrices
+
+
+def matrix_to_euler(axes: Sequence[int], matrices: Array) -> Array:
+    """Angles [T, ..., 3] about three different axes. They change smoothly along T, so tools can interpolate them."""
+    # Relabel the axes as Z, X and Y; an odd relabelling reverses every angle.
+    order = [axes[1], axes[2], axes[0]]
+    m = matrices[..., order, :][..., order]
+    x = np.arctan2(m[..., 2, 1], np.hypot(m[..., 2, 0], m[..., 2, 2]))
+    y = np.arctan2(-m[..., 2, 0], m[..., 2, 2])
+    # Z is found from what Y leaves, which stays exact where the two turn about one axis.
+    cos, sin = np.cos(y), np.sin(y)
+    z = np.arctan2(m[..., 1, 0] * cos + m[..., 1, 2] * sin, m[..., 0, 0] * cos + m[..., 0, 2] * sin)
+    angles, twins = np.stack([z, x, y], -1), np.stack([z + np.pi, np.pi - x, y + np.pi], -1)
+    stay, switch = (np.abs(wrap_angle(later[1:] - angles[:-1])).sum(-1) for later in (angles, twins))
+    switched = np.insert(np.cumsum(switch < stay, 0) % 2, 0, 0, 0)
+    return np.unwrap(np.where(switched[..., None], twins, angles), axis=0) * (1 if (axes[1] - axes[0]) % 3 == 1 else -1)
+
+
 def heading(matrices: Array) -> Array:
     """The twist about Z in radians, which stays well defined when a body lies face down or on its back."""
     return np.asarray(np.arctan2(matrices[..., 1, 0] - matrices[..., 0, 1], matrices[..., 0, 0] + matrices[..., 1, 1]))
@@ -91,12 +135,21 @@ def frame_from(primary: Array, secondary: Array) -> Array:
     """Right-handed frames whose first column is along `primary` and whose second is nearest to `secondary`."""
     first = unit(primary)
     second = unit(secondary - dot(secondary, first)[..., None] * first)
-    first, second = np.broadcast_arrays(first, second)
-    return np.stack([first, second, np.cross(first, second)], -1)
+    frames = np.empty((*second.shape, 3))
+    frames[..., 0], frames[..., 1], frames[..., 2] = first, second, cross(first, second)
+    return frames
 
 
 def orthonormalise(matrices: Array) -> Array:
     return frame_from(matrices[..., 0], matrices[..., 1])
+
+
+def interpolate_quats(quats: Array, times: Array) -> Array:
+    """Unit quaternions [T, ..., 4] at fractional frames."""
+    before = times.astype(int).clip(0, len(quats) - 2)
+    start, end = quats[before], quats[before + 1]
+    share = (times - before).clip(0, 1).reshape(-1, *[1] * (quats.ndim - 1))
+    return unit(start * (1 - share) + end * np.copysign(share, dot(start, end)[..., None]))
 
 
 def slerp(start: Array, end: Array, fraction: ArrayLike) -> Array:

@@ -86,7 +86,8 @@ def draw_errand(body: Body, course: Course, head_height: float, length: int, rng
     """A task that begins from this course."""
     masks, points, heights = blank(body, length), np.zeros((3, len(body.names))), np.zeros(length)
     kind = rng.choice(["steer", "path", "stand", "reach"], p=[0.38, 0.33, 0.11, 0.18])
-    frames, leader = int(rng.integers(70, 200)), body.index("head" if kind == "path" else "pelvis")
+    ducking = kind == "path" and rng.random() < 0.78
+    frames, leader = int(rng.integers(70, 200)), body.index("head" if ducking else "pelvis")
     masks.route[PLANAR, leader] = True
     lag = complex(*rng.normal(0, rng.choice([0.02, 0.08, 0.22], p=[0.55, 0.33, 0.12]), 2))
     course = course._replace(position=course.position + lag)
@@ -94,7 +95,7 @@ def draw_errand(body: Body, course: Course, head_height: float, length: int, rng
         route = _steer(course, length, rng)
     elif kind == "path":
         route = _path(course, length, rng)
-        if rng.random() < 0.75:
+        if ducking:
             masks.route[HEIGHT, leader] = True
             heights = _head_heights(head_height if rng.random() < 0.6 else rng.uniform(1.0, 1.55), length, rng)
     else:

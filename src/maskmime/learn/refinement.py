@@ -93,11 +93,14 @@ class Refinement:
     def _route_losses(self, states: State, points: Tensor, wanted: Wanted) -> dict[str, Tensor]:
         leads = wanted.route_mask[:, PLANAR]
         lag = (points[..., : self.kinematics.links] * leads[:, None]).sum(-1) - wanted.route[..., :3]
+        # A lag is to be made up mostly by walking, not by craning the head: the gradient goes to the root.
+        root = states.place[..., :2]
+        behind = torch.lerp(lag[..., :2], lag[..., :2].detach() + root - root.detach(), 0.8)
         cos, sin = turn_back(*wanted.route[..., 3:].unbind(-1), *states.place[..., 2:].unbind(-1))
         # Where joints have goals of their own, those come first.
         weight = leads.sum(-1) * (1 - 0.65 * torch.maximum(wanted.lasting, wanted.keyframe).amax((0, 2, 3)))
         height = wanted.route_mask[:, HEIGHT].sum(-1) * soft_abs(lag[..., 2], 0.03)
-        return {"route": weight * (3 * _length(lag[..., :2], -1, 0.1) + 0.9 * heading_loss(cos, sin, 0.2)) + 6 * height}
+        return {"route": weight * (3 * _length(behind, -1, 0.1) + 0.9 * heading_loss(cos, sin, 0.2)) + 6 * height}
 
     def _likeness_losses(
         self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor

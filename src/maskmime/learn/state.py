@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.body import Body
-from maskmime.geometry.rotations import Array
+from maskmime.geometry.rotations import CROSS_MATRICES, QUAT_PRODUCTS, Array
 
 
 class State(NamedTuple):
@@ -38,23 +38,6 @@ def turn_back(x: Tensor, y: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, T
     return torch.addcmul(cos * x, sin, y), torch.addcmul(cos * y, sin, x, value=-1)
 
 
-def _cross_matrices() -> Array:
-    """[3, 3, 3]: entry i is the matrix of the cross product with axis i."""
-    return np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2)
-
-
-def _quat_products() -> Array:
-    """[16, 9]: takes a quaternion's outer product with itself to its rotation matrix."""
-    table = np.zeros((4, 4, 3, 3))
-    table[0, 0] = np.eye(3)
-    for i in range(3):
-        table[0, i + 1] = 2 * _cross_matrices()[i]
-        table[i + 1, i + 1] -= np.eye(3)
-        for j in range(3):
-            table[i + 1, j + 1, i, j] += 2
-    return table.reshape(16, 9)
-
-
 class Kinematics(nn.Module):
     """Turns MuJoCo's state into a `State`. The points are the links' origins, the soles, and the centre of mass."""
 
@@ -62,9 +45,7 @@ class Kinematics(nn.Module):
         super().__init__()
         self.body = body
         self.links = links = len(body.names)
-        ancestry = np.eye(links)
-        for link in range(1, links):
-            ancestry[link] += ancestry[body.parents[link]]
+        ancestry = body.ancestry
 
         # Every point is linear in the links' rotation matrices: point = sum over links of rotation @ lever.
         def levers(link: int, offset: Array) -> Array:
@@ -84,8 +65,8 @@ class Kinematics(nn.Module):
         self.actuators = len(body.authority)
         self.levers = as_tensor(np.reshape(points, (self.points, -1)).T)
         self.ancestry = as_tensor(ancestry)
-        self.quat_products = as_tensor(_quat_products())
-        self.cross_matrices = as_tensor(_cross_matrices().reshape(3, 9))
+        self.quat_products = as_tensor(QUAT_PRODUCTS)
+        self.cross_matrices = as_tensor(CROSS_MATRICES.reshape(3, 9))
         self.quat_address, self.spin_address = torch.tensor(body.quat_address), torch.tensor(body.spin_address)
         # Pointer doubling: after round k each link has absorbed 2^k ancestors. Index `links` is the identity.
         self.hops = []

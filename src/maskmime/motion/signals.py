@@ -1,29 +1,53 @@
 """Filters along the first axis, which is time."""
 
+from functools import lru_cache
+
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.linalg import solveh_banded
-from scipy.ndimage import gaussian_filter1d
+from scipy.linalg.lapack import dptsv
+from scipy.ndimage import correlate1d, spline_filter1d
 
 from maskmime.geometry.rotations import Array
+from maskmime.motion.timing import frame_times
+
+_SPLINE_MARGIN = 6
+
+
+def _extended(values: Array, margin: int) -> Array:
+    """Continued past both ends with the same slope."""
+    if margin >= len(values):
+        return np.pad(values, [(margin, margin)] + [(0, 0)] * (values.ndim - 1), "reflect", reflect_type="odd")
+    return np.concatenate(
+        [2 * values[:1] - values[margin:0:-1], values, 2 * values[-1:] - values[::-1][1 : margin + 1]]
+    )
+
+
+@lru_cache(maxsize=64)
+def _bell(frames: float) -> Array:
+    radius = int(4 * frames + 0.5)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / frames) ** 2)
+    return np.asarray(weights / weights.sum())
 
 
 def smooth(values: Array, frames: float, *, level_ends: bool = False) -> Array:
     """A Gaussian blur. By default it keeps the slope at both ends, so that a clip starts at its true speed."""
     if level_ends:
-        return np.asarray(gaussian_filter1d(values, frames, axis=0))
+        return np.asarray(correlate1d(values, _bell(frames), 0))
     margin = int(4 * frames) + 1
-    padded = np.pad(values, [(margin, margin)] + [(0, 0)] * (values.ndim - 1), "reflect", reflect_type="odd")
-    return np.asarray(gaussian_filter1d(padded, frames, axis=0)[margin:-margin])
+    return np.asarray(correlate1d(_extended(values, margin), _bell(frames), 0)[margin:-margin])
 
 
-def resample(values: Array, rate: float, new_rate: float) -> Array:
-    """Cubic interpolation that keeps the duration, to the nearest frame."""
-    if rate > 1.5 * new_rate:
-        values = smooth(values, 0.35 * rate / new_rate)
-    times = np.arange(len(values)) / rate
-    count = max(2, round(times[-1] * new_rate) + 1)
-    return np.asarray(CubicSpline(times, values)(np.arange(count) / new_rate))
+def resample(values: Array, rate: float, new_rate: float, blur: float = 0) -> Array:
+    """Cubic interpolation that keeps the duration, to the nearest frame. `blur` is a Gaussian's width in new frames."""
+    if blur and rate > new_rate:
+        values = smooth(values, blur * rate / new_rate)
+    if rate != new_rate:
+        times = frame_times(len(values), rate, new_rate).clip(max=len(values) + 2) + _SPLINE_MARGIN
+        knots = spline_filter1d(_extended(values, _SPLINE_MARGIN), 3, 0)
+        before = times.astype(int)
+        t = (times - before).reshape(-1, *[1] * (values.ndim - 1))
+        weights = (1 - t) ** 3, 4 + t * t * (3 * t - 6), 4 - (1 - t) ** 2 * (3 * t + 3), t**3
+        values = np.asarray(sum(knots[before + step - 1] * (weight / 6) for step, weight in enumerate(weights)))
+    return smooth(values, blur) if blur and rate <= new_rate else values
 
 
 def ramp(values: Array, zero: float | Array, one: float | Array) -> Array:
@@ -34,12 +58,12 @@ def ramp(values: Array, zero: float | Array, one: float | Array) -> Array:
 
 def fit_curve(levels: Array, level_weights: Array, steps: Array, step_weights: Array) -> Array:
     """The x [T, D] that minimises  sum level_weights (x - levels)^2 + sum step_weights (diff(x) - steps)^2."""
-    bands = np.zeros((2, len(levels)))
-    bands[0, 1:] = -step_weights
-    bands[1] = level_weights + np.pad(step_weights, (0, 1)) + np.pad(step_weights, (1, 0))
-    pull = steps * step_weights[:, None]
-    right = levels * level_weights[:, None] + np.pad(pull, ((1, 0), (0, 0))) - np.pad(pull, ((0, 1), (0, 0)))
-    return np.asarray(solveh_banded(bands, right))
+    diagonal, right, pull = level_weights.astype(float), levels * level_weights[:, None], steps * step_weights[:, None]
+    diagonal[:-1] += step_weights
+    diagonal[1:] += step_weights
+    right[:-1] -= pull
+    right[1:] += pull
+    return np.asarray(dptsv(diagonal, -step_weights.astype(float), right)[2])
 
 
 def bridge(values: Array, weights: Array, stiffness: float) -> Array:

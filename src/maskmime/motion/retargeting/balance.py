@@ -38,7 +38,10 @@ def balancing_shift(
 
     # Someone far off their feet, or low, is leaning or sitting on something.
     weights = (contacts.max(0) * ramp(norm(excess), 0.3, 0.2) * ramp(positions[:, 0, 2], 0.65, 0.8))[:, None]
+    # Accelerations cannot be trusted at a clip's ends.
+    frames = np.arange(len(weights))[:, None]
+    weights *= ramp(np.minimum(frames, frames[::-1]) + 1, min(3, len(frames) / 8), min(8, len(frames) / 4))
     shift = (
-        -1.15 * smooth(excess * weights, _FRAMES, level_ends=True) / (smooth(weights, _FRAMES, level_ends=True) + 0.1)
+        -1.11 * smooth(excess * weights, _FRAMES, level_ends=True) / (smooth(weights, _FRAMES, level_ends=True) + 0.06)
     )
     return np.asarray(shift * np.minimum(1, _MOST / (norm(shift) + 1e-9))[:, None])

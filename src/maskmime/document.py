@@ -61,6 +61,11 @@ class Node:
             self.fail(f"needs {' and '.join(missing)}")
         return given
 
+    def check_version(self, newest: int) -> None:
+        version = self.value.get("format_version") if isinstance(self.value, dict) else None
+        if version and version.whole(1, 10**6) > newest:
+            version.fail("is newer than this maskmime; upgrade it")
+
     def items(self) -> "list[Node]":
         if not isinstance(self.value, list):
             self.fail(f"expected a list, but found {self._found()}")

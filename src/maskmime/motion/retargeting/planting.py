@@ -10,6 +10,7 @@ from maskmime.geometry.kinematics import middle_joint
 from maskmime.geometry.rotations import (
     Array,
     about_axis,
+    cross,
     dot,
     frame_from,
     heading,
@@ -21,14 +22,16 @@ from maskmime.geometry.rotations import (
     rotvec_to_matrix,
     unit,
 )
-from maskmime.motion.balance import balancing_shift
-from maskmime.motion.roles import SIDES
+from maskmime.motion.retargeting.balance import balancing_shift
+from maskmime.motion.retargeting.roles import SIDES
 from maskmime.motion.signals import bridge, fit_curve, ramp, smooth
 
 _, Y, Z = np.eye(3)
 _LEG_AXES = frame_from(-Z, Y)
 _LONGEST_REACH = 0.997
 """Of a straight leg: near full stretch, a millimetre at the ankle is degrees at the knee."""
+_HARMLESS_SLIP = 0.18
+"""As a share of the distance walked."""
 _LEG_GAP = 0.1
 """Metres to keep between the axes of the two shins and feet."""
 
@@ -45,7 +48,9 @@ class _Foot:
     rotation: Array
 
     def points(self) -> Array:
-        return np.asarray(self.ankle[:, None] + rotate(self.rotation[:, None], self.sole))
+        return np.asarray(
+            self.ankle[:, None] + (self.rotation.reshape(-1, 3) @ self.sole.T).reshape(-1, 3, 2).swapaxes(1, 2)
+        )
 
     def height(self) -> Array:
         return np.asarray(self.points()[..., 2].min(1))
@@ -62,8 +67,9 @@ class _Foot:
         return np.asarray(steps[:, 0] + on_ball * (steps[:, 1] - steps[:, 0]))
 
 
-def plant_feet(body: Body, qpos: Array) -> Array:
-    positions, rotations = body.kinematics(qpos)
+def plant_feet(body: Body, root: Array, rotations: Array, floor: float | None = None) -> tuple[Array, float]:
+    """The corrected `qpos`, and the usual height of the floor, which is found frame by frame unless it is given."""
+    positions, rotations = body.positions_from(root, rotations), rotations.copy()
     feet = [_foot(body, side, positions, rotations) for side in SIDES]
     pace = smooth(norm(np.gradient(positions[:, 0, :2], axis=0)), 4) * CONTROL_HZ
     slow = 0.25 + 0.25 * np.abs(pace)
@@ -72,15 +78,15 @@ def plant_feet(body: Body, qpos: Array) -> Array:
         _lower_toes(foot, positions[:, foot.links[1]])
     stillness = [ramp(foot.speed(), 2 * slow, slow) for foot in feet]
 
-    shift = np.zeros((len(qpos), 3))
-    shift[:, 2] = -_floor(body, positions, feet, stillness)
+    shift = np.zeros((len(root), 3))
+    shift[:, 2] = -_floor(body, positions, feet, stillness) if floor is None else -floor
     contacts = [
         still * ramp(foot.height() + shift[:, 2], 0.075, 0.04) * ramp(foot.rotation[:, 2, 2], 0, 0.3)
         for foot, still in zip(feet, stillness, strict=True)
     ]
     for foot, contact in zip(feet, contacts, strict=True):
         _flatten(foot, contact)
-    shift[:, :2] = _drift(feet, contacts)
+    shift[:, :2] = _drift(feet, contacts, np.abs(pace))
     positions += shift[:, None]
     for foot in feet:
         foot.ankle = foot.ankle + shift
@@ -93,7 +99,17 @@ def plant_feet(body: Body, qpos: Array) -> Array:
     positions[..., 2] -= _crouch(body, feet, contacts, positions)[:, None]
     for foot in feet:
         _solve_leg(body, foot, positions, rotations)
-    return body.qpos_from(positions[:, 0], rotations)
+    return body.qpos_from(positions[:, 0], rotations), -float(np.median(shift[:, 2]))
+
+
+def is_planted(body: Body, qpos: Array) -> bool:
+    """Whether a motion already rests on the floor without sliding, as a simulated one does."""
+    positions, rotations = body.kinematics(qpos)
+    soles = [(body.index(name), point) for name, sole in body.soles.items() for point in sole]
+    points = np.stack([positions[:, link] + rotate(rotations[:, link], point) for link, point in soles], 1)
+    lowest = np.minimum(points[..., 2].min(1), (positions[..., 2] - body.radii).min(1) + 0.005)
+    slip = norm(np.diff(points, axis=0)).min(1) * CONTROL_HZ
+    return bool(np.percentile(np.abs(lowest), 40) < 0.004 and lowest.min() > -0.05 and np.percentile(slip, 30) < 0.06)
 
 
 def _between(values: Array) -> Array:
@@ -116,14 +132,14 @@ def _calibrate(foot: _Foot, slow: Array, pelvis: Array) -> None:
     standing &= pelvis[:, 2] - foot.ankle[:, 2] > 0.45
     if standing.sum() >= 2:
         up = unit(np.median(foot.rotation[standing, 2], axis=0))
-        foot.rotation = foot.rotation @ frame_from(up, np.cross(Y, up)) @ frame_from(Z, np.cross(Y, Z)).T
+        foot.rotation = foot.rotation @ frame_from(up, cross(Y, up)) @ frame_from(Z, cross(Y, Z)).T
 
 
 def _lower_toes(foot: _Foot, knee: Array) -> None:
     """Toes point upwards only as far as the shin leans back; more than that is a marker that has slipped."""
     forward, shin = foot.rotation[..., 0], unit(foot.ankle - knee)
     raised = np.arctan2(forward[:, 2], foot.rotation[:, 2, 2])
-    lean = np.arctan2(dot(shin[:, :2], unit(np.cross(foot.rotation[..., 1], Z))[:, :2]), -shin[:, 2])
+    lean = np.arctan2(dot(shin[:, :2], unit(cross(foot.rotation[..., 1], Z))[:, :2]), -shin[:, 2])
     upright = ramp(-shin[:, 2], 0.3, 0.6) * (np.abs(raised) < 2)
     excess = np.maximum(raised - 0.06 - 1.2 * np.maximum(lean, 0), 0) * upright
     foot.rotation = foot.rotation @ about_axis(1, smooth(excess, 0.8))
@@ -157,13 +173,16 @@ def _flatten(foot: _Foot, contact: Array) -> None:
     foot.rotation = about_axis(2, yaw + np.clip(unwound[:, 0], -0.3, 0.3)) @ rotvec_to_matrix(tilt)
 
 
-def _drift(feet: list[_Foot], contacts: list[Array]) -> Array:
+def _drift(feet: list[_Foot], contacts: list[Array], pace: Array) -> Array:
     """The slow shift of the whole body [T, 2] that cancels the slip common to its planted feet."""
     weights = [_between(contact)[:, None] ** 4 for contact in contacts]
     total = weights[0] + weights[1]
     slip = (weights[0] * feet[0].slip() + weights[1] * feet[1].slip()) / (total + 1e-9)
     steady = np.stack([bridge(axis, total[:, 0] + 0.01, 10) for axis in slip.T], 1) if len(slip) > 1 else slip
-    return np.pad(-np.cumsum(steady, 0), ((1, 0), (0, 0)))
+    # A little slip is left for pinning to absorb, so that a sound take keeps its path.
+    steady = steady * np.maximum(0, 1 - _HARMLESS_SLIP * _between(pace) / CONTROL_HZ / (norm(steady) + 1e-9))[:, None]
+    shift = np.pad(-np.cumsum(steady, 0), ((1, 0), (0, 0)))
+    return np.asarray(shift - shift.mean(0))
 
 
 def _separation(feet: list[_Foot], positions: Array) -> Array:
@@ -216,7 +235,7 @@ def _solve_leg(body: Body, foot: _Foot, positions: Array, rotations: Array) -> N
     start, axis = positions[:, hip], rotations[:, hip, :, 1]
     line = unit(foot.ankle - start)
     end = start + line * np.minimum(norm(foot.ankle - start), _LONGEST_REACH * (thigh + shin))[:, None]
-    middle = middle_joint(start, end, thigh, shin, np.cross(line, axis))
+    middle = middle_joint(start, end, thigh, shin, cross(line, axis))
     axis = axis - dot(axis, line)[:, None] * line
     rotations[:, hip] = frame_from(middle - start, axis) @ inverse(_LEG_AXES)
     rotations[:, knee] = frame_from(end - middle, axis) @ inverse(_LEG_AXES)

@@ -1,0 +1,42 @@
+"""The flags that override guesses about a motion file."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from maskmime.document import from_data
+from maskmime.motion.hints import Hints, load_hints, parse_hints
+
+
+@dataclass(frozen=True)
+class HintFlags:
+    mapping: Path | None = None
+    """A YAML file with any of the settings below, and the source's joint names under 'joints'."""
+    up: str | None = None
+    """The source's up axis: x, y or z, or as --up=-y."""
+    facing: str | None = None
+    """The source's forward axis, which becomes our +X."""
+    unit: str | None = None
+    """m, cm, mm, in, ft, or a length in metres."""
+    floor: float | None = None
+    """The floor's height, in the source's unit."""
+    rest: str | None = None
+    """The source's rest pose: t, a or none."""
+    first_frame: str | None = None
+    """keep or drop; by default it is dropped if it is an added T-pose."""
+    source_fps: float | None = None
+    """The source's true rate."""
+    skeleton: Path | None = None
+    """The .asf file of an .amc."""
+
+    def hints(self, fallback_fps: float | None) -> Hints:
+        flags = {name: value for name, value in vars(self).items() if name != "mapping"}
+        return replace(
+            parse_hints(from_data(flags, "flags"), Path(), load_hints(self.mapping)), fallback_fps=fallback_fps
+        )
+
+
+Guesses = Annotated[HintFlags, tyro.conf.arg(name="")]
+NO_FLAGS = HintFlags()

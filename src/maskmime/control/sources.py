@@ -1,0 +1,45 @@
+"""What can be followed: a clip of the whole body, or a headset's recording of the head and hands."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import Body
+from maskmime.control.cues import Following
+from maskmime.control.graph import ROTATION
+from maskmime.errors import InputError
+from maskmime.geometry.rotations import Array, heading, quat_to_matrix
+from maskmime.motion.clip import Clip, load_clip
+from maskmime.motion.hints import Hints
+
+HEADSET_SUFFIXES = (".csv", ".tsv")
+
+
+@dataclass(frozen=True)
+class Source:
+    whole: Following
+    """All that the file holds, from frame 0 and where the file has it."""
+    clip: Clip | None
+    assumed: str
+
+    def following(self, mask: Array, start: int = 0, frames: int | None = None, *, placed: bool) -> Following:
+        """A mask of every joint asks for all that there is."""
+        whole, rows = self.whole, slice(frames)
+        if not mask.all() and (mask.any(0) & ~whole.mask.any(0)).any():
+            raise InputError("a headset recording holds only the head and hands; follow vr, head or hands")
+        return Following(start, mask & whole.mask, whole.positions[rows], whole.quats[rows], whole.places[rows], placed)
+
+
+def load_source(path: Path, body: Body, hints: Hints) -> Source:
+    if path.suffix.lower() not in HEADSET_SUFFIXES:
+        clip = load_clip(path, body, hints)
+        return Source(Following.of(body, clip.qpos, body.mask_of("full")), clip, clip.assumed)
+    # The reader shares the retargeter's conventions, and so imports SciPy, which takes a while.
+    from maskmime.motion.readers.headset import JOINTS, read_headset
+
+    recording, mask, head = read_headset(path, body, hints), body.mask_of("vr"), body.index("head")
+    positions, quats = (np.zeros((len(recording.positions), len(body.names), size)) for size in (3, 4))
+    positions[:, body.indices(*JOINTS)], quats[:, mask[ROTATION]] = recording.positions, recording.head_quats[:, None]
+    places = np.column_stack([positions[:, head, :2], heading(quat_to_matrix(recording.head_quats))])
+    return Source(Following(0, mask, positions, quats, places, placed=True), None, recording.assumed)

@@ -1,0 +1,41 @@
+"""Writes BVH as animation tools expect it: Y up, facing +Z, in centimetres, with a T-pose at zero rotations."""
+
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.files import atomic_write
+from maskmime.geometry.rotations import Array, matrix_to_euler
+
+_AXES = [1, 2, 0]
+"""Which of our axes the file's X, Y and Z are."""
+_ROTATIONS = "Zrotation Xrotation Yrotation"
+
+
+def _hierarchy(body: Body, link: int, indent: str) -> list[str]:
+    def offset(metres: Array) -> str:
+        return "OFFSET " + " ".join(f"{100 * value:.4f}" for value in metres[_AXES])
+
+    if link:
+        head = [f"JOINT {body.rig_names[link]}", "{", f"\t{offset(body.offsets[link])}", f"\tCHANNELS 3 {_ROTATIONS}"]
+    else:
+        # Readers differ on whether a root's position channels replace its offset or add to it; zero suits both.
+        channels = f"\tCHANNELS 6 Xposition Yposition Zposition {_ROTATIONS}"
+        head = [f"ROOT {body.rig_names[link]}", "{", f"\t{offset(np.zeros(3))}", channels]
+    children = [child for child, parent in enumerate(body.parents) if parent == link]
+    inner = [line for child in children for line in _hierarchy(body, child, "\t")]
+    tip = ["\tEnd Site", "\t{", f"\t\t{offset(2 * body.mass_centres[link])}", "\t}"]
+    return [indent + line for line in (*head, *(inner or tip), "}")]
+
+
+def write_channels(path: Path, hierarchy: str, rows: Array, fps: float) -> None:
+    with atomic_write(path) as stream:
+        stream.write(f"{hierarchy.strip()}\nMOTION\nFrames: {len(rows)}\nFrame Time: {1 / fps:.10f}\n".encode())
+        np.savetxt(stream, rows, "%.5f")
+
+
+def write_bvh(path: Path, body: Body, qpos: Array, fps: float = CONTROL_HZ) -> None:
+    angles = matrix_to_euler((2, 0, 1), body.local_rotations(qpos)[..., _AXES, :][..., _AXES])
+    rows = np.concatenate([100 * qpos[:, _AXES], np.degrees(angles).reshape(len(qpos), -1)], 1)
+    write_channels(path, "\n".join(["HIERARCHY", *_hierarchy(body, 0, "")]), rows, fps)

@@ -85,6 +85,10 @@ _AT_EASE = {
     "elbow": (0, 0, -0.35),
 }
 
+_CROUCH = {
+    "pelvis": 0.9, "spine1": 0.35, "spine2": 0.25, "neck": -0.4, "head": -0.4, "hip": -1.8, "knee": 1.4, "ankle": -0.5,
+}  # fmt: skip
+
 
 def _numbers(values: Vector | Array) -> str:
     return " ".join(f"{value + 0.0:.6g}" for value in values)
@@ -191,6 +195,7 @@ def humanoid() -> Body:
         soles={"left_ankle": sole, "left_foot": toe, "right_ankle": sole, "right_foot": toe},
         standing=_at_ease(links, 0.9722, 0),
         lying=_at_ease(links, 0.11, -np.pi / 2),
+        crouch=np.array([(0, _CROUCH.get(link.name.rpartition("_")[2], 0), 0) for link in links]),
         authority=np.repeat([link.authority for link in links[1:]], 3),
         damping_time=DAMPING_TIME,
     )

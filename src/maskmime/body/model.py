@@ -36,6 +36,8 @@ class Body:
     """The `qpos` of standing at rest at the origin, facing +X."""
     lying: Array
     """The `qpos` of lying on the back."""
+    crouch: Array
+    """[B, 3]: added to the joints' rotation vectors, times the square root of how many metres the head is to sink."""
     authority: Array
     """For each actuator, the size in radians of a typical correction to its target."""
     damping_time: float

@@ -26,7 +26,7 @@ class Errand(NamedTuple):
 
 
 def _speed(rng: Rng) -> float:
-    low, high = ((0, 0), (0.15, 0.6), (0.6, 1.7), (1.7, 3.4))[rng.choice(4, p=[0.1, 0.1, 0.72, 0.08])]
+    low, high = ((0, 0), (0.15, 0.6), (0.6, 1.7), (1.7, 3.4))[rng.choice(4, p=[0.07, 0.11, 0.68, 0.14])]
     return rng.uniform(low, high)
 
 
@@ -46,7 +46,7 @@ def _path(course: Course, frames: int, rng: Rng) -> list[Course]:
     route, direction = [course], course.facing
     while len(route) < frames:
         direction += rng.uniform(-math.pi, math.pi) * rng.choice([0, 0, 0.2, 0.5, 1])
-        speed, bend = min(_speed(rng) * rng.uniform(0.7, 1), 2.2), rng.normal(0, 0.8) * (rng.random() < 0.6)
+        speed, bend = min(_speed(rng) * rng.uniform(0.8, 1), 1.9), rng.normal(0, 0.8) * (rng.random() < 0.6)
         for _ in range(rng.integers(20, 80)):
             direction += bend / CONTROL_HZ
             route.append(route[-1].after(1, cmath.rect(speed, direction), direction, acceleration=6))
@@ -85,7 +85,7 @@ def _reach(body: Body, stand: Course, arrival: int, masks: Masks, points: Array,
 def draw_errand(body: Body, course: Course, head_height: float, length: int, rng: Rng) -> Errand:
     """A task that begins from this course."""
     masks, points, heights = blank(body, length), np.zeros((3, len(body.names))), np.zeros(length)
-    kind = rng.choice(["steer", "path", "stand", "reach"], p=[0.38, 0.33, 0.11, 0.18])
+    kind = rng.choice(["steer", "path", "stand", "reach"], p=[0.37, 0.42, 0.07, 0.14])
     ducking = kind == "path" and rng.random() < 0.78
     frames, leader = int(rng.integers(70, 200)), body.index("head" if ducking else "pelvis")
     masks.route[PLANAR, leader] = True

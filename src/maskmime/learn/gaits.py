@@ -46,11 +46,19 @@ class Gaits:
         self.arms = torch.stack([self._columns(ancestry[hand] * (1 - ancestry[self.head])) for hand in self.hands])
         self.upper = self._columns(ancestry[self.head] * (torch.arange(kinematics.links) > 0)) + self.arms.sum(0)
         self.upper_heights = self.upper * (torch.arange(kinematics.width) // kinematics.points == 2)
+        self.hips = [link for link in body.indices(*body.parts["legs"]) if body.parents[link] == 0]
+        self.legs = self._columns(ancestry[:, self.hips].amax(1))
+        kinematics.split(self.legs)[0][:, kinematics.soles] = 1
+        self.feet = [*body.indices(*body.soles), *range(kinematics.points)[kinematics.soles]]
+        self.hanging = [body.indices(*body.parts[arm][1:]) for arm in ("left_arm", "right_arm")]
+        self.guessed = self.legs.clone()
+        """The entries that a made-up crouch gets only roughly right."""
+        kinematics.split(self.guessed)[0][:, self.feet] = 0
+        kinematics.split(self.guessed)[1].view(-1, 3)[[arm[0] for arm in self.hanging]] = 1
         self.tilt = slice(3 * kinematics.points, 3 * kinematics.points + 2)
         self.upper[self.tilt] = 1
-        self.hips = [link for link in body.indices(*body.parts["legs"]) if body.parents[link] == 0]
         # Ankles, their velocities, the root's velocity and height, two places on the route, the head, the hands.
-        tolerances = [0.09] * 4 + [0.05] * 2 + [0.7] * 6 + [0.35, 0.35, 0.15]
+        tolerances = [0.09] * 4 + [0.05] * 2 + [0.7] * 6 + [0.35, 0.35, 0.3]
         tolerances += [0.11, 0.2] * 2 + [0.3] * 4 + [0.06] + [0.14] * 6
         self.gains = 1 / torch.tensor(tolerances)
 
@@ -99,10 +107,13 @@ class Gaits:
         counterswing = -(stride * swing).mean(1) / (stride.square().mean(1) + 0.01)
         forward = (velocity[..., 0, 0].mean(1) / 0.7).clamp(0, 1)
         stance = position[..., self.ankles].diff(dim=-1).mean(1)[..., 0]
+        apart = position[..., :2, self.ankles].diff(dim=-1)[..., 0]
+        step = (2 * apart.var(1).sum(1)).sqrt()
         oddness = (
             14 * (fidgeting - 0.55 * allowed).clamp(0, 1)
             + 14 * (stamping - 1.2 * allowed).clamp(0, 1)
             + 45 * (1.35 * speed - alternating).clamp(0, 1.5)
+            + 40 * (0.47 * (speed.clamp(max=1.3) - 0.1).clamp(min=0).sqrt() - step).clamp(min=0)
             + 14 * forward * (0.65 - counterswing).clamp(0, 0.8)
             + 16 * (stance[:, 0].abs() - 0.05).clamp(min=0)
             + 25 * ((stance[:, 1] + 0.2).abs() - 0.07).clamp(min=0)
@@ -150,7 +161,13 @@ class Gaits:
         speed = (intent.route[:, 1, :2] - intent.route[:, 0, :2]).norm(dim=1) * 2.5
         head_height = torch.where(free, self.upright + 0.035 - 0.02 * speed, intent.head_height)
         query = self._describe(state, intent.route, head_height, intent.hands)
-        optional = torch.cat([(1 - 0.93 * reaching * free)[:, None], intent.reaching.repeat(1, 3)], 1)
+        optional = torch.cat(
+            [
+                torch.where(free, 1 - 0.93 * reaching, 0.04 + (1 - 4 * speed).clamp(min=0))[:, None],
+                intent.reaching.repeat(1, 3),
+            ],
+            1,
+        )
         weights = torch.nn.functional.pad(optional, (query.shape[1] - 7, 0), value=1)
         # Sum of w (key - query)², less the part that is the same for every key.
         costs = torch.cat([-2 * weights * query, optional, torch.ones(len(query), 1)], 1) @ self.table.T
@@ -168,10 +185,31 @@ class Gaits:
         carriage = plainness * (self.plain + 1.2 * style[:, :-1] @ self.styles - self.posture[best])
         # The thighs stay where they were when the pelvis tilts.
         self.kinematics.split(carriage)[1].unflatten(1, (-1, 3))[:, self.hips, :2] = -carriage[:, None, self.tilt]
-        # Few clips walk as low as a path may ask, so the nearest is pressed down; a slouching one is drawn up a little.
-        heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]
-        lower = (head_height - heights[horizon // 2 :, :, self.head].mean(0))[:, None]
-        lower = lower.clamp(-0.5 * ~free[:, None], 0.02 * plainness)
-        heights += lower * (heights / heights[..., self.head, None] - 0.1).clamp(0, 1)
         features[:, :, 0] += carriage
-        return features, (1 - 0.9 * intent.reaching @ self.arms) * (1 - 0.35 * reaching[:, None]) * (1 + lower)
+        # Few clips walk as low as a path may ask, so the nearest is made to crouch; a slouching one is drawn up a little.
+        heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]
+        rise = (head_height - heights[horizon // 2 :, :, self.head].mean(0))[:, None]
+        heights += rise.clamp(0 * plainness, 0.02 * plainness) * (heights / heights[..., self.head, None] - 0.1).clamp(
+            0, 1
+        )
+        weights = (1 - 0.9 * intent.reaching @ self.arms) * (1 - 0.35 * reaching[:, None])
+        if (low := ~free & (rise[:, 0] < -0.03)).any():
+            depth = (-rise[low] - 0.03).clamp(max=0.65)
+            features[:, low] = self._crouched(features[:, low], depth)
+            weights[low] *= 1 - (6 * depth).clamp(max=0.85) * self.guessed
+        return features, weights * (1 + 1.1 * self.legs * (speed[:, None] * 3).clamp(max=1))
+
+    def _crouched(self, features: Tensor, depth: Tensor) -> Tensor:
+        """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. The feet step, and the arms hang, as before."""
+        kinematics, bent = self.kinematics, features.clone()
+        (points, angles), before = kinematics.split(bent[:, :, 0]), kinematics.split(features[:, :, 0])[0]
+        angles += depth.sqrt() * as_tensor(kinematics.body.crouch).flatten()
+        points[:] = (kinematics.rotations(bent.flatten(0, 1)).transpose(1, 2).flatten(2) @ kinematics.levers).view_as(
+            points
+        )
+        points[:, :, 2] += before[:, :, 2, :1] - 0.42 * depth
+        points[..., self.feet] = before[..., self.feet]
+        points[:, :, 0, self.feet] += 0.16 * depth.sqrt()
+        for arm in self.hanging:
+            points[..., arm] = before[..., arm] + (points - before)[..., arm[:1]]
+        return bent

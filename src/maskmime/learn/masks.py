@@ -14,7 +14,7 @@ GAP = 0.01
 """The chance that a gap begins, in which everything is hidden."""
 
 _ENDS = ("pelvis", "head", "left_hand", "right_hand", "left_ankle", "right_ankle")
-_SHARES = {"full": 0.27, "vr": 0.19, "poses": 0.23, "random": 0.14, "keyframes": 0.07, "named": 0.05, "route": 0.05}
+_SHARES = {"full": 0.29, "vr": 0.26, "poses": 0.15, "random": 0.12, "keyframes": 0.08, "named": 0.05, "route": 0.05}
 
 
 class Masks(NamedTuple):

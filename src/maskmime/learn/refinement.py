@@ -17,6 +17,9 @@ from maskmime.learn.tracker import state_error
 _KEYFRAME_WEIGHT = 9
 """A keyframe counts as much as this many frames of a lasting goal."""
 _ROTATION_EVERY = 3
+_OUT_OF_STEP = 0.3
+_LEG_GAP = 0.135
+"""Metres to keep between the two legs' axes: the dynamics model sees too few tangles to predict them."""
 
 
 def recall(past: Tensor) -> Tensor:
@@ -32,6 +35,8 @@ class Refinement:
     def __init__(self, scripts: Scripts, gaits: Gaits, horizon: int, generator: torch.Generator) -> None:
         self.scripts, self.gaits, self.horizon, self.generator = scripts, gaits, horizon, generator
         self.kinematics: Kinematics = scripts.kinematics
+        body = self.kinematics.body
+        self.lower_legs = [body.indices(*body.parts[leg][1:]) for leg in ("left_leg", "right_leg")]
 
     def losses(self, controller: Controller, dynamics: Dynamics, starts: dict[str, Tensor]) -> dict[str, Tensor]:
         scripts, script = self.scripts, starts["script"]
@@ -106,44 +111,69 @@ class Refinement:
         self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor
     ) -> dict[str, Tensor]:
         """Towards the whole of the clip, or for an errand towards the gait that matches it."""
-        scripts, kinematics = self.scripts, self.kinematics
+        scripts, kinematics, gaits = self.scripts, self.kinematics, self.gaits
         errand = scripts.is_errand[script]
         reference = scripts.references.states.select(scripts.reference_frames(script, times[1:]))
         place = torch.where(errand[:, None], states.place.detach(), reference.place)
         shown = wanted.lasting[..., PLANAR, :].mean((0, 2))
         keyed = scripts.keyframes[script, scripts.next_keyframe[script, times[0]], PLANAR].float().mean(1)
         weights = (0.33 + 0.5 * shown + 0.25 * keyed)[:, None].repeat(1, kinematics.width)
-        if errand.any():
-            style = bounded_style(scripts.noise[script[errand], :STYLES])
-            intent = self._intent(start.select(errand), script[errand], times[0, errand])
-            reference.features[:, errand], weights[errand] = self.gaits.match(
-                start.select(errand), intent, style, len(place)
+        # Legs that are not shown fall out of step with the clip's, and being drawn to those would teach a shuffle.
+        legs_free = ~errand & (wanted.lasting[..., PLANAR, gaits.ankles].amax((0, 2)) == 0) & (keyed < 0.9)
+        footing = kinematics.split(reference.features[0] - states.features[0].detach())[0][:, :, :2, gaits.ankles]
+        out_of_step = legs_free & (footing.diff(dim=-1).norm(dim=2)[..., 0] @ torch.tensor([1, 0.16]) > _OUT_OF_STEP)
+        weights[legs_free] += 0.75 * gaits.legs
+        matched = errand | out_of_step
+        if matched.any():
+            own, style = start.select(matched), bounded_style(scripts.noise[script[matched], :STYLES])
+            gait, gait_weights = gaits.match(
+                own, self._intent(own, script[matched], times[0, matched]), style, len(place)
             )
+            taken = torch.where(errand[matched, None], 1, gaits.legs)
+            reference.features[:, matched] = torch.lerp(reference.features[:, matched], gait, taken[:, None])
+            weights[errand] = gait_weights[errand[matched]]
         in_world = state_error(kinematics, states, State(reference.features, place))[0]
-        error = torch.where(errand[:, None, None], reference.features - states.features, in_world)
-        drift = _length(place[..., :2] - states.place[..., :2], -1, 0.05)
-        return {"pose": pose_loss(kinematics, error, weights), "drift": (0.4 + 1.2 * keyed) * drift}
+        error = torch.where(matched[:, None, None], reference.features - states.features, in_world)
+        offset = kinematics.split(error[..., 0, :])[0][..., :2, :]
+        footing = offset[..., gaits.ankles].mean(-1) - offset[..., -1]
+        return {
+            "pose": pose_loss(kinematics, error, weights),
+            "drift": (0.4 + 1.2 * keyed) * _length(place[..., :2] - states.place[..., :2], -1, 0.05),
+            # A dive would meet the goals for as long as a rollout lasts, so feet must stay under the centre of mass.
+            "balance": 3 * _length(footing, -1, 0.15) * torch.linspace(0.4, 1.6, len(place))[:, None],
+        }
 
     def _intent(self, start: State, script: Tensor, time: Tensor) -> Intent:
         scripts, hands = self.scripts, self.gaits.hands
-        route = scripts.route[script[:, None], time[:, None] + torch.tensor([0, *MATCHED_AHEAD])]
+        times, errand = time[:, None] + torch.tensor([0, *MATCHED_AHEAD]), scripts.is_errand[script]
+        clip = scripts.references.states.select(scripts.reference_frames(script[:, None], times))
+        head_height = self.kinematics.split(clip.features[:, :, 0])[0][:, :, 2, self.gaits.head, None]
+        clip_route = torch.cat([clip.place[..., :2], head_height, clip.place[..., 2:]], 2)
+        route = torch.where(errand[:, None, None], scripts.route[script[:, None], times], clip_route)
         points = self.kinematics.world_points(start)
         leader = (points[:, :2, : self.kinematics.links] * scripts.route_mask[script, PLANAR, None]).sum(2)
+        leader = torch.where(errand[:, None], leader, start.place[:, :2])
         # The root is to move as the leader must, making up some of any lag as it goes.
         lag = (route[:, 0, :2] - leader)[:, None] * torch.tensor([[0.2], [0.5]])
         ahead = start.place[:, None, :2] + route[:, 1:, :2] - route[:, :1, :2] + lag
         arrival = scripts.next_keyframe[script, 0]
         left = arrival - time
-        reaching = scripts.keyframes[script, arrival, PLANAR][:, hands] & (left < KEYFRAME_HORIZON // 2 + 5)[:, None]
+        reaching = (
+            scripts.keyframes[script, arrival, PLANAR][:, hands]
+            & (errand & (left < KEYFRAME_HORIZON // 2 + 5))[:, None]
+        )
         share = (MATCHED_AHEAD[-1] / left.clamp(min=MATCHED_AHEAD[-1]))[:, None, None]
         goal = torch.lerp(points[..., hands], scripts.points[script][..., hands], share)
         return Intent(torch.cat([ahead, route[:, 1:, 3:]], 2), route[:, -1, 2], goal, reaching.float())
 
     def _grace_losses(self, start: State, states: State) -> dict[str, Tensor]:
-        """Against jerk, and against soles that slide on the floor."""
+        """Against legs that catch on each other, jerk, and soles that slide on the floor."""
         position, velocity = self.kinematics.split(torch.cat([start.features[None], states.features]))[0].unbind(2)
         jerk = _length(velocity[..., : self.kinematics.links].diff(dim=0, n=2) * CONTROL_HZ**2, 2, 30)
         soles = self.kinematics.soles
         touching = (1 - position[1:, :, 2, soles].detach() / 0.015).clamp(0, 1)
         sliding = touching * _length(velocity[1:, :, :2, soles], 2, 0.05)
-        return {"jerk": 6e-4 * jerk.mean((0, 2)), "sliding": 0.5 * sliding.mean(-1)}
+        left, right = (position[1:, ..., leg] for leg in self.lower_legs)
+        left, right = (torch.cat([leg, (leg[..., :1] + leg[..., 1:2]) / 2], -1) for leg in (left, right))
+        tangle = (_LEG_GAP - 0.01 - _length(left[..., None] - right[..., None, :], 2, 0.01)).clamp(min=0).sum((2, 3))
+        return {"tangle": 1.3 * tangle, "jerk": 6e-4 * jerk.mean((0, 2)), "sliding": 0.5 * sliding.mean(-1)}

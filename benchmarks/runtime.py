@@ -60,7 +60,7 @@ def main() -> None:
             f"{SECONDS / whole:.0f} times real time"
         )
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "maskmime", "demo", "-o", str(Path(folder) / "demo.bvh")]
+        command = [sys.executable, "-m", "maskmime", "demo", "-o", str(Path(folder) / "demo.glb")]
         seconds = best_time(lambda: subprocess.run(command, check=True, capture_output=True))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"demo   {seconds:.1f} s, {peak:.0f} MB")

@@ -28,7 +28,9 @@ def test_any_pose_survives_writing_and_reading(body, tmp_path):
     write_bvh(tmp_path / "a.bvh", body, qpos)
     read = read_bvh(tmp_path / "a.bvh")
     assert read.fps == 30
-    assert np.abs(in_our_axes(body, read.names, read.positions) - body.kinematics(qpos)[0]).max() < 1e-4
+    assert (
+        np.abs(in_our_axes(body, read.skeleton.names, read.posed().positions) - body.kinematics(qpos)[0]).max() < 1e-4
+    )
 
 
 def test_channels_do_not_jump_in_a_somersault_with_a_spin(body, tmp_path):
@@ -50,7 +52,7 @@ def test_channels_do_not_jump_in_a_somersault_with_a_spin(body, tmp_path):
 )
 def test_how_a_file_was_saved_changes_nothing(walk_bvh, tmp_path, resave):
     (tmp_path / "a.bvh").write_bytes(resave(walk_bvh.read_text()))
-    assert np.array_equal(read_bvh(tmp_path / "a.bvh").positions, read_bvh(walk_bvh).positions)
+    assert np.array_equal(read_bvh(tmp_path / "a.bvh").posed().positions, read_bvh(walk_bvh).posed().positions)
 
 
 @pytest.mark.parametrize(

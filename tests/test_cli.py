@@ -16,7 +16,7 @@ def test_the_demo_meets_its_goals_without_pytorch(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout
     assert "no fall" in printed and "MISSED" not in printed and all(word in printed for word in ("path", "reach"))
-    assert [path.name for path in tmp_path.iterdir()] == ["demo.bvh"]
+    assert [path.name for path in tmp_path.iterdir()] == ["demo.glb"]
 
 
 @pytest.mark.parametrize("command", ["demo", "track"])
@@ -56,7 +56,7 @@ def test_an_unstable_simulation_writes_nothing(body, cli, tmp_path):
     [
         ("dance", "demo"),
         ("train everything", "train controller"),
-        ("demo -o a.fbx", ".npz and .bvh"),
+        ("demo -o a.fbx", ".bvh, .glb"),
         ("demo --seed -1", "seed"),
         ("animate gone.yaml -o a.npz", "gone.yaml: no such file"),
         ("track {clip} -o {clip}", "overwritten"),

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import mujoco
 import numpy as np
 import pytest
@@ -143,3 +147,13 @@ def test_taped_gradients_equal_autograd_over_a_rollout():
     with tape.recording():
         tape.backward(network(network(network(start))).square().sum())
     assert all(torch.allclose(p.grad, g, atol=1e-5) for p, g in zip(network.parameters(), expected, strict=True))
+
+
+def test_the_graph_walks_with_nothing_of_ours_around_it(walk, tmp_path):
+    walk.save(tmp_path / "take.npz")
+    example = Path(__file__).parent.parent / "examples/plain_onnx.py"
+    command = [sys.executable, example, tmp_path / "take.npz", PRETRAINED / "controller.onnx"]
+    position = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[1:]
+    assert "import maskmime" not in example.read_text() and np.allclose(
+        np.array(position, float), [7.5, 0, 0.95], atol=0.2
+    )

@@ -73,7 +73,8 @@ def test_the_controller_improves_by_dagger_and_then_by_refinement(body, problem)
     first, last = ends(history(learner, 120), "loss/imitation", 10)
     assert last < 0.8 * first
 
-    history(learner, 5, progress=0.3)
+    history(learner, 1, progress=0.3)
+    learner.prepare()
     starts = learner.starts.draw(64)
 
     def imagined_loss():

@@ -4,6 +4,8 @@ import codecs
 import math
 import os
 import secrets
+import stat
+import sys
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -49,9 +51,14 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def require_file(path: Path, max_bytes: int) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}; check the path")
-    if path.stat().st_size > max_bytes:
+    try:
+        status = path.stat()
+    except (OSError, ValueError) as error:
+        reason = "no such file" if isinstance(error, FileNotFoundError) else "cannot be opened"
+        raise InputError(f"{path}: {reason}; check the path") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path}: is not a file; check the path")
+    if status.st_size > max_bytes:
         raise InputError(f"{path}: larger than the limit of {max_bytes // MEGABYTE} MB; split it")
 
 
@@ -102,4 +109,7 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[An
         if math.prod(max(1, size) for size in shape) * max(1, dtype.itemsize) > member.file_size + MEGABYTE:
             raise ValueError(f"{member.filename} is cut short")
         stream.seek(0)
-        return npy.read_array(stream, allow_pickle=False)
+        array = npy.read_array(stream, allow_pickle=False)
+    if dtype.kind == "U" and np.frombuffer(array.tobytes(), f"{dtype.byteorder}u4").max(initial=0) > sys.maxunicode:
+        raise ValueError(f"{member.filename} is not text")
+    return array

@@ -186,7 +186,7 @@ class Gaits:
         # The thighs stay where they were when the pelvis tilts.
         self.kinematics.split(carriage)[1].unflatten(1, (-1, 3))[:, self.hips, :2] = -carriage[:, None, self.tilt]
         features[:, :, 0] += carriage
-        # Few clips walk as low as a path may ask, so the nearest is made to crouch; a slouching one is drawn up a little.
+        # Few clips walk as low as a path may ask, so a plain walk is made to crouch. A slouching one is drawn up.
         heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]
         rise = (head_height - heights[horizon // 2 :, :, self.head].mean(0))[:, None]
         heights += rise.clamp(0 * plainness, 0.02 * plainness) * (heights / heights[..., self.head, None] - 0.1).clamp(
@@ -200,7 +200,7 @@ class Gaits:
         return features, weights * (1 + 1.1 * self.legs * (speed[:, None] * 3).clamp(max=1))
 
     def _crouched(self, features: Tensor, depth: Tensor) -> Tensor:
-        """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. The feet step, and the arms hang, as before."""
+        """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. Feet step and arms hang as before."""
         kinematics, bent = self.kinematics, features.clone()
         (points, angles), before = kinematics.split(bent[:, :, 0]), kinematics.split(features[:, :, 0])[0]
         angles += depth.sqrt() * as_tensor(kinematics.body.crouch).flatten()

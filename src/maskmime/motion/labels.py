@@ -89,6 +89,7 @@ def _read_humanml(path: Path, rows: list[tuple[int, dict[str, str]]]) -> dict[Pa
         raise InputError(f"{path}: HumanML3D's folder 'texts' is not beside it")
     lists = (texts.parent / name for name in ("test.txt", "val.txt"))
     held_out = {name for file in lists if file.is_file() for name in read_text(file, _MAX_BYTES).split()}
+    captioned = {file.stem: file for file in texts.glob("*.txt")}
     index: dict[Parts, Labels] = {}
     for line, row in rows:
         name, parts = (
@@ -101,8 +102,8 @@ def _read_humanml(path: Path, rows: list[tuple[int, dict[str, str]]]) -> dict[Pa
         trim = max(_HUMANML_TRIMS.get(part, 0) for part in parts)
         with located(path):
             start, end = (number(row.get(key, ""), line) / _HUMANML_HZ for key in ("start_frame", "end_frame"))
-        file = texts / f"{name}.txt"
-        segments = _read_captions(file, start + trim, end + trim if end > 0 else float("inf")) if file.is_file() else []
+        file = captioned.get(name)
+        segments = _read_captions(file, start + trim, end + trim if end > 0 else float("inf")) if file else []
         labels = index.get(parts, Labels())
         labels = replace(
             labels, segments=(*labels.segments, *segments), split="test" if name in held_out else labels.split

@@ -138,7 +138,7 @@ def parse_headset(text: str, body: Body, hints: Hints = NO_HINTS) -> HeadsetReco
     quats = matrix_to_quat(axes @ quat_to_matrix(interpolate_quats(quats, frames)) @ axes.T)
     facts = [
         f"time in {'ms' if in_milliseconds else 's'}",
-        f"unit {unit_name(unit)}" + f" (scaled by {scale:.2f} to our height)" * (scale != 1),
+        f"unit {unit_name(unit)}" + f" (scaled by {scale:.2f} to our height)" * bool(scale != 1),
         f"up {up}",
         f"facing {facing}",
         f"{'left' if np.linalg.det(axes) < 0 else 'right'}-handed",

@@ -13,7 +13,7 @@ def _cells(content: str, separator: str, line: int) -> list[str]:
     if len(content) > _LONGEST_LINE:
         raise InputError(f"line {line}: past the limit of {_LONGEST_LINE} characters")
     if separator == " " or '"' not in content:
-        return [cell.strip() for cell in content.split(separator.strip() or None)]
+        return [cell.strip() for cell in content.split(None if separator == " " else separator)]
     try:
         # A line at a time, so that a stray quote cannot swallow the rows below it.
         return [cell.strip() for cell in next(csv.reader([content], delimiter=separator, skipinitialspace=True))]

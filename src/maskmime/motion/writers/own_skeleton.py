@@ -123,7 +123,7 @@ def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channel
         channels,
         origin.roles,
         positions[:, ankles].swapaxes(0, 1),
-        rotations[:, hips, :, 1].swapaxes(0, 1) @ axes,
+        rotations[..., 1][:, hips].swapaxes(0, 1) @ axes,
     )
     return rows
 

@@ -254,6 +254,7 @@ def test_a_recording_is_tracked_and_followed(body, walk, tmp_path):
         (lambda text: text.replace("head_qw", "other"), "must have head_qw"),
         (lambda text: text[:-30], "line 152: head_q. is missing"),
         (lambda text: text.replace("100.033333", "nan"), "line 3: time is 'nan'"),
+        (lambda text: text.replace("100.033333", "#N/A"), "line 3: time is '#N/A'"),
         (lambda text: text.replace("100.066667", "99"), "line 4: time goes backwards"),
         (lambda text: text.replace("105.000000", "9e9"), "line 152: past the limit"),
         (lambda text: text.replace(".", ","), "line 2: .*decimal commas"),

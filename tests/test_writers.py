@@ -3,6 +3,7 @@ import os
 import struct
 import subprocess
 import sys
+from ctypes.util import find_library
 
 import imageio_ffmpeg
 import numpy as np
@@ -101,11 +102,17 @@ def test_converting_a_take_to_a_take_loses_nothing(walk_bvh, tmp_path):
     assert first.keys() == second.keys() and all(np.array_equal(first[key], second[key]) for key in first)
 
 
+@pytest.fixture(scope="module")
+def gl_driver():
+    if sys.platform == "linux" and not (find_library("EGL") or find_library("OSMesa")):
+        pytest.skip("no GL driver is installed")
+
+
 def count(picture, test):
     return test(*np.asarray(picture, int).transpose(2, 0, 1)).sum()
 
 
-def test_a_gif_shows_the_character_its_goal_and_its_shadow(tmp_path):
+def test_a_gif_shows_the_character_its_goal_and_its_shadow(gl_driver, tmp_path):
     goal = {"reach": {"joint": "right_hand", "position": [0.5, -0.3, 1.3]}}
     maskmime.animate({"seconds": 2, "start": {"position": [0, 0]}, "goals": [goal]}).save(tmp_path / "a.gif", fps=2)
     with Image.open(tmp_path / "a.gif") as gif:
@@ -116,7 +123,7 @@ def test_a_gif_shows_the_character_its_goal_and_its_shadow(tmp_path):
     assert count(picture.crop((0, 220, 480, 320)), lambda r, g, b: (abs(r - b) < 20) & (r > 80) & (r < 140)) > 300
 
 
-def test_an_mp4_of_a_tracked_clip_shows_a_ghost_and_keeps_the_character_in_view(walk_bvh, tmp_path):
+def test_an_mp4_of_a_tracked_clip_shows_a_ghost_and_keeps_the_character_in_view(gl_driver, walk_bvh, tmp_path):
     maskmime.track(walk_bvh, joints="head").save(tmp_path / "-a b.mp4", fps=1)
     frames = imageio_ffmpeg.read_frames(str(tmp_path / "-a b.mp4"))
     width, height = next(frames)["size"]

@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -153,15 +154,24 @@ def from_data(data: Any, name: str) -> Node:
     return _Builder(name).from_data(data)
 
 
-def _untabbed(text: str) -> Iterator[str]:
-    """YAML forbids the tabs with which some editors indent."""
-    for line in text.split("\n"):
+def _tidied(text: str, tab: int) -> Iterator[str]:
+    """Without what editors and chat windows leave and YAML forbids: indenting tabs, hard spaces and code fences."""
+    for line in text.replace("\N{NO-BREAK SPACE}", " ").split("\n"):
         body = line.lstrip(" \t")
-        yield line[: len(line) - len(body)].expandtabs(4) + body
+        yield "" if line.startswith("```") else line[: len(line) - len(body)].expandtabs(tab) + body
 
 
 def read_document(path: Path) -> Node:
-    text, builder = "\n".join(_untabbed(read_text(path, MAX_BYTES))), _Builder(str(path))
+    text = read_text(path, MAX_BYTES)
+    # Where tabs and spaces are mixed, only the right width of tab lines them up.
+    for tab in (4, 2, 8) if "\t" in text else ():
+        with suppress(InputError):
+            return _parse(path, "\n".join(_tidied(text, tab)))
+    return _parse(path, "\n".join(_tidied(text, 4)))
+
+
+def _parse(path: Path, text: str) -> Node:
+    builder = _Builder(str(path))
     try:
         # The limits are checked on the flat stream of events first, since building the tree recurses.
         depth = 0

@@ -70,6 +70,9 @@ def _read_rows(text: str) -> tuple[Array, Array, list[str]]:
         raise InputError(f"the header must have {', '.join(wrong)} once; the columns are {', '.join(COLUMNS)}")
     columns, values, lines = [titles.index(key) for key in wanted], array("d"), array("q")
     for line, cells in rows:
+        is_units_row = not lines and not any(map(str.isdigit, "".join(cells))) and "nan" not in map(str.lower, cells)
+        if is_units_row:
+            continue
         if any(cells[len(header) :]):
             raise InputError(
                 f"line {line}: {len(cells)} cells under {len(header)} titles; decimal commas need quotes or semicolons"

@@ -21,6 +21,11 @@ def _cells(content: str, separator: str, line: int) -> list[str]:
         raise InputError(f"line {line}: not a row of a table: {error}") from error
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """A spreadsheet's error value, such as #N/A, at the start of a full row is not one."""
+    return cells[0].startswith(("# ", "```")) or (cells[0].startswith("#") and not any(cells[1:]))
+
+
 def read_table(
     text: str, is_header: Callable[[list[str]], bool], wanted: str
 ) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
@@ -29,7 +34,7 @@ def read_table(
 
     def rows(first: int, separator: str, header: list[str]) -> Iterator[tuple[int, list[str]]]:
         for line, content in enumerate(lines[first:], first + 1):
-            if any(cells := _cells(content, separator, line)) and cells != header and not cells[0].startswith("#"):
+            if any(cells := _cells(content, separator, line)) and cells != header and not _is_comment(cells):
                 yield line, cells
 
     for line, content in enumerate(lines[:_MOST_TITLE_LINES], 1):

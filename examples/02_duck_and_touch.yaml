@@ -2,8 +2,8 @@
 # Duck under something, then be at a shelf on time with the left hand on it, and pick something off a low table.
 seconds: 15
 goals:
-  - {from: 0, to: 2, path: {points: [[0, 0], [2, 0]]}}
-  - {from: 2, to: 5, path: {points: [[2, 0], [4.4, 0]], head_height: 1.15}}
+  - {from: 0.5, to: 2.5, path: {points: [[0, 0], [2, 0]]}}
+  - {from: 2.5, to: 5.5, path: {points: [[2, 0], [4.4, 0]], head_height: 1.15}}
   - at: 9
     keyframe:
       head: {position: [7, 2, 1.52], rotation: 30}

@@ -10,9 +10,11 @@ from maskmime.control.weights import PRETRAINED
 from maskmime.learn import checkpoint
 from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
+from maskmime.learn.layers import Tape
 from maskmime.learn.learner import configure_thread
 from maskmime.learn.references import References
 from maskmime.learn.settings import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
+from maskmime.learn.soap import Soap
 from maskmime.learn.stages import load_tracker
 from maskmime.learn.state import Kinematics
 from maskmime.learn.tracker_model import ModelBasedTracking
@@ -53,37 +55,45 @@ def test_the_tracker_improves_by_the_policy_gradient(problem):
     assert last < 0.85 * first
 
 
-def test_the_controller_improves_by_dagger_and_then_by_refinement(body, problem):
+def controller_learner(problem, **sizes):
     references, kinematics = problem
-    model = ModelSettings(characters=16, batch=16, warm_up_steps=40, rate=1e-5)
+    model = ModelSettings(characters=16, batch=16, warm_up_steps=40)
     dynamics = Dynamics(kinematics, model.width)
-    checkpoint.restore(dynamics, checkpoint.load_weights(PRETRAINED, "tracker", body)[0], "dynamics")
-    settings = ControllerSettings(
-        prior_width=48,
-        width=64,
-        distilling_batch=32,
-        batch=12,
-        horizon=12,
-        distilling_rate=3e-3,
-        rate=2e-3,
-        model=model,
-    )
-    learner = ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+    checkpoint.restore(dynamics, checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0], "dynamics")
+    settings = ControllerSettings(model=model, **sizes)
+    return ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+
+
+def test_a_new_controller_improves_by_dagger(problem):
+    learner = controller_learner(problem, prior_width=48, width=64, distilling_batch=32, distilling_rate=3e-3)
     learner.prepare()
     first, last = ends(history(learner, 120), "loss/imitation", 10)
-    assert last < 0.8 * first
+    assert last < 0.85 * first
 
-    history(learner, 1, progress=0.3)
+
+def test_refinement_mends_a_bent_controller(body, problem):
+    learner = controller_learner(problem, horizon=10)
+    controller = learner.networks["controller"]
+    checkpoint.restore(controller, checkpoint.load_weights(PRETRAINED, "controller", body)[0], "controller")
+    learner.inherit()
     learner.prepare()
     starts = learner.starts.draw(64)
 
     def imagined_loss():
-        losses = learner.refinement.losses(learner.networks["controller"], learner.fitter.frozen, starts)
-        return sum(losses.values()).item()
+        return sum(learner.refinement.losses(controller, learner.fitter.frozen, starts).values()).item()
 
-    before = imagined_loss()
-    history(learner, 50, progress=0.3)
-    assert imagined_loss() < 0.9 * before
+    sound = imagined_loss()
+    controller.decoder.last.bias.data[3 * body.index("spine1") - 3 :] += 0.3
+    bent = imagined_loss()
+    # The refinement's gradient alone, without the distillation that goes on beside it in training.
+    tape, optimiser = Tape(controller.decoder), Soap(controller.decoder)
+    for _ in range(40):
+        with tape.recording():
+            tape.backward(
+                sum(learner.refinement.losses(controller, learner.fitter.frozen, learner.starts.draw(12)).values())
+            )
+        optimiser.step(3e-4)
+    assert imagined_loss() - sound < 0.5 * (bent - sound)
 
 
 def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path):

@@ -80,6 +80,11 @@ def _given_facing(body: Body, hold: Hold) -> float | None:
 def plan_approach(body: Body, hold: Hold, course: Course) -> Approach:
     facing, links = _given_facing(body, hold), np.flatnonzero(hold.mask[PLANAR])
     planar = hold.positions[:, 0] + 1j * hold.positions[:, 1]
+    if len(links) == 1 and body.names[links[0]] in body.parts["legs"]:
+        # A raised foot or knee is put out from where the body stands.
+        way = complex(planar[links[0]]) - course.position
+        stretch = min(0.55, 0.15 + float(hold.positions[links[0], 2]))
+        return Approach(course.position + way - limited(way, stretch), facing, hold.arrival, False)
     if trunk := [link for link in links if body.names[link] not in body.parts["arms"]]:
         return Approach(complex(planar[trunk[:1] if trunk[0] == 0 else trunk].mean()), facing, hold.arrival, False)
     if not len(links):

@@ -91,6 +91,7 @@ class Hold:
     quats: Array
     velocities: Array | None = None
     """Given for a live target, of whose future nothing else is known."""
+    is_reach: bool = False
 
     @classmethod
     def empty(cls, body: Body, start: int, arrival: int, end: int) -> "Hold":

@@ -16,7 +16,7 @@ from maskmime.control.cues import PREVIEW, Command, Cue, Following, Hold, Steeri
 from maskmime.control.graph import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, SLOTS
 from maskmime.geometry.rotations import Array
 
-_LEASH, _FACING_LEASH = 0.3, 1.6
+_LEASH, _CLIP_LEASH, _FACING_LEASH = 0.3, 0.3, 1.6
 _HOPS = (1, 4, 10, 17, 24)
 """The frames ahead at which the route is worked out. They include `GOALS_AHEAD`."""
 _FREE_FRAMES = 32
@@ -75,7 +75,7 @@ class Director:
             self._show_route(time, route, row)
         self.course = route[1] if route else None
         for following in followings:
-            self._show_following(time, following, actual, route, row)
+            self._show_following(time, following, actual, head, route, row)
         self._show_holds(time, holds, actual, route, row)
 
     def _walkway(self, time: int) -> Walkway | None:
@@ -130,18 +130,28 @@ class Director:
             row["goal_facing"][slot] = math.cos(course.facing), math.sin(course.facing)
 
     def _show_following(
-        self, time: int, cue: Following, actual: Course, route: dict[int, Course] | None, row: Mapping[str, Array]
+        self,
+        time: int,
+        cue: Following,
+        actual: Course,
+        head: complex,
+        route: dict[int, Course] | None,
+        row: Mapping[str, Array],
     ) -> None:
         now = time - cue.start
         if not route and not cue.placed:
             cue.place(now, actual)
+        # A clip that has got far ahead is shown nearer, or the character would dive after it.
+        leader, here = (0, actual.position) if cue.mask[PLANAR, 0] else (self.head, head)
+        lag = complex(*cue.positions[now, leader, :2]) - here if cue.mask[PLANAR, leader] and not route else 0
+        excess = lag - limited(lag, _CLIP_LEASH)
         for slot, ahead in enumerate(GOALS_AHEAD):
             if time + ahead > cue.end:
                 break
             frame = now + ahead
             # Under a route, the clip gives the joints' places about the root, and the route says where the root goes.
             pose = cue.moved(frame, frame, route[ahead]) if route else (cue.positions[frame], cue.quats[frame])
-            _show(row, slot, cue.mask, *pose)
+            _show(row, slot, cue.mask, pose[0] - (excess.real, excess.imag, 0) if excess else pose[0], pose[1])
             if not slot:
                 cue.asked_positions[frame], cue.asked_quats[frame] = pose
         cue.placed = not route

@@ -95,7 +95,7 @@ def _measure(body: Body, cue: Cue, positions: Array, rotations: Array) -> tuple[
         return f"path {span}", [("head", path_errors(body, cue, positions).mean(), "m")]
     if isinstance(cue, Hold):
         held = slice(cue.arrival, end + 1)
-        label = f"keyframe {end / CONTROL_HZ:.4g} s" if cue.arrival == cue.end and cue.start == 0 else f"reach {span}"
+        label = f"reach {span}" if cue.is_reach else f"keyframe {end / CONTROL_HZ:.4g} s"
         return label, _joint_measures(body, cue.mask, (positions[held], rotations[held]), (cue.positions, cue.quats))
     played, rows = slice(cue.start + 1, end + 1), slice(1, end - cue.start + 1)
     wanted = cue.asked_positions[rows], cue.asked_quats[rows]

@@ -90,6 +90,7 @@ def _path(node: Node, start: int, end: int) -> Walkway:
 def _reach(node: Node, start: int, end: int, body: Body) -> Hold:
     fields = node.fields(("joint", "position", "rotation"), ["joint"])
     hold = Hold.empty(body, start, min(start + REACH_FRAMES, end), end)
+    hold.is_reach = True
     read_joint_goal(node, fields, body.index(fields["joint"].choice("joint", body.names)), hold)
     return hold
 

@@ -14,7 +14,17 @@ GAP = 0.01
 """The chance that a gap begins, in which everything is hidden."""
 
 _ENDS = ("pelvis", "head", "left_hand", "right_hand", "left_ankle", "right_ankle")
-_SHARES = {"full": 0.29, "vr": 0.26, "poses": 0.15, "random": 0.12, "keyframes": 0.08, "named": 0.05, "route": 0.05}
+_LIMB_JOINTS = ("knee", "ankle", "foot", "elbow", "wrist", "hand")
+_SHARES = {
+    "full": 0.29,
+    "vr": 0.22,
+    "poses": 0.12,
+    "random": 0.1,
+    "keyframes": 0.05,
+    "limb": 0.12,
+    "named": 0.05,
+    "route": 0.05,
+}
 
 
 class Masks(NamedTuple):
@@ -70,6 +80,14 @@ def draw_masks(body: Body, frames: int, rng: np.random.Generator) -> Masks:
         masks.lasting[:] = body.mask_of(name)
     elif kind == "poses":
         masks.keyframes[_keyframe_times(frames, rng)] = True
+    elif kind == "limb":
+        # One joint of a limb, which no other kind shows alone.
+        link = body.index(f"{rng.choice(['left', 'right'])}_{rng.choice(_LIMB_JOINTS)}")
+        times = _keyframe_times(frames, rng) if rng.random() < 0.5 else slice(None)
+        (masks.lasting if isinstance(times, slice) else masks.keyframes)[times, : 2 + (rng.random() < 0.25), link] = (
+            True
+        )
+        masks.route[PLANAR, 0] = rng.random() < 0.6
     elif kind == "route":
         masks.route[PLANAR, body.index(rng.choice(["pelvis", "head"]))] = True
         hands = rng.choice(body.indices(*body.joint_sets["hands"]), 2)

@@ -119,7 +119,11 @@ class Refinement:
         keyed = scripts.keyframes[script, scripts.next_keyframe[script, times[0]], PLANAR].float().mean(1)
         weights = (0.33 + 0.5 * shown + 0.25 * keyed)[:, None].repeat(1, kinematics.width)
         # Legs that are not shown fall out of step with the clip's, and being drawn to those would teach a shuffle.
-        legs_free = ~errand & (wanted.lasting[..., PLANAR, gaits.ankles].amax((0, 2)) == 0) & (keyed < 0.9)
+        legs_free = ~errand & (keyed < 0.9)
+        legs_free &= (
+            torch.maximum(wanted.lasting, wanted.keyframe)[..., self.lower_legs[0] + self.lower_legs[1]].amax((0, 2, 3))
+            == 0
+        )
         footing = kinematics.split(reference.features[0] - states.features[0].detach())[0][:, :, :2, gaits.ankles]
         out_of_step = legs_free & (footing.diff(dim=-1).norm(dim=2)[..., 0] @ torch.tensor([1, 0.16]) > _OUT_OF_STEP)
         weights[legs_free] += 0.75 * gaits.legs

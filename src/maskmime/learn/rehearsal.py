@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from maskmime.body import CONTROL_HZ
 from maskmime.control.course import Course
 from maskmime.control.graph import HISTORY_LAGS, NOISE, PLANAR, STYLES
 from maskmime.geometry.rotations import about_axis
@@ -96,8 +97,18 @@ class Rehearsal(Episodes):
         self.script[who] = self.scripts.add_errand(errand, noise)
 
     def _begin_clip(self, who: int, noise: Tensor, *, fresh: bool) -> None:
-        frames = self.priorities.draw(1 if fresh else 12)
+        masks = draw_masks(self.kinematics.body, LENGTH, self.rng)
+        shown = np.flatnonzero((masks.lasting | masks.keyframes)[:, PLANAR].any(0))
+        frames = self.priorities.draw(12)
         if fresh:
+            # A joint that is shown alone teaches little unless it is soon raised.
+            later = self.references.states.features[self.references.later(frames, CONTROL_HZ), 0]
+            raised = (
+                self.kinematics.split(later)[0][:, 2, shown[0]].argmax()
+                if len(shown) == 1 and shown[0] not in (0, self.head)
+                else 0
+            )
+            frames = frames[raised, None]
             self.place(torch.tensor([who]), frames)
             self._forget(who)
         else:
@@ -108,8 +119,7 @@ class Rehearsal(Episodes):
             ]
             self._carry(who, self.references.states.place[frames])
             self.frames[who] = frames
-        masks = draw_masks(self.kinematics.body, LENGTH, self.rng)
-        if not (masks.lasting | masks.keyframes)[:, PLANAR, self.hands].any():
+        if not set(self.hands) & set(shown):
             # The clip sets the carriage here, so a style must not be taught to mean nothing.
             noise[:STYLES] = 0
         self.script[who] = self.scripts.add_clip(int(frames), masks, noise)

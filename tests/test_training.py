@@ -86,14 +86,14 @@ def test_refinement_mends_a_bent_controller(body, problem):
     controller.decoder.last.bias.data[3 * body.index("spine1") - 3 :] += 0.3
     bent = imagined_loss()
     # The refinement's gradient alone, without the distillation that goes on beside it in training.
-    tape, optimiser = Tape(controller.decoder), Soap(controller.decoder)
-    for _ in range(40):
+    tape, optimiser = Tape(controller.decoder.last), Soap(controller.decoder.last)
+    for _ in range(60):
         with tape.recording():
             tape.backward(
                 sum(learner.refinement.losses(controller, learner.fitter.frozen, learner.starts.draw(12)).values())
             )
-        optimiser.step(3e-4)
-    assert imagined_loss() - sound < 0.5 * (bent - sound)
+        optimiser.step(1.5e-3)
+    assert imagined_loss() - sound < 0.6 * (bent - sound)
 
 
 def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path):

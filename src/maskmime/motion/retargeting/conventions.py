@@ -68,7 +68,7 @@ def _up_axis(positions: Array, roles: Roles, usual: str) -> str:
     stature = positions[:, roles.head] - positions[:, [leg.end for leg in roles.legs.values()]].mean(1)
     standing = {name: float((unit(stature) @ axis > 0.85).mean()) for name, axis in AXES.items()}
     other = max(standing, key=standing.__getitem__)
-    if standing[other] < 0.35 or standing[usual] > 0.08 or (other[1] == usual[1] and standing[other] < 0.9):
+    if standing[other] < 0.35 + 3 * standing[usual] or (other[1] == usual[1] and standing[other] < 0.9):
         return usual
     body = [roles.pelvis, roles.head, *(joint for limb in roles.limbs for joint in (limb.middle, limb.end))]
 
@@ -80,7 +80,9 @@ def _up_axis(positions: Array, roles: Roles, usual: str) -> str:
 
     # Someone lying down is stretched along another axis too, but rests on the usual floor.
     heights = positions[:, body] @ AXES[usual]
-    lying = np.median(heights[:, 0] - heights.min(1)) < 0.5 and ungrounded(usual) < ungrounded(other) + 0.02
+    lying = np.median(heights[:, 0] - heights.min(1)) < 0.5 and ungrounded(usual) < ungrounded(other) + 0.02 + 0.25 * (
+        standing[other] < 0.9
+    )
     return usual if lying else other
 
 
@@ -106,11 +108,13 @@ def added_frames(opening: Posed, roles: Roles, fps: float) -> int:
         return 0
     joints = [[limb.upper, limb.middle, limb.end] for limb in roles.limbs]
     upper, middle, end = np.moveaxis(opening.positions[:, joints], 2, 0)
-    if dot(unit(middle[0] - upper[0]), unit(end[0] - middle[0])).min() < 0.9:
-        return 0
-    steps = norm(np.diff(np.concatenate([middle, end], 1), axis=0)).mean(1) / norm(middle - upper).mean()
-    usual = np.median(steps[len(steps) // 2 :])
-    if steps[0] < max(0.1, 4 / fps, 4 * usual):
+    straight = dot(unit(middle[0] - upper[0]), unit(end[0] - middle[0])) > 0.9
+    moves = (norm(np.diff(middle, axis=0)) + norm(np.diff(end, axis=0))) / (2 * norm(middle - upper).mean())
+    # A limb whose markers were not yet seen is left in the rest pose by itself; it must jump further to count.
+    whole, brief = straight.all(), max(1, int(0.05 * fps))
+    steps = moves.mean(1) if whole else moves[:, (moves[:brief].max(0) * straight).argmax()]
+    usual, jump = np.median(steps[len(steps) // 2 :]), int(steps[:brief].argmax())
+    if not straight.any() or steps[jump] < max(0.1, 4 / fps, 4 * usual) * (1 if whole else 4):
         return 0
     # A blend lasts a few hundredths of a second at most; anything longer is motion.
-    return int(min((steps > max(2.5 * usual, 2 / fps)).argmin(), max(1, 0.05 * fps)))
+    return min(jump + int((steps[jump:] > max(2.5 * usual, 2 / fps)).argmin()), brief)

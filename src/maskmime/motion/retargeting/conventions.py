@@ -68,7 +68,7 @@ def _up_axis(positions: Array, roles: Roles, usual: str) -> str:
     stature = positions[:, roles.head] - positions[:, [leg.end for leg in roles.legs.values()]].mean(1)
     standing = {name: float((unit(stature) @ axis > 0.85).mean()) for name, axis in AXES.items()}
     other = max(standing, key=standing.__getitem__)
-    if standing[other] < 0.35 + 3 * standing[usual] or (other[1] == usual[1] and standing[other] < 0.9):
+    if standing[other] < 0.35 or standing[usual] > 0.08 or (other[1] == usual[1] and standing[other] < 0.9):
         return usual
     body = [roles.pelvis, roles.head, *(joint for limb in roles.limbs for joint in (limb.middle, limb.end))]
 

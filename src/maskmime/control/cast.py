@@ -10,7 +10,7 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course
 from maskmime.control.director import Director
-from maskmime.control.graph import HISTORY_LAGS, NOISE, TRACKER_AHEAD, controller_inputs
+from maskmime.control.graph import HISTORY_LAGS, NOISE, STYLES, TRACKER_AHEAD, controller_inputs
 from maskmime.control.policy import Policy
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
@@ -24,7 +24,10 @@ _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
 def seeded_noise(seed: int) -> Array:
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
         raise InputError(f"the seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
-    return np.random.default_rng(seed).standard_normal(NOISE)
+    noise = np.random.default_rng(seed).standard_normal(NOISE)
+    # Styles are bounded, so this only makes the marked ones more common.
+    noise[:STYLES] *= 2
+    return noise
 
 
 class Recording(NamedTuple):

@@ -169,7 +169,7 @@ class Director:
                 self._show_hold(hold, slot, left, actual, route, row)
             if hold.end > hold.arrival:
                 for slot, ahead in enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start]):
-                    if hold.arrival <= time + ahead <= hold.end:
+                    if hold.arrival <= time + ahead:
                         self._show_hold(hold, slot, ahead, actual, route, row)
 
     def _show_hold(

@@ -187,8 +187,8 @@ class _Finder:
             if _is_named(words, "", ("head",)) and set(necks) & set(skeleton.lineage(joint)):
                 return joint
         hips, shoulders = (self.at[:, [limb.upper for limb in pair]].mean(1) for pair in (legs, arms))
-        heights = (
-            dot(self.at - shoulders[:, None], unit(shoulders - hips)[:, None]).mean(0) / norm(shoulders - hips).mean()
+        heights = dot(self.at - shoulders[:, None], unit(shoulders - hips)[:, None]).mean(0) / (
+            norm(shoulders - hips).mean() + 1e-30
         )
         if not necks:
             raise InputError(f"no humanoid found: the skeleton has no head; {_REMEDY}")

@@ -22,6 +22,8 @@ _HOPS = (1, 4, 10, 17, 24)
 _FREE_FRAMES = 32
 """Within this many frames of a keyframe that places the trunk or legs, the controller finds its own way."""
 _ARM_LENGTH, _ARM_SIGHT = 0.8, 1.15
+_RUN = 0.11
+"""Metres that a run covers in a frame."""
 _HEAD_HEIGHTS = 0.7, 1.57
 
 
@@ -68,7 +70,7 @@ class Director:
 
         approach = self._approach(time, holds, course) if holds and not steered else None
         close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
-        attainable = approach and abs(approach.spot - actual.position) < 1 + 0.11 * max(0, approach.arrival - time)
+        attainable = approach and abs(approach.spot - actual.position) < 1 + _RUN * max(0, approach.arrival - time)
         route = None
         if steered or not (followings or (close and attainable)):
             route = self._route(time, course, approach)
@@ -185,11 +187,10 @@ class Director:
         if hold.velocities is not None:
             positions = positions + hold.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
         if hold.mask[PLANAR].any():
-            root = route[min(ahead, _HOPS[-1])] if route and (ahead in route or ahead > _HOPS[-1]) else None
-            known = _HOPS[-1] if root and ahead > _HOPS[-1] else ahead if root else 0
-            origin = (root or actual).position
+            hop = min(ahead, _HOPS[-1])
+            known, origin = (hop, route[hop].position) if route and hop in route else (0, actual.position)
             # Beyond what the route fixes, the body is allowed to get there at a run.
-            room = _ARM_LENGTH + (ahead - known) * 0.11 + (0 if route else 0.7)
+            room = _ARM_LENGTH + (ahead - known) * _RUN + (0 if route else 0.7)
             offsets = positions[:, :2] - (origin.real, origin.imag)
             distances = np.hypot(offsets[:, 0], offsets[:, 1])
             nearest = distances[hold.mask[PLANAR]].min()

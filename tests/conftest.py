@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import maskmime
@@ -29,6 +30,13 @@ def library(walk_bvh, tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     assert main(["import", str(walk_bvh), "-o", str(folder)]) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def playground(body):
+    from maskmime.learn.playground import Playground
+
+    return Playground(body, np.random.default_rng(0))
 
 
 @pytest.fixture

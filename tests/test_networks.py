@@ -10,7 +10,7 @@ import torch
 from maskmime.control.cast import ControlledCast
 from maskmime.control.cues import Following, Hold
 from maskmime.control.director import Director
-from maskmime.control.graph import LATENT, NOISE, SLOTS
+from maskmime.control.graph import LATENT, NOISE, OPTIONAL_INPUTS, SEAT_NUMBERS, SLOTS, WORDS
 from maskmime.control.policy import Policy
 from maskmime.control.weights import PRETRAINED
 from maskmime.learn import masks
@@ -21,6 +21,7 @@ from maskmime.learn.references import Priorities, References
 from maskmime.learn.refinement import recall
 from maskmime.learn.scripts import LENGTH, Scripts
 from maskmime.learn.stages import load_controller, load_tracker
+from maskmime.learn.staging import Staging
 from maskmime.learn.state import Kinematics, as_tensor
 from maskmime.learn.tracker_ppo import advantages
 from maskmime.motion.clip import Clip
@@ -65,6 +66,10 @@ def random_controller_inputs(body, walk):
         "goal_facing": rng.choice([0, 1], (5, SLOTS, 1)) * [0.6, 0.8],
         "goal_time": (ahead - frames[:, None]) / 30,
         "noise": rng.normal(size=(5, NOISE)),
+        "ground": rng.uniform(0, 0.1, (5, 16, 16)),
+        "seat": rng.random((5, SEAT_NUMBERS)),
+        "text": rng.random((5, WORDS)) < 0.05,
+        "text_time": rng.uniform(0, 3, (5, 1)),
     }
     return {name: values.astype(np.float32) for name, values in inputs.items()}
 
@@ -84,6 +89,7 @@ def test_the_shipped_tracker_graph_equals_its_pytorch_weights(body, kinematics, 
         "qvel": walk.qvel[frames],
         "ref_qpos": walk.qpos[ahead],
         "ref_qvel": walk.qvel[ahead],
+        "ground": np.random.default_rng(0).uniform(0, 0.1, (3, 16, 16)),
     }
     expected = TrackerGraph(load_tracker(PRETRAINED, kinematics))(**{k: as_tensor(v) for k, v in inputs.items()})
     ctrl = Policy(None, "tracker", body)({name: values.astype(np.float32) for name, values in inputs.items()})[0]
@@ -98,16 +104,33 @@ def test_what_is_masked_has_no_effect(body, walk):
     assert np.array_equal(policy(inputs)[0], before)
 
 
-def test_training_and_the_runtime_show_the_controller_the_same_goals(body, controller, kinematics, walk):
+def test_inputs_that_are_left_out_are_zeros(body, walk):
+    inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    without = {name: values for name, values in inputs.items() if name not in OPTIONAL_INPUTS}
+    zeros = {name: np.zeros_like(inputs[name]) for name in OPTIONAL_INPUTS}
+    assert np.allclose(policy(without)[0], policy(without | zeros)[0], atol=1e-5)
+
+
+def test_raising_the_ground_and_all_on_it_changes_nothing(body, walk):
+    inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    before = policy(inputs)[0]
+    for name in ("qpos", "past_pos", "goal_pos", "seat"):
+        inputs[name][..., 2] += 3
+    inputs["ground"] += 3
+    assert np.allclose(policy(inputs)[0], before, atol=2e-3)
+
+
+def test_training_and_the_runtime_show_the_controller_the_same_goals(body, controller, kinematics, walk, playground):
     shown, pose = masks.blank(body, LENGTH), Following.of(body, walk.qpos, body.mask_of("vr"))
     shown.lasting[:], shown.keyframes[[30, 55]] = pose.mask, True
-    scripts = Scripts(References([Clip(walk.qpos)], kinematics), kinematics, 1)
+    scripts = Scripts(References([Clip(walk.qpos)], kinematics, playground, Staging()), kinematics, 1)
     goals = scripts.goals(torch.tensor([scripts.add_clip(0, shown, torch.zeros(NOISE))]), torch.tensor([0]))
     state = kinematics(as_tensor(walk.qpos[:1]), as_tensor(walk.qvel[:1]))
     past = kinematics.world_points(state)[:, None, :, controller.remembered].expand(-1, 41, -1, -1)
     cues = [pose, *(Hold(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
     cast = ControlledCast(body, walk.qpos[:1], walk.qvel[:1], [Director(body, cues)], np.zeros(NOISE), None)
-    assert np.allclose(cast.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE)), atol=5e-3)
+    around = scripts.surroundings(torch.tensor([0]), torch.tensor([0]), state.place)
+    assert np.allclose(cast.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE), around), atol=5e-3)
 
 
 def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
@@ -117,8 +140,8 @@ def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
     assert (mask[1:] == mask[:-1]).all(1)[shown[1:] & shown[:-1]].mean() == pytest.approx(0.98, abs=0.004)
 
 
-def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics):
-    references = References([Clip(np.tile(body.standing, (300, 1)))], kinematics)
+def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics, playground):
+    references = References([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, Staging())
     priorities = Priorities(references, torch.Generator().manual_seed(0))
     priorities.note(torch.tensor([160]), torch.tensor([True]))
     starts = priorities.draw(4000)

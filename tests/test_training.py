@@ -16,20 +16,22 @@ from maskmime.learn.references import References
 from maskmime.learn.settings import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
 from maskmime.learn.soap import Soap
 from maskmime.learn.stages import load_tracker
+from maskmime.learn.staging import Drill, Staging
 from maskmime.learn.state import Kinematics
 from maskmime.learn.tracker_model import ModelBasedTracking
 from maskmime.learn.tracker_ppo import PolicyGradientTracking
 from maskmime.motion.clip import Clip
+from maskmime.motion.postures import risings
 
 SMALL = ["--batch", 4, "--horizon", 6, "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8]
 
 
 @pytest.fixture
-def problem(body, walk):
+def problem(body, walk, playground):
     configure_thread()
     torch.manual_seed(0)
     kinematics = Kinematics(body)
-    return References([Clip(walk.qpos)], kinematics), kinematics
+    return References([Clip(walk.qpos)], kinematics, playground, Staging(drills=[Drill(risings(body)[0])])), kinematics
 
 
 def history(learner, updates, progress=0.0):
@@ -58,7 +60,7 @@ def test_the_tracker_improves_by_the_policy_gradient(problem):
 def controller_learner(problem, **sizes):
     references, kinematics = problem
     model = ModelSettings(characters=16, batch=16, warm_up_steps=40)
-    dynamics = Dynamics(kinematics, model.width)
+    dynamics = Dynamics(kinematics, references.playground, model.width)
     checkpoint.restore(dynamics, checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0], "dynamics")
     settings = ControllerSettings(model=model, **sizes)
     return ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)

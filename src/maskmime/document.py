@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import yaml
@@ -21,6 +21,8 @@ MAX_VALUES = 200_000
 """With aliases expanded."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+_Word = TypeVar("_Word", bound=str)
 
 
 def _shown(value: object) -> str:
@@ -77,9 +79,13 @@ class Node:
             self.fail(f"expected text, but found {self._found()}")
         return self.value
 
-    def choice(self, noun: str, choices: Sequence[str]) -> str:
+    def label(self) -> str:
+        """A name of the user's own, in the form in which `choice` looks it up."""
+        return _plain(self.text() if isinstance(self.value, str | list | dict) else str(self.value))
+
+    def choice(self, noun: str, choices: Sequence[_Word]) -> _Word:
         word = _plain(self.value) if isinstance(self.value, str) else self._found()
-        return word if word in choices else self._refuse_word(noun, word, choices)
+        return next((known for known in choices if known == word), None) or self._refuse_word(noun, word, choices)
 
     def number(self, low: float, high: float) -> float:
         try:

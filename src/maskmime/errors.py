@@ -16,6 +16,10 @@ class UnstableSimulationError(RuntimeError):
     """The physics diverged, so there is no motion worth keeping."""
 
 
+class PromptWarning(UserWarning):
+    """A prompt is far from all that was trained. The message names the nearest behaviour, which is done instead."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put the place in front of any input error's message."""

@@ -1,7 +1,7 @@
 """What the rest of the package may know about a body."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -175,13 +175,15 @@ class Body:
         steps = np.concatenate([np.diff(qpos[:, :3], axis=0), turns], 1) * CONTROL_HZ
         return np.asarray((np.concatenate([steps[:1], steps]) + np.concatenate([steps, steps[-1:]])) / 2)
 
-    def clear_of_floor(self, qpos: Array) -> Array:
-        """One pose, raised if need be so that no sole is below the floor."""
+    def clear_of(self, qpos: Array, ground: Callable[[Array], Array]) -> Array:
+        """One pose, raised if need be so that no sole or joint is in the ground, whose height is given under points."""
         positions, rotations = self.kinematics(qpos)
         links = self.indices(*self.soles)
-        heights = [positions[i, 2] + sole @ rotations[i, 2] for i, sole in zip(links, self.soles.values(), strict=True)]
+        soles = [positions[i] + sole @ rotations[i].T for i, sole in zip(links, self.soles.values(), strict=True)]
+        others = np.delete(positions - 0.8 * self.radii[:, None] * [0, 0, 1], links, 0)
+        points = np.concatenate([*soles, others])
         raised = qpos.copy()
-        raised[2] -= min(0, np.concatenate(heights).min())
+        raised[2] += max(0, (ground(points) - points[:, 2]).max())
         return raised
 
     def mirrored(self, qpos: Array) -> Array:

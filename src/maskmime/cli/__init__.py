@@ -1,6 +1,7 @@
 """The `maskmime` command."""
 
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
@@ -11,8 +12,8 @@ from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
 from maskmime.cli.takes import animate, convert, demo, track
-from maskmime.cli.train import train_controller, train_tracker
-from maskmime.errors import InputError, UnstableSimulationError
+from maskmime.cli.train import train_controller, train_text, train_tracker
+from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
@@ -22,6 +23,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "import": import_clips,
     "train tracker": train_tracker,
     "train controller": train_controller,
+    "train text": train_text,
     "eval": evaluate,
 }
 
@@ -33,6 +35,10 @@ def _usage() -> str:
     )
 
 
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
@@ -41,7 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         for name, command in _COMMANDS.items():
             if words[: len(name.split())] == name.split():
-                return tyro.cli(command, args=words[len(name.split()) :], prog=f"maskmime {name}")
+                with warnings.catch_warnings():
+                    warnings.simplefilter("always", PromptWarning)
+                    warnings.showwarning = _show_warning
+                    return tyro.cli(command, args=words[len(name.split()) :], prog=f"maskmime {name}")
         if words == ["--version"]:
             print(f"maskmime {version('maskmime')}")
         elif {"-h", "--help"} & set(words):

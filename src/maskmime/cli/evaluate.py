@@ -11,15 +11,17 @@ from rich.progress import track
 from rich.table import Table
 
 from maskmime.body import humanoid
+from maskmime.control.policy import Policy
 from maskmime.control.weights import has_stage, read_card, weights_folder
-from maskmime.errors import InputError
-from maskmime.evaluation.protocols import protocols
+from maskmime.errors import InputError, located
+from maskmime.evaluation.protocols import ABLATIONS, HARD_KINDS, Protocol, protocols
 from maskmime.evaluation.results import Result
 from maskmime.files import write_bytes
-from maskmime.motion.library import load_library
+from maskmime.motion.library import read_library, select_clips
 
 FORMAT_VERSION = 1
 MAX_EPISODES = 2000
+_DATA_DIFFER = "The data differ: the paper's are from AMASS, which is broader and harder."
 
 
 def _figures(result: Result) -> str:
@@ -52,11 +54,23 @@ def evaluate(
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
     body, folder = humanoid(), weights_folder(weights)
-    clips = load_library(library, body, split=split or "test", kinds=kinds, fall_back=not split)
-    known = protocols(body, clips, episodes, weights)
+    everything = read_library(library, body)
+    with located(library):
+        clips = select_clips(everything, split or "test", kinds, fall_back=not split)
+    held = {clip.kind for clip in everything if not split or clip.split == split}
+    hard = {
+        kind: select_clips(everything, split or "test", [kind], fall_back=True) for kind in HARD_KINDS if kind in held
+    }
+    del everything
+    known = protocols(body, clips, hard, episodes, weights)
+
+    def able(protocol: Protocol) -> bool:
+        stage, needs = protocol.stage, protocol.needs
+        return has_stage(folder, stage) and (not needs or Policy(weights, stage, body).takes(needs))
+
     if unknown := [name for name in only if name not in known]:
         raise InputError(f"unknown protocol {unknown[0]!r}; choose from {', '.join(known)}")
-    names = list(dict.fromkeys(only)) or [name for name in known if has_stage(folder, known[name].stage)] or ["tracker"]
+    names = list(dict.fromkeys(only)) or [name for name in known if able(known[name])] or ["tracker"]
     for name in names:
         read_card(folder, known[name].stage, body)
 
@@ -69,9 +83,13 @@ def evaluate(
         table.add_column(title, overflow="fold")
     for name, result in results.items():
         table.add_row(name, str(result.episodes), f"{result.success:.1%}", _figures(result), known[name].paper)
-    Console().print(
-        table, f"Clips: the {clips[0].split} split. The paper's are from AMASS, which is broader and harder."
+    splits = "".join(
+        f" The {kind} clips are from the {own[0].split} split."
+        for kind, own in hard.items()
+        if own[0].split != clips[0].split
     )
+    notes = f"Clips: the {clips[0].split} split.{splits} {_DATA_DIFFER}"
+    Console().print(table, f"{notes} {ABLATIONS * ('sit' in results)}")
     if json:
         content = {"format_version": FORMAT_VERSION, "split": clips[0].split, "kinds": kinds}
         content |= {"results": {name: asdict(result) for name, result in results.items()}}

@@ -3,7 +3,9 @@
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
+
+import tyro
 
 from maskmime.cli.hints import NO_FLAGS, Guesses
 from maskmime.cli.output import Output, exit_status, plan_outputs
@@ -35,7 +37,7 @@ def _save(take: Take, target: Path, fps: float | None, keep_skeleton: bool = Fal
 
 
 def demo(*, output: Output = "demo.glb", seed: int | None = None, fps: float | None = None) -> int:
-    """Simulate a character that walks a path, turns, stops and reaches.
+    """Simulate a character that crosses rough ground, waves, and sits on a chair.
 
     Args:
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file.
@@ -46,23 +48,37 @@ def demo(*, output: Output = "demo.glb", seed: int | None = None, fps: float | N
 
 
 def animate(
-    scenes: list[Path],
+    scenes: Sequence[Path] = (),
     /,
     *,
     output: Output,
+    text: str | None = None,
+    seconds: float | None = None,
     seed: int | None = None,
     fps: float | None = None,
     weights: str | None = None,
 ) -> int:
-    """Simulate scene files.
+    """Simulate scene files, or a sentence.
 
     Args:
         scenes: YAML files of goals.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
+        text: What to do, in place of a scene file.
+        seconds: How long to do it for; 5 by default.
         seed: Replaces each scene's own.
         fps: The output's rate.
         weights: A training run to use in place of the shipped weights.
     """
+    if bool(scenes) == (text is not None):
+        raise InputError("give either scene files or --text; in a scene, text is a goal")
+    if text is not None:
+        (target,) = plan_outputs([Path("text")], output, fps, keep_skeleton=False)
+        scene = {"seconds": 5 if seconds is None else seconds, "goals": [{"text": text}]}
+        return _each(
+            [Path("text")], [target], lambda *_: _save(jobs.animate(scene, seed=seed, weights=weights), target, fps)
+        )
+    if seconds is not None:
+        raise InputError("--seconds goes with --text; a scene file has its own 'seconds'")
     targets = plan_outputs(scenes, output, fps, keep_skeleton=False)
     return _each(
         scenes, targets, lambda scene, target: _save(jobs.animate(scene, seed=seed, weights=weights), target, fps)
@@ -76,7 +92,7 @@ def track(
     output: Output,
     joints: jobs.JointSet = "full",
     model: jobs.Model = "controller",
-    terrain: Literal["flat"] = "flat",
+    terrain: Annotated[str, tyro.conf.arg(metavar="KIND")] = "flat",
     fps: float | None = None,
     keep_skeleton: bool = False,
     weights: str | None = None,
@@ -89,7 +105,7 @@ def track(
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
         joints: What the character is shown of each clip; vr is the head and hands.
         model: The tracker keeps closer to a clip, but needs every joint.
-        terrain: The ground.
+        terrain: flat, rough, slope, stairs, mixed, or a height map's file.
         fps: The output's rate, and that of an SMPL source which states none.
         keep_skeleton: Write a BVH clip's result on its own skeleton, fingers and all.
         weights: A training run to use in place of the shipped weights.
@@ -98,7 +114,10 @@ def track(
 
     def job(clip: Path, target: Path) -> str:
         return _save(
-            jobs.track(clip, joints=joints, model=model, mapping=hints, weights=weights), target, fps, keep_skeleton
+            jobs.track(clip, joints=joints, model=model, terrain=terrain, mapping=hints, weights=weights),
+            target,
+            fps,
+            keep_skeleton,
         )
 
     return _each(clips, targets, job)

@@ -9,18 +9,30 @@ from rich.console import Console
 
 from maskmime.cli.output import Output
 from maskmime.errors import InputError
-from maskmime.learn.settings import ControllerSettings, RunSettings, StageSettings, TrackerSettings, check_settings
+from maskmime.learn.settings import (
+    KINDS,
+    ControllerSettings,
+    RunSettings,
+    StageSettings,
+    TextSettings,
+    TrackerSettings,
+    check_settings,
+)
 
 Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")]
 _NEEDED = ("torch", "safetensors", "tensorboard", "onnx", "onnxscript")
-_TRACKER, _CONTROLLER = TrackerSettings(), ControllerSettings()
+_TRACKER, _CONTROLLER, _TEXT = TrackerSettings(), ControllerSettings(), TextSettings()
+
+
+def _check(*settings: object) -> None:
+    for group in settings:
+        check_settings(group)
+    if missing := [name for name in _NEEDED if not find_spec(name)]:
+        raise InputError(f"training needs {', '.join(missing)}; install maskmime with its extra, as 'maskmime[train]'")
 
 
 def _train(settings: StageSettings, library: Path, run: Path, options: RunSettings) -> int:
-    check_settings(settings)
-    check_settings(options)
-    if missing := [name for name in _NEEDED if not find_spec(name)]:
-        raise InputError(f"training needs {', '.join(missing)}; install maskmime with its extra, as 'maskmime[train]'")
+    _check(settings, options)
     from maskmime.learn.stages import controller_stage, tracker_stage
     from maskmime.learn.training import train
 
@@ -42,7 +54,7 @@ def train_tracker(
     output: Output,
     minutes: float = 40,
     origin: Origin = None,
-    kinds: tuple[str, ...] = ("upright",),
+    kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     settings: Annotated[TrackerSettings, tyro.conf.arg(name="")] = _TRACKER,
 ) -> int:
@@ -66,7 +78,7 @@ def train_controller(
     output: Output,
     minutes: float = 100,
     origin: Origin = None,
-    kinds: tuple[str, ...] = ("upright",),
+    kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     settings: Annotated[ControllerSettings, tyro.conf.arg(name="")] = _CONTROLLER,
 ) -> int:
@@ -81,3 +93,26 @@ def train_controller(
         seed: For the first weights and the sampling.
     """
     return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed))
+
+
+def train_text(
+    library: Path,
+    /,
+    *,
+    output: Output,
+    seed: int = 0,
+    settings: Annotated[TextSettings, tyro.conf.arg(name="")] = _TEXT,
+) -> int:
+    """Train the reader of prompts, which takes a few minutes. A run without one uses the shipped reader.
+
+    Args:
+        library: A folder made by 'maskmime import'. Only its train split is used.
+        output: The run's folder.
+        seed: For the wordings and the first weights.
+    """
+    _check(settings, RunSettings(1, seed=seed))
+    from maskmime.learn.reading import train_reader
+
+    train_reader(library, Path(output), settings, seed, Console(markup=False))
+    print(f"{output}: the reader of text is ready")
+    return 0

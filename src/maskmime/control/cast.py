@@ -9,12 +9,23 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course
+from maskmime.control.cues import Cue, Saying, Sitting
 from maskmime.control.director import Director
-from maskmime.control.graph import HISTORY_LAGS, NOISE, STYLES, TRACKER_AHEAD, controller_inputs
+from maskmime.control.graph import (
+    HISTORY_LAGS,
+    MAP_POINTS,
+    NOISE,
+    OPTIONAL_INPUTS,
+    STYLES,
+    TRACKER_AHEAD,
+    controller_inputs,
+)
 from maskmime.control.policy import Policy
+from maskmime.control.repose import Bearing
+from maskmime.control.slate import Slate
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
-from maskmime.world import Simulator, scene_mjcf
+from maskmime.world import EMPTY, Simulator, World
 
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
@@ -53,14 +64,21 @@ def unstable(frame: int) -> UnstableSimulationError:
 class Cast:
     """Subclasses say how the PD targets are found."""
 
-    def __init__(self, body: Body, qpos: Array, qvel: Array) -> None:
-        self.body, self.mjcf = body, scene_mjcf(body)
-        self.simulator = Simulator(self.mjcf, len(qpos))
+    def __init__(self, body: Body, qpos: Array, qvel: Array, policy: Policy, world: World) -> None:
+        self.body, self.policy, self.terrain = body, policy, world.terrain
+        if not world.terrain.is_flat:
+            policy.require("ground", "terrain")
+        self.simulator = Simulator(world.mjcf(body), len(qpos))
         self.simulator.qpos[:], self.simulator.qvel[:] = qpos, qvel
         self.time = 0
 
     def _targets(self, ids: Array | None) -> Array:
         raise NotImplementedError
+
+    def _height_maps(self) -> Array:
+        x, y, _, w, _, _, k = self.simulator.qpos[:, :7, None, None].transpose(1, 0, 2, 3)
+        half = w + 1j * k
+        return self.terrain.height(x + 1j * y + MAP_POINTS * (half / (half.conj() + 1e-12)))
 
     def step(self, ids: Array | None = None) -> tuple[Array, Array]:
         """Advance the characters `ids`, or all; return their PD targets and which of them diverged."""
@@ -68,14 +86,16 @@ class Cast:
         self.time += 1
         return ctrl, self.simulator.step(ctrl, ids)
 
-    def run(self, lengths: Sequence[int]) -> list[Recording]:
-        """Record each character for its number of frames, the first included."""
+    def run(self, lengths: Sequence[int], pushes: Array | None = None) -> list[Recording]:
+        """Record each character for its number of frames, the first included. Pushes are [frames - 1, N or 1, 3]."""
         simulator, ends = self.simulator, np.array(lengths)
         first = ends.cumsum() - ends
         qpos, qvel, ctrl = (np.empty((ends.sum(), size)) for size in simulator.sizes)
         qpos[first], qvel[first] = simulator.qpos, simulator.qvel
         while len(ids := np.flatnonzero(ends > self.time + 1)):
             rows = first[ids] + self.time
+            if pushes is not None:
+                simulator.push[:] = pushes[self.time]
             ctrl[rows], diverged = self.step(None if len(ids) == len(ends) else ids)
             qpos[rows + 1], qvel[rows + 1] = simulator.qpos[ids], simulator.qvel[ids]
             ends[ids[diverged]] = self.time
@@ -86,7 +106,7 @@ class Cast:
 
 
 class ControlledCast(Cast):
-    """Run by the controller, on the goals that each character's director shows."""
+    """Run by the controller, on the goals that each character's director shows. They share one world."""
 
     def __init__(
         self,
@@ -97,21 +117,37 @@ class ControlledCast(Cast):
         noise: Array,
         weights: str | Path | None,
     ) -> None:
-        self.policy = Policy(weights, "controller", body)
-        super().__init__(body, qpos, qvel)
+        super().__init__(body, qpos, qvel, Policy(weights, "controller", body), directors[0].world)
         self.directors, self.head = directors, body.index("head")
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
-        self.rows = [{name: values[who] for name, values in self.inputs.items()} for who in range(len(qpos))]
+        rows = ({name: values[who] for name, values in self.inputs.items()} for who in range(len(qpos)))
+        self.slates = [Slate(body, self.terrain, row) for row in rows]
+        # The graph's defaults stand in for inputs that are not in use.
+        self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
+        if not self.terrain.is_flat:
+            self.fed["ground"] = self.inputs["ground"]
+        self.prepare_for([cue for director in directors for cue in director.cues])
         self.past = np.repeat(body.kinematics(qpos)[0][:, None], _MEMORY, 1).astype(np.float32)
 
+    def prepare_for(self, cues: Sequence[Cue]) -> None:
+        for kind, need, names in ((Sitting, "seats", ["seat"]), (Saying, "text", ["text", "text_time"])):
+            if any(isinstance(cue, kind) for cue in cues):
+                self.policy.require(names[0], need)
+                self.fed |= {name: self.inputs[name] for name in names}
+
     def _targets(self, ids: Array | None) -> Array:
-        qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.inputs, self.time % _MEMORY
+        qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.fed, self.time % _MEMORY
+        grounds = None
+        if "ground" in inputs:
+            inputs["ground"][:] = self._height_maps()
+            grounds = inputs["ground"][:, 6:10, 6:10].mean((1, 2)).tolist()
         for who in range(len(qpos)) if ids is None else ids.tolist():
-            x, y, _, w, _, _, k = qpos[who, :7].tolist()
+            x, y, z, w, _, _, k = qpos[who, :7].tolist()
+            head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
             actual = Course(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
-            head = complex(*self.past[who, now - 1, self.head, :2].tolist()) + actual.velocity / CONTROL_HZ
-            self.directors[who].direct(self.time, actual, head, self.rows[who])
+            head, ground = complex(head_x, head_y) + actual.velocity / CONTROL_HZ, grounds[who] if grounds else 0
+            self.directors[who].direct(self.time, Bearing(actual, head, head_z - ground, z - ground), self.slates[who])
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
         ctrl, positions = self.policy(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
@@ -122,9 +158,8 @@ class ControlledCast(Cast):
 class TrackedCast(Cast):
     """Run by the tracker, each on a whole clip."""
 
-    def __init__(self, body: Body, clips: Sequence[Array], weights: str | Path | None) -> None:
-        self.policy = Policy(weights, "tracker", body)
-        super().__init__(body, *clip_starts(body, clips))
+    def __init__(self, body: Body, clips: Sequence[Array], weights: str | Path | None, world: World) -> None:
+        super().__init__(body, *clip_starts(body, clips, world), Policy(weights, "tracker", body), world)
         lengths = np.array([len(clip) for clip in clips])
         self.first, self.last = lengths.cumsum() - lengths, lengths.cumsum() - 1
         self.qpos = np.concatenate(clips, dtype=np.float32)
@@ -137,10 +172,12 @@ class TrackedCast(Cast):
             "qpos": self.simulator.qpos[who].astype(np.float32),
             "qvel": self.simulator.qvel[who].astype(np.float32),
         }
+        if not self.terrain.is_flat:
+            state["ground"] = self._height_maps()[who].astype(np.float32)
         return self.policy(state | {"ref_qpos": self.qpos[frames], "ref_qvel": self.qvel[frames]})[0]
 
 
-def clip_starts(body: Body, clips: Sequence[Array]) -> tuple[Array, Array]:
+def clip_starts(body: Body, clips: Sequence[Array], world: World = EMPTY) -> tuple[Array, Array]:
     """The `qpos` and `qvel` with which each clip begins."""
-    qpos = np.array([body.clear_of_floor(clip[0]) for clip in clips])
+    qpos = np.array([body.clear_of(clip[0], world.terrain.under) for clip in clips])
     return qpos, np.array([body.velocities(clip[:2])[0] for clip in clips])

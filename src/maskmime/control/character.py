@@ -1,19 +1,21 @@
 """A character that is stepped live, with goals that may change in every frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body, humanoid
 from maskmime.control.cast import ControlledCast, Recording, seeded_noise, unstable
 from maskmime.control.course import limited
-from maskmime.control.cues import FOREVER, TOP_SPEED, Cue, Hold
+from maskmime.control.cues import FOREVER, TOP_SPEED, Cue, Hold, Saying
 from maskmime.control.director import Director
 from maskmime.control.jobs import finish_take
 from maskmime.control.report import fallen
-from maskmime.control.scene import MAX_SECONDS, read_joint_goal, read_start, read_steer
+from maskmime.control.scene import MAX_SECONDS, read_joint_goal, read_saying, read_sitting, read_steer
+from maskmime.control.setting import read_force, read_setting
 from maskmime.control.take import Take
 from maskmime.document import Node, from_data
 from maskmime.errors import InputError
@@ -35,7 +37,7 @@ class Steer:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Put a joint somewhere, turn it some way, or both, in the world frame."""
+    """Put a joint somewhere, turn it some way, or both: in the world frame, but with its height above the ground."""
 
     joint: str
     position: Vector | None = None
@@ -47,7 +49,27 @@ class Target:
     Zero is for a target that moves, such as a headset: it is followed at once, and its velocity is carried forward."""
 
 
-def _node(goal: Steer | Target) -> Node:
+@dataclass(frozen=True)
+class Text:
+    """Do what a sentence says. A gesture's clock runs for as long as an equal text is given."""
+
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Sit:
+    """Walk to the object of this name and sit on it. The character stays until it is given another goal."""
+
+    name: str
+    _: KW_ONLY
+    lie: bool = False
+    """Lie down on it, if it is a sofa."""
+
+
+Goal = Steer | Target | Text | Sit
+
+
+def _node(goal: Goal) -> Node:
     return from_data(vars(goal), type(goal).__name__)
 
 
@@ -57,6 +79,8 @@ class Character:
     Args:
         position: x and y in metres.
         facing: Degrees counter-clockwise from +X.
+        terrain: As in a scene.
+        objects: As in a scene.
         seed: Picks the manner of moving.
         weights: The folder of a training run, to use in place of the shipped weights.
         record: Keep every frame for `take`, at about 2 kB each.
@@ -67,15 +91,22 @@ class Character:
         *,
         position: Vector = (0, 0),
         facing: float = 0,
+        terrain: str | Mapping[str, Any] = "flat",
+        objects: Sequence[Mapping[str, Any]] = (),
         seed: int = 0,
         weights: str | Path | None = None,
         record: bool = True,
     ) -> None:
         self._body: Body = humanoid()
-        start = read_start(from_data({"position": position, "facing": facing}, "Character"), self._body)
-        self._director = Director(self._body)
+        setting = {"start": {"position": position, "facing": facing}, "terrain": terrain, "objects": objects}
+        self._world, self._seats, start = read_setting(
+            from_data(setting, "Character").fields(list(setting)), self._body, Path()
+        )
+        self._director, self._weights = Director(self._body, (), self._world), weights
         self._cast = ControlledCast(self._body, start[None], np.zeros(1), [self._director], seeded_noise(seed), weights)
         self._holds: dict[int, tuple[int, Hold]] = {}
+        self._sayings: dict[str, Saying] = {}
+        self._pushes: dict[int, Array] = {}
         self._frames = [(start, self._cast.simulator.qvel[0].copy(), np.zeros(0))]
         self._record, self._diverged = record, False
 
@@ -101,13 +132,17 @@ class Character:
     @property
     def fallen(self) -> bool:
         """Whether it is on the floor now."""
-        return bool(fallen(self._body, self.body_pos[None])[0])
+        return bool(fallen(self._body, self.body_pos[None], self._world.terrain)[0])
 
-    def step(self, *goals: Steer | Target) -> None:
-        """Advance by 1/30 s towards these goals, which replace the last step's. With none, the character idles."""
+    def step(self, *goals: Goal, push: Vector | None = None) -> None:
+        """Advance by 1/30 s towards these goals, which replace the last step's. With none, the character idles.
+
+        `push` is a force on the pelvis during this step, in newtons.
+        """
         if self._diverged:
             raise unstable(self._cast.time)
-        time, holds = self._cast.time, {}
+        time, holds, sayings = self._cast.time, {}, dict[str, Saying]()
+        force = None if push is None else read_force(from_data(push, "push"))
         cues: list[Cue] = []
         for goal in goals:
             if isinstance(goal, Steer):
@@ -115,15 +150,27 @@ class Character:
             elif isinstance(goal, Target):
                 link, frames, hold = self._hold(_node(goal), time)
                 holds[link] = frames, hold
+            elif isinstance(goal, Text):
+                node = _node(goal).fields(["prompt"], ["prompt"])["prompt"]
+                saying = self._sayings.get(node.text()) or read_saying(node, time, FOREVER, self._body, self._weights)
+                cues.append(sayings.setdefault(node.text(), saying))
+            elif isinstance(goal, Sit):
+                cues.append(read_sitting(from_data(goal.name, "Sit"), time, FOREVER, self._seats, lie=goal.lie))
             else:
-                raise InputError(f"a goal must be a Steer or a Target, not {type(goal).__name__}")
-        self._holds = holds
+                raise InputError(f"a goal must be a Steer, a Target, a Text or a Sit, not {type(goal).__name__}")
+        self._cast.prepare_for(cues)
+        self._holds, self._sayings = holds, sayings
+        if force is not None or self._pushes:
+            self._cast.simulator.push[0] = 0 if force is None else force
         self._director.recast([*cues, *(hold for _, hold in holds.values())])
         (ctrl,), (self._diverged,) = self._cast.step()
         if self._diverged:
             raise unstable(self._cast.time)
         if not self._record:
             self._frames.clear()
+            self._pushes.clear()
+        if force is not None:
+            self._pushes[time] = force
         self._frames.append((self._cast.simulator.qpos[0].copy(), self._cast.simulator.qvel[0].copy(), ctrl))
 
     def _hold(self, node: Node, time: int) -> tuple[int, int, Hold]:
@@ -149,6 +196,8 @@ class Character:
         if not self._record or len(self._frames) < 2:
             raise InputError("there is no take yet: make the character with record=True, and step it")
         qpos, qvel, ctrl = zip(*self._frames, strict=True)
-        return finish_take(
-            self._body, Recording(np.array(qpos), np.array(qvel), np.array(ctrl[1:], float), self._diverged), []
+        recording = Recording(np.array(qpos), np.array(qvel), np.array(ctrl[1:], float), self._diverged)
+        pushes = (
+            np.array([self._pushes.get(time, np.zeros(3)) for time in range(len(qpos) - 1)]) if self._pushes else None
         )
+        return finish_take(self._body, self._world, recording, [], pushes)

@@ -1,4 +1,7 @@
-"""Goals as the director has them: timed in frames, with angles in radians and planar vectors as complex numbers."""
+"""Goals as the director has them: timed in frames, with angles in radians and planar vectors as complex numbers.
+
+Heights are above the ground beneath, except in a `Following`, which is in the world once it is placed.
+"""
 
 import cmath
 from bisect import bisect_right
@@ -11,7 +14,10 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import ACCELERATION, Course, limited
 from maskmime.control.graph import HEIGHT, PLANAR, ROTATION
+from maskmime.control.prompts import Reading
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat
+from maskmime.world.seats import Seat
+from maskmime.world.terrain import Terrain
 
 FOREVER = 1 << 40
 REACH_FRAMES = 2 * CONTROL_HZ
@@ -98,6 +104,11 @@ class Hold:
         links = len(body.names)
         return cls(start, arrival, end, np.zeros((3, links), bool), np.zeros((links, 3)), np.zeros((links, 4)))
 
+    def in_world(self, terrain: Terrain, positions: Array | None = None) -> Array:
+        """Its positions, or others in their place, with their heights from zero."""
+        positions = self.positions if positions is None else positions
+        return positions if terrain.is_flat else positions + terrain.under(positions)[:, None] * [0, 0, 1]
+
     def set_joint(self, link: int, position: Array | None, quat: Array | None) -> None:
         if position is not None:
             self.mask[[PLANAR, HEIGHT], link], self.positions[link] = True, position
@@ -117,36 +128,75 @@ class Following:
     """[T, 3]: the root's x, y and heading. When a clip is placed, these say what goes where the character is."""
     placed: bool
     """False until the clip has been moved to where the character is when it begins."""
+    qpos: Array | None = None
+    """The whole body on flat ground, if the source has one, for fitting to terrain."""
 
     def __post_init__(self) -> None:
         # The director notes here where the joints were in fact asked to be.
         self.asked_positions, self.asked_quats = self.positions.copy(), self.quats.copy()
+        self._flat = self.positions, self.quats
 
     @classmethod
     def of(cls, body: Body, qpos: Array, mask: Array, start: int = 0, *, placed: bool = True) -> "Following":
         positions, rotations = body.kinematics(qpos)
         places = np.column_stack([qpos[:, :2], heading(rotations[:, 0])])
-        return cls(start, mask, positions, matrix_to_quat(rotations), places, placed)
+        return cls(start, mask, positions, matrix_to_quat(rotations), places, placed, qpos)
 
     @property
     def end(self) -> int:
         return self.start + len(self.positions) - 1
 
-    def place(self, anchor: int, to: Course) -> None:
-        """Move the whole clip, as `moved` does."""
+    def place(self, body: Body, anchor: int, to: Course, terrain: Terrain) -> None:
+        """Move the whole clip, as `moved` does, and set it on the ground."""
         self.positions, self.quats = self.moved(slice(None), anchor, to)
-        turn, planar = to.facing - self.places[anchor, 2], self.places[:, :2] @ [1, 1j]
-        planar = (planar - planar[anchor]) * cmath.rect(1, turn) + to.position
-        self.places = np.column_stack([planar.real, planar.imag, self.places[:, 2] + turn])
+        if terrain.is_flat:
+            return
+        # These need SciPy, which takes a while to import.
+        from maskmime.motion.editing import carried
+        from maskmime.motion.footing import fit_to_ground
+        from maskmime.motion.signals import smooth
+
+        if self.qpos is None:
+            self.positions[..., 2] += smooth(terrain.level(self.positions[:, body.index("head"), :2] @ [1, 1j]), 3)[
+                :, None
+            ]
+        else:
+            x, y, facing = self.places[anchor]
+            qpos = carried(body, self.qpos, complex(x, y), to.facing - facing, to.position)
+            self.positions, rotations = body.kinematics(fit_to_ground(body, qpos, terrain.height))
+            self.quats = matrix_to_quat(rotations)
 
     def moved(self, rows: int | slice, anchor: int, to: Course) -> tuple[Array, Array]:
-        """These rows' positions and quaternions, moved so that the root in row `anchor` stands on the course."""
+        """These rows on flat ground, moved so that the root in row `anchor` stands on the course."""
         x, y, facing = self.places[anchor]
         half = cmath.rect(1, (to.facing - facing) / 2)
-        positions, (c, s) = self.positions[rows].copy(), (half.real, half.imag)
+        positions, (c, s) = self._flat[0][rows].copy(), (half.real, half.imag)
         planar = (positions[..., 0] - x + 1j * (positions[..., 1] - y)) * half**2 + to.position
         positions[..., 0], positions[..., 1] = planar.real, planar.imag
-        return positions, self.quats[rows] @ np.array([[c, 0, 0, s], [0, c, s, 0], [0, -s, c, 0], [-s, 0, 0, c]])
+        return positions, self._flat[1][rows] @ np.array([[c, 0, 0, s], [0, c, s, 0], [0, -s, c, 0], [-s, 0, 0, c]])
 
 
-Cue = Steering | Walkway | Hold | Following
+@dataclass(eq=False)
+class Sitting:
+    start: int
+    end: int
+    seat: Seat
+    lie: bool = False
+
+
+@dataclass(eq=False)
+class Saying:
+    start: int
+    end: int
+    prompt: str
+    reading: Reading
+
+    def command(self, time: int, frames: int, course: Course) -> Command | None:
+        """For so many frames from this time, if the text asks for a pace."""
+        if not (pace := self.reading.travel) or (time - self.start) / CONTROL_HZ >= pace.seconds:
+            return None
+        facing = course.facing + pace.turn * frames / CONTROL_HZ
+        return complex(pace.forward, pace.leftward) * cmath.rect(1, facing), facing, ACCELERATION
+
+
+Cue = Steering | Walkway | Hold | Following | Sitting | Saying

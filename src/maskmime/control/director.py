@@ -1,35 +1,48 @@
 """Turns one character's cues into what the controller is shown, a frame at a time.
 
-Steering, paths, idling and the walk to a distant keyframe all become a route: a course that a walker could keep,
-which stays on a short leash from the character. Goals for joints are shown as they are, but never out of reach.
+Steering, paths, idling, the pace that a text asks for and the walk to a seat or a distant keyframe all become a route:
+a course that a walker could keep, which stays on a short leash from the character. A character that is down is shown
+nothing, which the controller takes as "get up".
 """
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.approach import Approach, feasible_positions, merged, plan_approach
 from maskmime.control.course import ACCELERATION, Course, limited, turn_between
-from maskmime.control.cues import PREVIEW, Command, Cue, Following, Hold, Steering, Walkway
-from maskmime.control.graph import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, SLOTS
-from maskmime.geometry.rotations import Array
+from maskmime.control.cues import PREVIEW, Command, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.graph import (
+    GOALS_AHEAD,
+    HEIGHT,
+    KEYFRAME_HORIZON,
+    ROUTE_SLOTS,
+    SLOTS,
+)
+from maskmime.control.repose import RISEN_HEAD, Bearing, Repose
+from maskmime.control.seating import skirting
+from maskmime.control.slate import RUN, Route, Slate
+from maskmime.world import EMPTY, World
 
-_LEASH, _CLIP_LEASH, _FACING_LEASH = 0.3, 0.3, 1.6
+_LEASH, _FACING_LEASH = 0.3, 1.6
 _HOPS = (1, 4, 10, 17, 24)
 """The frames ahead at which the route is worked out. They include `GOALS_AHEAD`."""
 _FREE_FRAMES = 32
 """Within this many frames of a keyframe that places the trunk or legs, the controller finds its own way."""
-_ARM_LENGTH, _ARM_SIGHT = 0.8, 1.15
-_RUN = 0.11
-"""Metres that a run covers in a frame."""
-_HEAD_HEIGHTS = 0.7, 1.57
+_LOW_PELVIS, _LOW_TRUNK = 0.55, 0.95
+"""A goal that puts the pelvis or another joint of the trunk below these wants the body near the floor."""
+_SKIRTING = 4 * CONTROL_HZ
+"""For this long after standing up, steering goes round the seats."""
 
 
 class Director:
-    def __init__(self, body: Body, cues: Iterable[Cue] = ()) -> None:
-        self.body, self.head = body, body.index("head")
+    def __init__(self, body: Body, cues: Iterable[Cue] = (), world: World = EMPTY) -> None:
+        self.body, self.head, self.world, self.terrain = body, body.index("head"), world, world.terrain
+        self.repose = Repose(world.seats)
+        self.lows = np.full(len(body.names), -np.inf)
+        self.lows[body.indices(*body.parts["torso"][2:])], self.lows[0] = _LOW_TRUNK, _LOW_PELVIS
+        self.pacer: Saying | None = None
         self.course: Course | None = None
         self.leader = 0
         self.plan: tuple[tuple[Hold, ...], Approach] | None = None
@@ -48,37 +61,78 @@ class Director:
         holds = sorted((cue for cue in self.cues if isinstance(cue, Hold)), key=lambda hold: hold.arrival)
         later = [hold for hold in holds if hold.arrival > soon and hold.start <= self.sorted_until][:1]
         self.holds = [hold for hold in holds if hold.arrival <= soon] + later
-        self.feasible = {hold: feasible_positions(self.body, hold) for hold in self.holds}
+        self.feasible = {hold: hold.in_world(self.terrain, feasible_positions(self.body, hold)) for hold in self.holds}
         near = [cue for cue in self.cues if cue.start <= soon]
         self.steerings = [cue for cue in reversed(near) if isinstance(cue, Steering)]
         self.walkways = [cue for cue in reversed(near) if isinstance(cue, Walkway)]
         self.followings = [cue for cue in near if isinstance(cue, Following)]
+        self.sittings = [cue for cue in reversed(near) if isinstance(cue, Sitting)]
+        self.sayings = [cue for cue in near if isinstance(cue, Saying)]
 
-    def direct(self, time: int, actual: Course, head: complex, row: Mapping[str, Array]) -> None:
-        """Fill the character's `row` of the graph's goal inputs, given where its root and its head are."""
+    def direct(self, time: int, bearing: Bearing, slate: Slate) -> None:
         if time > self.sorted_until:
             self._sort(time)
-        row["goal_mask"][:] = row["goal_facing"][:] = 0
-        walkway, steering = self._walkway(time), self._steering(time)
-        steered = bool(walkway or steering)
+        slate.wipe()
+        repose, route = self.repose, None
         followings = [cue for cue in self.followings if cue.start <= time < cue.end]
         holds = [cue for cue in self.holds if cue.start <= time < cue.end]
+        sayings = [cue for cue in self.sayings if cue.start <= time < cue.end]
+        sitting = next((cue for cue in self.sittings if cue.start <= time < cue.end), None) if self.sittings else None
+        posing = bool(followings or holds or sayings or self.leader)
+        floored = posing and bearing.head_height < RISEN_HEAD and self._wants_floor(time, followings, holds)
+        called = bool(repose.seat and (followings or holds or sayings or self._walkway(time) or self._steering(time)))
+        repose.update(time, bearing, sitting, called=called, posing=posing, floored=floored)
+        if repose.seat:
+            slate.show_seat(repose.seat, repose.aim)
+            holds = [hold for hold in holds if sitting and hold.arrival <= sitting.end]
+        if repose.rising or repose.seat:
+            self.course, self.plan, self.leader = None, None, 0
+            if repose.rising or not sitting:
+                return
+        else:
+            route = self._lead(time, bearing, slate, holds, sayings, following=bool(followings))
+            for following in followings:
+                slate.show_following(time, following, bearing, route)
+        for saying in sayings:
+            slate.show_text(time, saying, seated=bool(repose.seat))
+        if holds:
+            slate.show_holds(time, [(hold, self.feasible[hold]) for hold in holds], bearing.course.position, route)
+
+    def _lead(
+        self, time: int, bearing: Bearing, slate: Slate, holds: list[Hold], sayings: list[Saying], *, following: bool
+    ) -> Route | None:
+        """Work out and show the route, unless goals for joints are better left to find their own."""
+        actual, head, repose = bearing.course, bearing.head, self.repose
+        walkway = None if repose.arrival else self._walkway(time)
         if walkway and len(walkway.points) == 1:
             walkway.points.insert(0, head if walkway.heights else actual.position)
             walkway.heights = walkway.heights and walkway.heights * 2
         course = self._leashed(actual, head, self.head if walkway and walkway.heights else 0)
-
+        self.pacer = next((cue for cue in reversed(sayings) if cue.reading.travel), None) if sayings else None
+        if self.pacer and (following or (holds and holds[0].arrival <= self.pacer.end)):
+            self.pacer = None
+        steered = bool(walkway or self._steering(time) or repose.arrival or self.pacer)
         approach = self._approach(time, holds, course) if holds and not steered else None
         close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
-        attainable = approach and abs(approach.spot - actual.position) < 1 + _RUN * max(0, approach.arrival - time)
-        route = None
-        if steered or not (followings or (close and attainable)):
-            route = self._route(time, course, approach)
-            self._show_route(time, route, row)
-        self.course = route[1] if route else None
-        for following in followings:
-            self._show_following(time, following, actual, head, route, row)
-        self._show_holds(time, holds, actual, route, row)
+        attainable = approach and abs(approach.spot - actual.position) < 1 + RUN * max(0, approach.arrival - time)
+        if not steered and (following or (close and attainable)):
+            self.course = None
+            return None
+        route = self._route(time, course, approach)
+        for slot in range(SLOTS)[ROUTE_SLOTS]:
+            ahead = GOALS_AHEAD[slot]
+            ducking = self.leader and (self._walkway(time + ahead) or walkway)
+            slate.show_course(slot, route[ahead], self.leader, ducking.height(time + ahead) if ducking else None)
+        self.course = route[1]
+        return route
+
+    def _wants_floor(self, time: int, followings: list[Following], holds: list[Hold]) -> bool:
+        for cue in followings:
+            positions = cue.positions[time - cue.start]
+            if (cue.mask[HEIGHT] & (positions[:, 2] - self.terrain.under(positions) * cue.placed < self.lows)).any():
+                return True
+        near = (hold for hold in holds if hold.arrival - time < _FREE_FRAMES)
+        return any((hold.mask[HEIGHT] & (hold.positions[:, 2] < self.lows - 0.15)).any() for hold in near)
 
     def _walkway(self, time: int) -> Walkway | None:
         return next((cue for cue in self.walkways if cue.start <= time < cue.end), None) if self.walkways else None
@@ -101,7 +155,9 @@ class Director:
         turn = max(-_FACING_LEASH, min(_FACING_LEASH, turn_between(actual.facing, course.facing)))
         return Course(position, course.velocity, actual.facing + turn)
 
-    def _command(self, time: int, course: Course, approach: Approach | None) -> Command:
+    def _command(self, time: int, frames: int, course: Course, approach: Approach | None) -> Command:
+        if self.repose.arrival:
+            return self.repose.arrival.command(course)
         walkway, steering = self._walkway(time), self._steering(time)
         if walkway and len(walkway.points) > 1:
             coming = self._walkway(time + PREVIEW)
@@ -110,99 +166,18 @@ class Director:
             )
             return velocity, steering.facing if steering and steering.facing is not None else facing, acceleration
         if steering:
-            return steering.command()
-        return approach.command(time, course) if approach else (0j, course.facing, ACCELERATION)
+            command = steering.command()
+            if time - self.repose.left_at < _SKIRTING:
+                return skirting(command, course, course.position + 3 * command[0], self.world.seats)
+            return command
+        if approach:
+            return skirting(approach.command(time, course), course, approach.spot, self.world.seats)
+        paced = self.pacer.command(time, frames, course) if self.pacer and time < self.pacer.end else None
+        return paced or (0j, course.facing, ACCELERATION)
 
-    def _route(self, time: int, course: Course, approach: Approach | None) -> dict[int, Course]:
+    def _route(self, time: int, course: Course, approach: Approach | None) -> Route:
         route, done = {}, 0
         for hop in _HOPS:
-            course = route[hop] = course.after(hop - done, *self._command(time + done, course, approach))
+            course = route[hop] = course.after(hop - done, *self._command(time + done, hop - done, course, approach))
             done = hop
         return route
-
-    def _show_route(self, time: int, route: dict[int, Course], row: Mapping[str, Array]) -> None:
-        for slot in range(SLOTS)[ROUTE_SLOTS]:
-            ahead = GOALS_AHEAD[slot]
-            course, walkway = route[ahead], self.leader and (self._walkway(time + ahead) or self._walkway(time))
-            height = walkway.height(time + ahead) if walkway else None
-            level = min(max(height or 0, _HEAD_HEIGHTS[0]), _HEAD_HEIGHTS[1])
-            row["goal_pos"][slot, self.leader] = course.position.real, course.position.imag, level
-            row["goal_mask"][slot, PLANAR, self.leader] = 1
-            row["goal_mask"][slot, HEIGHT, self.leader] = height is not None
-            row["goal_facing"][slot] = math.cos(course.facing), math.sin(course.facing)
-
-    def _show_following(
-        self,
-        time: int,
-        cue: Following,
-        actual: Course,
-        head: complex,
-        route: dict[int, Course] | None,
-        row: Mapping[str, Array],
-    ) -> None:
-        now = time - cue.start
-        if not route and not cue.placed:
-            cue.place(now, actual)
-        # A clip that has got far ahead is shown nearer, or the character would dive after it.
-        leader, here = (0, actual.position) if cue.mask[PLANAR, 0] else (self.head, head)
-        lag = complex(*cue.positions[now, leader, :2]) - here if cue.mask[PLANAR, leader] and not route else 0
-        excess = lag - limited(lag, _CLIP_LEASH)
-        for slot, ahead in enumerate(GOALS_AHEAD):
-            if time + ahead > cue.end:
-                break
-            frame = now + ahead
-            # Under a route, the clip gives the joints' places about the root, and the route says where the root goes.
-            pose = cue.moved(frame, frame, route[ahead]) if route else (cue.positions[frame], cue.quats[frame])
-            _show(row, slot, cue.mask, pose[0] - (excess.real, excess.imag, 0) if excess else pose[0], pose[1])
-            if not slot:
-                cue.asked_positions[frame], cue.asked_quats[frame] = pose
-        cue.placed = not route
-
-    def _show_holds(
-        self, time: int, holds: list[Hold], actual: Course, route: dict[int, Course] | None, row: Mapping[str, Array]
-    ) -> None:
-        arrivals: list[int] = []
-        for hold in holds:
-            left = hold.arrival - time
-            if 0 < left <= KEYFRAME_HORIZON and (hold.arrival in arrivals or len(arrivals) < KEYFRAME_SLOTS):
-                arrivals += [hold.arrival] * (hold.arrival not in arrivals)
-                slot = len(GOALS_AHEAD) + arrivals.index(hold.arrival)
-                row["goal_time"][slot] = left / CONTROL_HZ
-                self._show_hold(hold, slot, left, actual, route, row)
-            if hold.end > hold.arrival:
-                for slot, ahead in enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start]):
-                    if hold.arrival <= time + ahead:
-                        self._show_hold(hold, slot, ahead, actual, route, row)
-
-    def _show_hold(
-        self,
-        hold: Hold,
-        slot: int,
-        ahead: int,
-        actual: Course,
-        route: dict[int, Course] | None,
-        row: Mapping[str, Array],
-    ) -> None:
-        positions = self.feasible[hold]
-        if hold.velocities is not None:
-            positions = positions + hold.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
-        if hold.mask[PLANAR].any():
-            hop = min(ahead, _HOPS[-1])
-            known, origin = (hop, route[hop].position) if route and hop in route else (0, actual.position)
-            # Beyond what the route fixes, the body is allowed to get there at a run.
-            room = _ARM_LENGTH + (ahead - known) * _RUN + (0 if route else 0.7)
-            offsets = positions[:, :2] - (origin.real, origin.imag)
-            distances = np.hypot(offsets[:, 0], offsets[:, 1])
-            nearest = distances[hold.mask[PLANAR]].min()
-            if nearest > room + _ARM_SIGHT - _ARM_LENGTH:
-                return
-            if nearest > room:
-                positions = positions.copy()
-                positions[:, :2] -= offsets * ((nearest - room) / np.maximum(distances, nearest))[:, None]
-        _show(row, slot, hold.mask, positions, hold.quats)
-
-
-def _show(row: Mapping[str, Array], slot: int, mask: Array, positions: Array, quats: Array) -> None:
-    np.copyto(row["goal_pos"][slot], positions, where=mask[PLANAR, :, None], casting="same_kind")
-    np.copyto(row["goal_quat"][slot], quats, where=mask[-1, :, None], casting="same_kind")
-    np.copyto(row["goal_mask"][slot], 1, where=mask)

@@ -1,9 +1,13 @@
 """What the exported graphs are given. Training and the runtime both build their inputs to these sizes."""
 
+import math
+
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.geometry.rotations import Array
+from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, MANNER_SLOTS
+from maskmime.world.seats import SEAT_KINDS, Seat
 
 TRACKER_AHEAD = (0, 1, 5, 11)
 """The reference frames that the tracker sees, counted from the present."""
@@ -29,6 +33,29 @@ STYLES = 4
 NOISE = STYLES + LATENT
 """Standard normal numbers, drawn once for a take: the carriage of the upper body, then the latent's noise."""
 
+_MAP_AXIS = 0.1 * (np.arange(16) - 7.5)
+MAP_POINTS = _MAP_AXIS[:, None] + 1j * _MAP_AXIS
+"""Where the ground's height is given: metres ahead of the root, plus i times metres to its left."""
+
+SEAT_AIMS = SIT, LIE, LEAVE = range(3)
+SEAT_NUMBERS = 7 + len(SEAT_KINDS) + len(SEAT_AIMS)
+WORDS = MANNER_SLOTS + GESTURE_SLOTS
+OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time")
+"""Left out, these are zeros: flat ground, no seat and no text."""
+
+
+def seat_row(seat: Seat, aim: int) -> list[float]:
+    """The graph's input `seat`."""
+    pose = (
+        seat.position.real,
+        seat.position.imag,
+        seat.ground + seat.height,
+        math.cos(seat.facing),
+        math.sin(seat.facing),
+    )
+    flags = [seat.kind == kind for kind in SEAT_KINDS] + [aim == other for other in SEAT_AIMS]
+    return [*pose, seat.depth, seat.width, *flags]
+
 
 def controller_inputs(body: Body, count: int) -> dict[str, Array]:
     """The graph's inputs for characters that stand at the origin with no goals."""
@@ -44,5 +71,9 @@ def controller_inputs(body: Body, count: int) -> dict[str, Array]:
         "goal_facing": np.zeros((SLOTS, 2)),
         "goal_time": times,
         "noise": np.zeros(NOISE),
+        "ground": np.zeros(MAP_POINTS.shape),
+        "seat": np.zeros(SEAT_NUMBERS),
+        "text": np.zeros(WORDS),
+        "text_time": np.zeros(1),
     }
     return {name: np.repeat(row[None].astype(np.float32), count, 0) for name, row in rows.items()}

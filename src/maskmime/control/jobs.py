@@ -1,6 +1,7 @@
 """Whole takes: from a scene, from a clip, or from one format to another."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,9 +15,11 @@ from maskmime.control.graph import PLANAR
 from maskmime.control.marks import goal_marks
 from maskmime.control.report import make_report
 from maskmime.control.scene import load_scene
+from maskmime.control.setting import read_terrain
 from maskmime.control.sources import Source, load_source
 from maskmime.control.take import Take
 from maskmime.control.tracking import track_clips, track_headset
+from maskmime.document import from_data
 from maskmime.errors import InputError, located
 from maskmime.files import read_arrays
 from maskmime.geometry.rotations import Array
@@ -24,7 +27,7 @@ from maskmime.motion.clip import Clip, label_arrays, load_clip
 from maskmime.motion.hints import Hints, HintSource, load_hints
 from maskmime.motion.writers import output_format, write_motion
 from maskmime.motion.writers.footage import Footage
-from maskmime.world import scene_mjcf
+from maskmime.world import World
 
 JointSet = Literal["full", "vr", "pelvis", "head", "hands", "feet"]
 Model = Literal["controller", "tracker"]
@@ -32,10 +35,18 @@ DEMO_SCENE = Path(__file__).with_name("demo.yaml")
 
 
 def finish_take(
-    body: Body, recording: Recording, cues: Sequence[Cue], assumed: str = "", tracked: Source | None = None
+    body: Body,
+    world: World,
+    recording: Recording,
+    cues: Sequence[Cue],
+    pushes: Array | None,
+    assumed: str = "",
+    tracked: Source | None = None,
 ) -> Take:
     qpos, qvel, ctrl, _ = recording.sound()
-    arrays = {"qvel": qvel, "ctrl": ctrl, "mjcf": scene_mjcf(body), "goal_marks": goal_marks(cues)}
+    arrays = {"qvel": qvel, "ctrl": ctrl, "mjcf": world.mjcf(body), "goal_marks": goal_marks(cues, world.terrain)}
+    if pushes is not None:
+        arrays["push"] = pushes
     clip = tracked.clip if tracked else None
     if tracked:
         # Where a recording has no joint, the character's own stands in.
@@ -46,7 +57,7 @@ def finish_take(
         arrays["ref_qpos"] = clip.qpos
     return Take(
         _footage=Footage(body, qpos, arrays, clip.origin if clip else None),
-        report=make_report(body, cues, qpos),
+        report=make_report(body, cues, qpos, world.terrain),
         assumed=assumed,
     )
 
@@ -66,10 +77,13 @@ def animate(
         UnstableSimulationError: The physics diverged. A fall or a missed goal is no error: see `Take.report`.
     """
     body = humanoid()
-    loaded = load_scene(scene, body)
+    loaded = load_scene(scene, body, weights)
     noise = seeded_noise(loaded.seed if seed is None else seed)
-    cast = ControlledCast(body, loaded.start[None], np.zeros(1), [Director(body, loaded.cues)], noise, weights)
-    return finish_take(body, cast.run([loaded.frames + 1])[0], loaded.cues, loaded.assumed)
+    cast = ControlledCast(
+        body, loaded.start[None], np.zeros(1), [Director(body, loaded.cues, loaded.world)], noise, weights
+    )
+    recording = cast.run([loaded.frames + 1], loaded.pushes)[0]
+    return finish_take(body, loaded.world, recording, loaded.cues, loaded.pushes, loaded.assumed)
 
 
 def track(
@@ -77,6 +91,7 @@ def track(
     *,
     joints: JointSet = "full",
     model: Model = "controller",
+    terrain: str | Mapping[str, Any] = "flat",
     mapping: HintSource | Hints = None,
     weights: str | Path | None = None,
 ) -> Take:
@@ -86,21 +101,26 @@ def track(
         clip: BVH, AMC or SMPL motion, a headset's CSV, an imported clip or a take.
         joints: What the character is shown of the clip. It invents the rest.
         model: The tracker keeps closer to a clip, but needs every joint.
+        terrain: As in a scene. The clip is fitted to it, footfall by footfall.
         mapping: A mapping file, or a mapping with the same keys, to override what is guessed about the clip.
         weights: The folder of a training run, to use in place of the shipped weights.
     """
     body = humanoid()
     mask, source = body.mask_of(joints), load_source(Path(clip), body, load_hints(mapping))
+    world = World(read_terrain(from_data(terrain, "terrain"), Path(), complex(*source.whole.places[0, :2].tolist())))
+    source = source.on_terrain(body, world.terrain)
     with located(clip):
         cue = source.following(mask, placed=True)
         if not source.clip and model != "controller":
             raise InputError("only the controller can follow a headset recording")
     recording = (
-        track_clips(body, [source.clip.qpos], joints, model, weights)[0]
+        track_clips(body, [source.clip.qpos], joints, model, weights, world)[0]
         if source.clip
-        else track_headset(body, cue, weights)
+        else track_headset(body, cue, weights, world)
     )
-    return finish_take(body, recording, [cue], source.assumed, source)
+    return finish_take(
+        body, world, recording, [cue], None, source.assumed, source if source.clip else replace(source, whole=cue)
+    )
 
 
 def convert(
@@ -125,7 +145,7 @@ def convert(
 
 
 def _take_arrays(path: Path, clip: Clip) -> dict[str, Array]:
-    arrays = read_arrays(path, ("qvel", "ctrl", "mjcf", "ref_body_pos", "ref_qpos", "goal_marks"))
+    arrays = read_arrays(path, ("qvel", "ctrl", "push", "mjcf", "ref_body_pos", "ref_qpos", "goal_marks"))
     for key, shape in (
         ("ref_qpos", clip.qpos.shape),
         ("goal_marks", (*arrays.get("goal_marks", np.zeros(0)).shape[:1], 6)),

@@ -39,6 +39,18 @@ class Policy:
         require_file(path, MAX_GRAPH_BYTES)
         self._session = _session(path.resolve(), path.stat().st_mtime_ns)
         self._outputs = [output.name for output in self._session.get_outputs()]
+        inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
+        self._folder, self._inputs = folder, {item.name for item in inputs}
+
+    def takes(self, name: str) -> bool:
+        """Graphs of format 1 have no inputs for the ground, seats or text."""
+        return name in self._inputs
+
+    def require(self, name: str, need: str) -> None:
+        if not self.takes(name):
+            raise InputError(
+                f"{self._folder}: these weights know nothing of {need}; train on from them with 'maskmime train --from'"
+            )
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         """The PD targets [N, U], and then any other outputs."""

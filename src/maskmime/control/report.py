@@ -7,14 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cues import Cue, Following, Hold, Steering, Walkway
+from maskmime.control.cues import Cue, Following, Hold, Saying, Sitting, Steering, Walkway
 from maskmime.control.graph import PLANAR, ROTATION
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat, norm, wrap_angle
+from maskmime.world.seats import Seat
+from maskmime.world.terrain import FLAT, Terrain
 
 _LOWEST = {"pelvis": 0.3, "head": 0.4}
 """A character with either joint below this height, in metres, is on the floor."""
+_UP = 0.8
 _TOLERANCES = {"m": 0.15, "m/s": 0.2, "degrees": 30.0}
 _PATH_TOLERANCE = 0.3
+SEATED_WITHIN = 0.2
+_RESTING = 0.12
+"""How far above a seat the pelvis of someone on it is."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,11 @@ class Report:
     goals: tuple[GoalResult, ...]
     fell_at: float | None
     """The time in seconds of the first fall, if there was one."""
+    prompts: tuple[tuple[str, str], ...] = ()
+    """Each text goal's prompt, and the behaviours that it was taken to ask for."""
 
     def __str__(self) -> str:
-        lines = []
+        lines = [f"text {prompt!r} read as: {reading}" for prompt, reading in self.prompts]
         for result in self.goals:
             size = (
                 f"{result.error:.0f} degrees"
@@ -48,9 +56,17 @@ class Report:
         return "\n".join([*lines, "no fall" if self.fell_at is None else f"FELL at {self.fell_at:.1f} s"])
 
 
-def fallen(body: Body, positions: Array, margin: float = 0) -> Array:
+def fallen(body: Body, positions: Array, terrain: Terrain = FLAT, margin: float = 0) -> Array:
     """In which frames the character is on the floor."""
-    return np.asarray((positions[:, body.indices(*_LOWEST), 2] - margin < list(_LOWEST.values())).any(1))
+    joints = positions[:, body.indices(*_LOWEST)]
+    return np.asarray((joints[..., 2] - terrain.under(joints) - margin < list(_LOWEST.values())).any(1))
+
+
+def seat_distance(seat: Seat, points: Array, above: float = _RESTING) -> Array:
+    """How far points [..., 3] are from the nearest place on the seat: so high above it, and clear of its edges."""
+    local = (points[..., 0] + 1j * points[..., 1] - seat.position) * np.exp(-1j * seat.facing)
+    beyond = np.stack([np.abs(local.real) - seat.depth / 2 + 0.15, np.abs(local.imag) - seat.width / 2 + 0.15], -1)
+    return np.asarray(np.hypot(norm(beyond.clip(min=0)), points[..., 2] - seat.ground - seat.height - above))
 
 
 def speed_along(positions: Array, direction: float) -> float:
@@ -58,11 +74,12 @@ def speed_along(positions: Array, direction: float) -> float:
     return float((x * math.cos(direction) + y * math.sin(direction)) * CONTROL_HZ / (len(positions) - 1))
 
 
-def path_errors(body: Body, cue: Walkway, positions: Array) -> Array:
+def path_errors(body: Body, cue: Walkway, positions: Array, terrain: Terrain) -> Array:
     """The head's distance from the path in each of its frames; along the floor, if the path gives no heights."""
     times = range(cue.start + 1, cue.end + 1)
     x, y, z = positions[times, body.index("head")].T
-    planar = np.abs(x + 1j * y - [cue.position(time) for time in times])
+    points = np.array([cue.position(time) for time in times])
+    planar, z = np.abs(x + 1j * y - points), z - terrain.height(points)
     return np.asarray(np.hypot(planar, z - [cue.height(time) for time in times]) if cue.heights else planar)
 
 
@@ -82,7 +99,7 @@ def _joint_measures(body: Body, mask: Array, actual: tuple[Array, Array], wanted
     return measures
 
 
-def _measure(body: Body, cue: Cue, positions: Array, rotations: Array) -> tuple[str, list[Measure]]:
+def _measure(body: Body, cue: Cue, positions: Array, rotations: Array, terrain: Terrain) -> tuple[str, list[Measure]]:
     end = min(cue.end, len(positions) - 1)
     span = f"{cue.start / CONTROL_HZ:.4g}-{end / CONTROL_HZ:.4g} s"
     if isinstance(cue, Steering):
@@ -92,26 +109,38 @@ def _measure(body: Body, cue: Cue, positions: Array, rotations: Array) -> tuple[
         speed = abs(speed_along(positions[settled], cue.direction) - cue.speed)
         return f"steer {span}", [("speed", speed, "m/s"), ("facing", math.degrees(off), "degrees")]
     if isinstance(cue, Walkway):
-        return f"path {span}", [("head", path_errors(body, cue, positions).mean(), "m")]
+        return f"path {span}", [("head", path_errors(body, cue, positions, terrain).mean(), "m")]
     if isinstance(cue, Hold):
         held = slice(cue.arrival, end + 1)
         label = f"reach {span}" if cue.is_reach else f"keyframe {end / CONTROL_HZ:.4g} s"
-        return label, _joint_measures(body, cue.mask, (positions[held], rotations[held]), (cue.positions, cue.quats))
+        return label, _joint_measures(
+            body, cue.mask, (positions[held], rotations[held]), (cue.in_world(terrain), cue.quats)
+        )
+    if isinstance(cue, Sitting):
+        joints = ("pelvis", "head") if cue.lie else ("pelvis",)
+        distances = seat_distance(cue.seat, positions[end, body.indices(*joints)]).tolist()
+        return f"{'lie' if cue.lie else 'sit'} {span}", [(*pair, "m") for pair in zip(joints, distances, strict=True)]
+    if isinstance(cue, Saying):
+        return "", []
     played, rows = slice(cue.start + 1, end + 1), slice(1, end - cue.start + 1)
     wanted = cue.asked_positions[rows], cue.asked_quats[rows]
     return f"follow {span}", _joint_measures(body, cue.mask, (positions[played], rotations[played]), wanted)
 
 
-def make_report(body: Body, cues: Sequence[Cue], qpos: Array) -> Report:
+def make_report(body: Body, cues: Sequence[Cue], qpos: Array, terrain: Terrain) -> Report:
     positions, rotations = body.kinematics(qpos)
-    down, results = fallen(body, positions), []
+    down, results = fallen(body, positions, terrain), []
     for cue in cues:
-        label, measures = _measure(body, cue, positions, rotations)
+        label, measures = _measure(body, cue, positions, rotations, terrain)
         for name, error, unit in measures:
-            tolerance = _PATH_TOLERANCE if isinstance(cue, Walkway) else _TOLERANCES[unit]
+            tolerance = {Walkway: _PATH_TOLERANCE, Sitting: SEATED_WITHIN}.get(type(cue), _TOLERANCES[unit])
             results.append(GoalResult(label, name, float(error), unit, bool(error <= tolerance)))
         if isinstance(cue, Following) and cue.quats[0, 0].any():
             # Lying down where the clip does is no fall.
             span = down[cue.start : cue.end + 1]
-            span &= ~fallen(body, cue.positions[: len(span)], margin=0.15)
-    return Report(tuple(results), float(down.argmax() / CONTROL_HZ) if down.any() else None)
+            span &= ~fallen(body, cue.positions[: len(span)], terrain, margin=0.15)
+    # Nor is starting on the floor, for a character that then gets up.
+    up = np.maximum.accumulate(positions[:, 0, 2] - terrain.under(positions[:, 0]) > _UP)
+    down &= up | ~down[0] | ~up[-1]
+    prompts = tuple((cue.prompt, str(cue.reading)) for cue in cues if isinstance(cue, Saying))
+    return Report(tuple(results), float(down.argmax() / CONTROL_HZ) if down.any() else None, prompts)

@@ -1,6 +1,7 @@
 """Reads a scene, from a file or from the same keys as plain data."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,22 +11,25 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.cast import MAX_SEED
-from maskmime.control.cues import REACH_FRAMES, Cue, Following, Hold, Steering, Walkway
+from maskmime.control.cues import REACH_FRAMES, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.prompts import check_prompt, load_reader
+from maskmime.control.setting import MAX_DEGREES, MAX_METRES, read_angle, read_pushes, read_setting
 from maskmime.control.sources import Source, load_source
 from maskmime.document import Node, from_data, read_document
-from maskmime.errors import InputError
+from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array, about_axis, matrix_to_quat, norm
 from maskmime.motion.hints import NO_HINTS, load_hints, parse_hints
+from maskmime.world import World
+from maskmime.world.seats import Seat
 
 FORMAT_VERSION = 1
 MAX_SECONDS = 3600
 MAX_FOLLOWED_SECONDS = 3 * MAX_SECONDS
-MAX_METRES = 10_000
 MAX_SPEED = 100
-MAX_DEGREES = 1e6
 MAX_GOALS = 10_000
+MAX_PROMPTS = 500
 _DEFAULT_SECONDS = 5
-_KINDS = ("steer", "path", "reach", "follow", "keyframe")
+_KINDS = ("steer", "path", "reach", "follow", "sit", "lie", "text", "keyframe")
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,12 @@ class Scene:
     seed: int
     start: Array
     """The first `qpos`."""
+    world: World
     cues: list[Cue]
+    pushes: Array | None
+    """[frames, 3]."""
     assumed: str
     """What was assumed of the files that it follows."""
-
-
-def read_angle(node: Node) -> float:
-    return math.remainder(math.radians(node.number(-MAX_DEGREES, MAX_DEGREES)), math.tau)
 
 
 def read_rotation(node: Node) -> Array:
@@ -53,14 +56,6 @@ def read_rotation(node: Node) -> Array:
     if (size := norm(np.array(values))) < 1e-6:
         node.fail("a quaternion cannot be zero; no rotation is [1, 0, 0, 0]")
     return np.asarray(np.array(values) / size)
-
-
-def read_start(node: Node | None, body: Body) -> Array:
-    fields = node.fields(("position", "facing", "pose")) if node else {}
-    x, y = fields["position"].numbers(MAX_METRES, 2) if "position" in fields else (0, 0)
-    lying = "pose" in fields and fields["pose"].choice("pose", ("standing", "lying")) == "lying"
-    turn = about_axis(2, read_angle(fields["facing"]) if "facing" in fields else 0)
-    return body.placed(body.lying if lying else body.standing, turn, np.array([x, y, 0]))
 
 
 def read_steer(node: Node, start: int, end: int) -> Steering:
@@ -76,6 +71,26 @@ def read_joint_goal(node: Node, fields: Mapping[str, Node], link: int, hold: Hol
         node.fail("needs a position, a rotation or both")
     position = np.array(fields["position"].numbers(MAX_METRES, 3)) if "position" in fields else None
     hold.set_joint(link, position, read_rotation(fields["rotation"]) if "rotation" in fields else None)
+
+
+def read_sitting(node: Node, start: int, end: int, seats: Mapping[str, Seat], *, lie: bool) -> Sitting:
+    if not seats:
+        node.fail("there is nothing to sit or lie on; add a seat to 'objects'")
+    seat = seats[node.choice("object", list(seats))]
+    if lie and seat.kind != "sofa":
+        node.fail(f"only a sofa can be lain on, and this is a {seat.kind}")
+    return Sitting(start, end, seat, lie)
+
+
+def read_saying(node: Node, start: int, end: int, body: Body, weights: str | Path | None) -> Saying:
+    prompt = node.text()
+    try:
+        reading, doubt = load_reader(weights, body).read(check_prompt(prompt))
+    except InputError as error:
+        node.fail(str(error))
+    if doubt:
+        warnings.warn(doubt, PromptWarning, stacklevel=2)
+    return Saying(start, end, prompt, reading)
 
 
 def _path(node: Node, start: int, end: int) -> Walkway:
@@ -105,8 +120,11 @@ def _keyframe(node: Node, time: int, body: Body) -> Hold:
 
 
 class _GoalReader:
-    def __init__(self, body: Body, folder: Path, frames: int | None) -> None:
-        self.body, self.folder, self.frames = body, folder, frames
+    def __init__(
+        self, body: Body, folder: Path, frames: int | None, seats: Mapping[str, Seat], weights: str | Path | None
+    ) -> None:
+        self.body, self.folder, self.frames, self.seats, self.weights = body, folder, frames, seats, weights
+        self.prompts: set[str] = set()
         self.sources: dict[str, Source] = {}
         self.assumed: list[str] = []
         self.followed = 0
@@ -166,29 +184,34 @@ class _GoalReader:
                 node.fail("needs 'to', or the scene needs 'seconds'")
             elif kind == "reach":
                 cues.append(_reach(fields[kind], start, end, self.body))
+            elif kind in ("sit", "lie"):
+                cues.append(read_sitting(fields[kind], start, end, self.seats, lie=kind == "lie"))
+            elif kind == "text":
+                self.prompts.add(fields[kind].text())
+                if len(self.prompts) > MAX_PROMPTS:
+                    fields[kind].fail(f"past the limit of {MAX_PROMPTS} different prompts")
+                cues.append(read_saying(fields[kind], start, end, self.body, self.weights))
             else:
                 cues.append((read_steer if kind == "steer" else _path)(fields[kind], start, end))
         return cues
 
 
-def load_scene(source: str | Path | Mapping[str, Any], body: Body) -> Scene:
-    """A clip's path is taken from the scene file's folder, or for plain data from the working one."""
+def load_scene(source: str | Path | Mapping[str, Any], body: Body, weights: str | Path | None = None) -> Scene:
+    """A clip's or a height map's path is taken from the scene file's folder, or for plain data from the working one."""
     if isinstance(source, str | Path):
         root, folder = read_document(Path(source)), Path(source).parent
     else:
         root, folder = from_data(source, "scene"), Path()
     root.check_version(FORMAT_VERSION)
-    fields = root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "format_version"))
-    if "terrain" in fields:
-        fields["terrain"].choice("terrain", ["flat"])
-    if "objects" in fields and fields["objects"].items():
-        fields["objects"].fail("this version has no objects; leave the list empty")
+    fields = root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "pushes", "format_version"))
+    world, seats, start = read_setting(fields, body, folder)
     seconds = fields["seconds"].number(0.03, MAX_SECONDS) if "seconds" in fields else None
-    reader = _GoalReader(body, folder, round(seconds * CONTROL_HZ) if seconds else None)
+    reader = _GoalReader(body, folder, round(seconds * CONTROL_HZ) if seconds else None, seats, weights)
     goals = fields["goals"].items() if "goals" in fields else []
     if len(goals) > MAX_GOALS:
         fields["goals"].fail(f"past the limit of {MAX_GOALS} goals")
-    seed, start = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0, read_start(fields.get("start"), body)
+    seed = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0
     cues = [cue for goal in goals if goal.value is not None for cue in reader.read(goal)]
     frames = reader.frames or max((cue.end for cue in cues), default=_DEFAULT_SECONDS * CONTROL_HZ)
-    return Scene(frames, seed, start, cues, "\n".join(reader.assumed))
+    pushes = read_pushes(fields["pushes"], frames) if "pushes" in fields else None
+    return Scene(frames, seed, start, world, cues, pushes, "\n".join(reader.assumed))

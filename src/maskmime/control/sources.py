@@ -1,6 +1,6 @@
 """What can be followed: a clip of the whole body, or a headset's recording of the head and hands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading, quat_to_matrix
 from maskmime.motion.clip import Clip, load_clip
 from maskmime.motion.hints import Hints
+from maskmime.world.terrain import Terrain
 
 HEADSET_SUFFIXES = (".csv", ".tsv")
 
@@ -28,7 +29,20 @@ class Source:
         whole, rows = self.whole, slice(frames)
         if not mask.all() and (mask.any(0) & ~whole.mask.any(0)).any():
             raise InputError("a headset recording holds only the head and hands; follow vr, head or hands")
-        return Following(start, mask & whole.mask, whole.positions[rows], whole.quats[rows], whole.places[rows], placed)
+        qpos = None if whole.qpos is None else whole.qpos[rows]
+        return Following(
+            start, mask & whole.mask, whole.positions[rows], whole.quats[rows], whole.places[rows], placed, qpos
+        )
+
+    def on_terrain(self, body: Body, terrain: Terrain) -> "Source":
+        """With a whole body's footfalls fitted to the ground, where the file has them."""
+        if terrain.is_flat or not self.clip:
+            return self
+        # This needs SciPy, which takes a while to import.
+        from maskmime.motion.footing import fit_to_ground
+
+        qpos = fit_to_ground(body, self.clip.qpos, terrain.height)
+        return Source(Following.of(body, qpos, self.whole.mask), replace(self.clip, qpos=qpos), self.assumed)
 
 
 def load_source(path: Path, body: Body, hints: Hints) -> Source:

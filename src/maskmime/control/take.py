@@ -38,6 +38,11 @@ class Take:
         return np.asarray(self._footage.arrays["ctrl"])
 
     @property
+    def push(self) -> Array | None:
+        """[T - 1, 3]: the force on the pelvis, held likewise, if there were pushes."""
+        return self._footage.arrays.get("push")
+
+    @property
     def mjcf(self) -> str:
         """The whole scene, in which any frame replays."""
         return str(self._footage.arrays["mjcf"])

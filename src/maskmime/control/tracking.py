@@ -7,11 +7,14 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.control.cast import ControlledCast, Recording, TrackedCast, clip_starts
+from maskmime.control.course import Course
 from maskmime.control.cues import Cue, Following
 from maskmime.control.director import Director
 from maskmime.control.graph import NOISE
+from maskmime.control.setting import standing_on
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, about_axis
+from maskmime.geometry.rotations import Array
+from maskmime.world import EMPTY, World
 
 _SETTLING = 45
 LOST_AT = 0.5
@@ -19,36 +22,39 @@ LOST_AT = 0.5
 
 
 def follow_cues(
-    body: Body, clips: Sequence[Array], cues: Sequence[Sequence[Cue]], weights: str | Path | None
+    body: Body, clips: Sequence[Array], cues: Sequence[Sequence[Cue]], weights: str | Path | None, world: World = EMPTY
 ) -> list[Recording]:
     """The prior's mean, from each clip's start, shown nothing of the clip but its cues."""
-    directors = [Director(body, own) for own in cues]
-    cast = ControlledCast(body, *clip_starts(body, clips), directors, np.zeros(NOISE), weights)
+    directors = [Director(body, own, world) for own in cues]
+    cast = ControlledCast(body, *clip_starts(body, clips, world), directors, np.zeros(NOISE), weights)
     return cast.run([len(clip) for clip in clips])
 
 
 def track_clips(
-    body: Body, clips: Sequence[Array], joints: str, model: str, weights: str | Path | None
+    body: Body, clips: Sequence[Array], joints: str, model: str, weights: str | Path | None, world: World = EMPTY
 ) -> list[Recording]:
+    """The clips must already lie on the world's ground."""
     mask = body.mask_of(joints)
     if model == "controller":
-        return follow_cues(body, clips, [[Following.of(body, clip, mask)] for clip in clips], weights)
+        return follow_cues(body, clips, [[Following.of(body, clip, mask)] for clip in clips], weights, world)
     if model != "tracker":
         raise InputError(f"unknown model {model!r}; the models are controller and tracker")
     if joints != "full":
         raise InputError(f"the tracker needs every joint; follow {joints!r} with the controller")
-    return TrackedCast(body, clips, weights).run([len(clip) for clip in clips])
+    return TrackedCast(body, clips, weights, world).run([len(clip) for clip in clips])
 
 
-def track_headset(body: Body, cue: Following, weights: str | Path | None) -> Recording:
+def track_headset(body: Body, cue: Following, weights: str | Path | None, world: World) -> Recording:
     """A recording gives no pose to start from, so the character first settles from standing into its first frame."""
     x, y, facing = cue.places[0]
-    start = body.placed(body.standing, about_axis(2, facing), np.array([x, y, 0]))
+    cue.place(body, 0, Course(complex(x, y), 0j, facing), world.terrain)
+    cue.asked_positions = cue.positions
+    start = standing_on(body, world.terrain, complex(x, y), facing)
     share = np.clip(np.linspace(0, 1.5, _SETTLING, endpoint=False), 0, 1)[:, None, None]
     standing = body.kinematics(start)[0]
     positions = np.concatenate([standing + (cue.positions[0] - standing) * share**2 * (3 - 2 * share), cue.positions])
     quats, places = (np.concatenate([rows[[0] * _SETTLING], rows]) for rows in (cue.quats, cue.places))
-    director = Director(body, [Following(0, cue.mask, positions, quats, places, placed=True)])
+    director = Director(body, [Following(0, cue.mask, positions, quats, places, placed=True)], world)
     cast = ControlledCast(body, start[None], np.zeros(1), [director], np.zeros(NOISE), weights)
     qpos, qvel, ctrl, diverged = cast.run([len(positions)])[0]
     return Recording(qpos[_SETTLING:], qvel[_SETTLING:], ctrl[_SETTLING:], diverged)

@@ -8,7 +8,7 @@ from maskmime.body import Body
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PRETRAINED = Path(__file__).parent.parent / "weights"
 
 
@@ -26,7 +26,7 @@ def parse_card(text: str, origin: Path, body: Body) -> dict[str, Any]:
         version, fingerprint = card["format_version"], card["body"]["fingerprint"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{origin}: not a description of maskmime weights ({error})") from error
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{origin}: format version {version} is unknown here; upgrade maskmime")
     if fingerprint != body.fingerprint:
         raise InputError(f"{origin}: these weights were trained on another body; train them again")

@@ -1,7 +1,10 @@
 """Protocols on whole clips: tracking from all joints or a few, and in-betweening."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.cast import Recording
@@ -10,6 +13,8 @@ from maskmime.control.tracking import LOST_AT, follow_cues, track_clips
 from maskmime.evaluation.results import Result, Score, summarise
 from maskmime.geometry.rotations import norm
 from maskmime.motion.clip import Clip
+from maskmime.world import EMPTY, World
+from maskmime.world.landscapes import anywhere
 
 
 def _score(body: Body, clips: Sequence[Clip], recordings: Sequence[Recording], joints: str, frames: slice) -> Result:
@@ -25,8 +30,25 @@ def _score(body: Body, clips: Sequence[Clip], recordings: Sequence[Recording], j
     return summarise(scores)
 
 
-def tracking(body: Body, clips: Sequence[Clip], joints: str, model: str, weights: str | Path | None) -> Result:
-    recordings = track_clips(body, [clip.qpos for clip in clips], joints, model, weights)
+def _scattered(body: Body, clips: Sequence[Clip], world: World) -> list[Clip]:
+    """Clip i at a place and heading drawn with seed i, fitted to the ground."""
+    # These need SciPy, which takes a while to import.
+    from maskmime.motion.editing import carried
+    from maskmime.motion.footing import fit_to_ground
+
+    placed = []
+    for seed, clip in enumerate(clips):
+        rng = np.random.default_rng([1, seed])
+        qpos = carried(body, clip.qpos, complex(*clip.qpos[0, :2]), rng.uniform(0, math.tau), anywhere(rng))
+        placed.append(Clip(fit_to_ground(body, qpos, world.terrain.height), clip.name))
+    return placed
+
+
+def tracking(
+    body: Body, clips: Sequence[Clip], joints: str, model: str, weights: str | Path | None, world: World = EMPTY
+) -> Result:
+    clips = clips if world.terrain.is_flat else _scattered(body, clips, world)
+    recordings = track_clips(body, [clip.qpos for clip in clips], joints, model, weights, world)
     return _score(body, clips, recordings, joints, slice(1, None))
 
 

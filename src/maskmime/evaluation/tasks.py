@@ -1,53 +1,30 @@
-"""Protocols on tasks. Episode i draws its task, and samples the prior, with seed i; a fall fails it."""
+"""Protocols on steering, paths, reaching and standing. A fall fails an episode."""
 
 import cmath
 import math
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import ControlledCast, clip_starts, seeded_noise
-from maskmime.control.cues import REACH_FRAMES, Cue, Hold, Steering, Walkway
-from maskmime.control.director import Director
-from maskmime.control.report import fallen, path_errors, speed_along
+from maskmime.control.cast import clip_starts
+from maskmime.control.cues import REACH_FRAMES, Hold, Steering, Walkway
+from maskmime.control.report import path_errors, speed_along
+from maskmime.control.setting import standing_on
 from maskmime.evaluation import looks
-from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.evaluation.episodes import Episode, Rng
+from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import Array, heading, norm, wrap_angle
 from maskmime.motion.clip import Clip
+from maskmime.world import EMPTY, World
+from maskmime.world.landscapes import anywhere
 
-Rng = np.random.Generator
 _TURNING = 2 * CONTROL_HZ
 _WALK_SWING, _WALK_STRIDE = 0.1, 0.4
 """The least travel of each hand and of each foot, in metres, that counts as a walk at 1.2 m/s."""
 
 
-class Episode(NamedTuple):
-    seconds: int
-    cues: Sequence[Cue]
-    score: Callable[[Array, Array], Score]
-    """Of the joints' positions [T, B, 3] and the root's heading [T]."""
-    start: tuple[Array, Array] | None = None
-    """`qpos` and `qvel`, if not standing."""
-
-
-def run_task(body: Body, draw: Callable[[Body, Rng], Episode], count: int, weights: str | Path | None) -> Result:
-    episodes = [draw(body, np.random.default_rng([1, seed])) for seed in range(count)]
-    at_rest = body.standing, np.zeros(3 + 3 * len(body.names))
-    qpos, qvel = map(np.array, zip(*(episode.start or at_rest for episode in episodes), strict=True))
-    directors = [Director(body, episode.cues) for episode in episodes]
-    cast = ControlledCast(body, qpos, qvel, directors, np.array([seeded_noise(seed) for seed in range(count)]), weights)
-    scores: dict[str, Score] = {}
-    for seed, recording in enumerate(cast.run([episode.seconds * CONTROL_HZ + 1 for episode in episodes])):
-        positions, rotations = body.kinematics(recording.qpos)
-        failed = recording.diverged or fallen(body, positions).any()
-        scores[str(seed)] = None if failed else episodes[seed].score(positions, heading(rotations[:, 0]))
-    return summarise(scores)
-
-
-def steering(body: Body, rng: Rng, *, free_facing: bool = False) -> Episode:
+def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = EMPTY) -> Episode:
     cues = []
     for start in range(0, 18 * CONTROL_HZ, 6 * CONTROL_HZ):
         direction, facing = rng.uniform(-math.pi, math.pi, 2).tolist()
@@ -72,10 +49,10 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False) -> Episode:
             "arm_swing_cm": 100 * float(np.mean(swings)),
         }
 
-    return Episode(18, cues, score)
+    return Episode(18, cues, score, world=world)
 
 
-def path(body: Body, rng: Rng, *, lowest: float = 1.0) -> Episode:
+def path(body: Body, rng: Rng, *, lowest: float = 1.0, world: World = EMPTY) -> Episode:
     """Arcs of 1 to 3 s, each with its own speed, bend and final head height; one in six begins with a sharp turn."""
     cues: list[Walkway] = []
     time, point, direction, height = 0, 0j, 0.0, 1.55
@@ -91,23 +68,25 @@ def path(body: Body, rng: Rng, *, lowest: float = 1.0) -> Episode:
         time, point, height = cues[-1].end, points[-1], heights[-1]
 
     def score(positions: Array, facings: Array) -> Score:
-        errors = np.concatenate([path_errors(body, cue, positions) for cue in cues])
+        errors = np.concatenate([path_errors(body, cue, positions, world.terrain) for cue in cues])
         return None if errors.max() > 2 else {"error_cm": 100 * errors.mean()}
 
-    return Episode(30, cues, score)
+    return Episode(30, cues, score, world=world)
 
 
-def reach(body: Body, rng: Rng) -> Episode:
+def reach(body: Body, rng: Rng, *, world: World = EMPTY) -> Episode:
     spot, hand = cmath.rect(math.sqrt(rng.random()), rng.uniform(0, math.tau)), body.index("right_hand")
     target = np.array([spot.real, spot.imag, rng.uniform(0.3, 1.6)])
+    start = 0j if world.terrain.is_flat else anywhere(rng)
+    target[:2] += start.real, start.imag
     cue = Hold.empty(body, 0, REACH_FRAMES, 5 * CONTROL_HZ)
     cue.set_joint(hand, target, None)
 
     def score(positions: Array, facings: Array) -> Score:
-        errors = norm(positions[REACH_FRAMES:, hand] - target)
+        errors = norm(positions[REACH_FRAMES:, hand] - cue.in_world(world.terrain)[hand])
         return None if errors[0] > 0.5 else {"error_cm": 100 * errors.mean()}
 
-    return Episode(5, [cue], score)
+    return Episode(5, [cue], score, standing_on(body, world.terrain, start, 0), world=world)
 
 
 def idle(body: Body, rng: Rng) -> Episode:
@@ -135,4 +114,4 @@ def walk_off(body: Body, rng: Rng, *, clips: Sequence[Clip]) -> Episode:
             else None
         )
 
-    return Episode(8, [Steering(0, 8 * CONTROL_HZ, direction, 1.2)], score, (qpos, qvel))
+    return Episode(8, [Steering(0, 8 * CONTROL_HZ, direction, 1.2)], score, qpos, qvel)

@@ -13,6 +13,7 @@ from maskmime.body import Body
 from maskmime.control.weights import parse_card, read_card
 from maskmime.errors import InputError
 from maskmime.files import write_bytes
+from maskmime.learn.soap import is_sense
 
 Tensors = dict[str, Tensor]
 Card = dict[str, Any]
@@ -56,6 +57,8 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
     """Load the tensors under `name` into the network, if there are any."""
     own = {key.removeprefix(f"{name}."): value for key, value in tensors.items() if key.startswith(f"{name}.")}
     if own:
+        # Weights of format 1 have no senses. New ones add nothing until they are trained.
+        own = {key: value for key, value in network.state_dict().items() if is_sense(key)} | own
         try:
             network.load_state_dict(own)
         except RuntimeError as error:

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from maskmime.control.graph import HEIGHT, HISTORY_LAGS, LATENT, PLANAR, ROTATION, SLOTS, STYLES
 from maskmime.learn.layers import Linear, Mlp
+from maskmime.learn.senses import Senses, Surroundings
 from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn_back
 
 REMEMBERED = ("pelvis", "left_ankle", "right_ankle", "head", "left_wrist", "right_wrist")
@@ -126,13 +127,15 @@ class Prior(nn.Module):
         x, y, z = past.transpose(1, 2).flatten(2).unbind(1)
         return torch.cat([*turn_back(x - at_x, y - at_y, cos, sin), z - 0.9], 1).clamp(-4, 4)
 
-    def forward(self, pose: Tensor, state: State, goals: Goals, past: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, pose: Tensor, state: State, goals: Goals, past: Tensor, sensed: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The latent's mean and log standard deviation. `past` is [N, lags, 3, remembered joints], in the world."""
         goal_tokens = self.goal(torch.cat([self._goal_errors(state, goals), goals.context], 2))
         tokens = torch.cat([goal_tokens, self.history(self._past_poses(state, past))[:, None]], 1)
         keys, values = tokens.split([_KEY, _VALUE], 2)
         keys, hidden = keys.transpose(1, 2), functional.pad(goals.hidden, (0, 1))[:, None]
-        x = self.pose(pose)
+        x = self.pose(pose) if sensed is None else self.pose(pose) + sensed
         for block in self.blocks:
             x = block(x, keys, values, hidden)
         mean, spread = self.head(x).chunk(2, 1)
@@ -152,22 +155,28 @@ class Controller(nn.Module):
         self.normaliser = Normaliser(kinematics)
         self.prior = Prior(kinematics, prior_width)
         self.decoder = Mlp(2 * kinematics.width + STYLES + LATENT, width, 3, kinematics.actuators)
+        self.widths = [prior_width, width]
+        self.senses = Senses(kinematics, prior_width + width)
+        self.upward = torch.tensor([[0.0], [0.0], [1.0]])
         self.remembered = torch.tensor(kinematics.body.indices(*REMEMBERED))
         self.authority = as_tensor(kinematics.body.authority)
         self.reach = self.authority + 0.1
 
-    def decode(self, pose: Tensor, state: State, style: Tensor, latent: Tensor) -> Tensor:
+    def decode(self, pose: Tensor, state: State, style: Tensor, latent: Tensor, sensed: Tensor | None = None) -> Tensor:
         """PD targets [N, U]. The network moves each joint from where it is heading, drawn a little towards its mean."""
         heading_for = self.kinematics.holding_targets(state.features, 0.5)
         resting = torch.lerp(heading_for, self.normaliser.mean[self.kinematics.joints], _LEAK)
-        return torch.addcmul(resting, self.reach, self.decoder(torch.cat([pose, style, 2 * latent], 1)))
+        return torch.addcmul(resting, self.reach, self.decoder(torch.cat([pose, style, 2 * latent], 1), sensed))
 
-    def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor) -> Tensor:
-        pose = self.normaliser(state.features)
-        mean, log_spread = self.prior(pose, state, goals, past)
+    def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, around: Surroundings) -> Tensor:
+        footing, sensed = self.senses(state, around)
+        pose, (for_prior, for_decoder) = self.normaliser(footing.features), sensed.split(self.widths, 1)
+        past = past - footing.base[:, None, None] * self.upward
+        mean, log_spread = self.prior(pose, state, goals, past, for_prior)
         style, jitter = noise.split([STYLES, LATENT], 1)
         # Only distillation sets the spread: a tracking loss would shrink it to nothing.
-        return self.decode(pose, state, bounded_style(style), torch.addcmul(mean, log_spread.detach().exp(), jitter))
+        latent = torch.addcmul(mean, log_spread.detach().exp(), jitter)
+        return self.decode(pose, state, bounded_style(style), latent, for_decoder)
 
 
 def bounded_style(noise: Tensor) -> Tensor:

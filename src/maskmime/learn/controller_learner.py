@@ -1,14 +1,19 @@
 """Trains the controller: DAgger from the tracker, and then, beside it, refinement through the learned dynamics."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
 from maskmime.control.graph import LATENT, STYLES
+from maskmime.learn.casting import SHARES, Casting, Topic
 from maskmime.learn.controller import Controller, Encoder, kl_divergence
+from maskmime.learn.drills import Drills
 from maskmime.learn.dynamics import Dynamics, ModelFitter
 from maskmime.learn.gaits import Gaits
 from maskmime.learn.layers import Tape, soft_abs
 from maskmime.learn.learner import Learner, Metrics, RecentRows, decay, side_by_side, twin
+from maskmime.learn.likeness import Likeness
 from maskmime.learn.references import References
 from maskmime.learn.refinement import Refinement, recall
 from maskmime.learn.rehearsal import Rehearsal
@@ -17,6 +22,7 @@ from maskmime.learn.soap import Soap
 from maskmime.learn.state import Kinematics, State
 from maskmime.learn.tracker import Tracker
 from maskmime.learn.tracker_model import exploration
+from maskmime.learn.treading import Treading
 
 Rows = dict[str, Tensor]
 _TEACHABLE_ERROR = 0.15
@@ -48,11 +54,16 @@ class ControllerLearner(Learner):
         self.networks = nn.ModuleDict({"controller": controller, "encoder": student.encoder, "dynamics": dynamics})
         self._students, self._teacher = (student, twin(student, kinematics)), (tracker.requires_grad_(False),)
         self.optimiser = Soap(student)
+        gaits, drills = Gaits(references, kinematics, self.learning_rng), Drills(references, kinematics)
         self.episodes = Rehearsal(references, kinematics, settings.model.characters, self.acting_rng)
+        self.casting = Casting(self.episodes, drills, gaits.known_manners)
         self.fitter = ModelFitter(dynamics, settings.model, self.acting_rng)
-        gaits = Gaits(references, kinematics, self.learning_rng)
-        self.refinement = Refinement(self.episodes.scripts, gaits, settings.horizon, self.learning_rng)
-        self.starts, self.lessons = (RecentRows(200 * settings.model.characters, self.learning_rng) for _ in range(2))
+        likeness = Likeness(self.episodes.scripts, gaits, drills, Treading(kinematics, references.playground))
+        self.refinement = Refinement(
+            self.episodes.scripts, likeness, settings.horizon, self.learning_rng, compiled=settings.compile
+        )
+        self.starts = RecentRows(400 * settings.model.characters, self.learning_rng)
+        self.lessons = RecentRows(150 * settings.model.characters, self.learning_rng)
         self.register_buffer("refining", torch.tensor(False))
         self.steps_per_iteration = settings.model.characters * settings.model.steps
 
@@ -62,6 +73,10 @@ class ControllerLearner(Learner):
     def prepare(self) -> None:
         self._publish()
         self._collect(self._students[0], self.settings.model.warm_up_steps, float(not self.refining))
+        if self.settings.compile:
+            # Compiling changes things for every thread while it lasts, so it is done before the second one starts.
+            self._refine(self.starts.draw(self.settings.batch, SHARES))
+            self._students[1].zero_grad()
 
     def iterate(self, progress: float) -> Metrics:
         settings = self.settings
@@ -81,7 +96,7 @@ class ControllerLearner(Learner):
         # The cores have equal work if the refinement's gradient is applied a round late, beside the next rollout.
         refined = [weight.grad for weight in self._students[1].parameters()]
         self._students[1].zero_grad()
-        lessons, starts = self.lessons.draw(settings.distilling_batch), self.starts.draw(settings.batch)
+        lessons, starts = self.lessons.draw(settings.distilling_batch), self.starts.draw(settings.batch, SHARES)
 
         def act_and_descend() -> Metrics:
             metrics = self._distil(lessons, high, settings.rate * decay(progress), self.acting_rng, refined)
@@ -92,27 +107,27 @@ class ControllerLearner(Learner):
     def _publish(self) -> None:
         self._students[1].load_state_dict(self._students[0].state_dict())
         self.fitter.publish()
-        self.episodes.errands = bool(self.refining)
+        self.casting.clips_only = not self.refining
 
     def _taught(self, student: _Student, rows: Rows, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """The student's PD targets with the encoder's help, the tracker's, and the KL divergence."""
         scripts, tracker, controller = self.episodes.scripts, self._teacher[0], student.controller
         state = State(rows["features"], rows["place"])
         cue = tracker.cue_at(self.references, scripts.reference_frames(rows["script"], rows["time"]))
-        observation = tracker.observe(state, cue)
+        observation = tracker.observe(state, cue, self.references.playground.height_map(state.place))
         pose = controller.normaliser(state.features)
         goals = scripts.goals(rows["script"], rows["time"])
         mean, prior_log_spread = controller.prior(pose, state, goals, recall(rows["past"]))
-        offset, log_spread = student.encoder(observation, mean)
+        offset, log_spread = student.encoder(observation[:, : tracker.inputs], mean)
         latent = mean + offset + log_spread.exp() * torch.randn(len(mean), LATENT, generator=generator)
         targets = controller.decode(pose, state, torch.zeros(len(mean), STYLES), latent)
-        advice = tracker.targets(cue, tracker.network(observation))
+        advice = tracker.targets(cue, tracker.act(observation))
         return targets, advice, kl_divergence(offset, log_spread, prior_log_spread)
 
     @torch.no_grad()
     def _collect(self, student: _Student, steps: int, teacher_share: float = 0.0) -> Metrics:
-        episodes = self.episodes
-        totals = torch.zeros(2, 3)
+        episodes, casting = self.episodes, self.casting
+        totals = torch.zeros(len(Topic), 3)
         error = torch.zeros(episodes.count)
         for step in range(steps + 1):
             state = episodes.state
@@ -120,30 +135,36 @@ class ControllerLearner(Learner):
             rows |= {"script": episodes.script, "time": episodes.ages}
             if step:
                 priority = torch.where(episodes.on_errand, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
-                self.starts.add(episodes.worth_imagining(error), priority=priority, **rows)
-                self.lessons.add(~episodes.on_errand & (error < _TEACHABLE_ERROR), **rows)
+                self.starts.add(episodes.worth_imagining(error), priority=priority, topic=casting.topics, **rows)
+                self.lessons.add((casting.topics == Topic.CLIP) & (error < _TEACHABLE_ERROR), **rows)
             if step == steps:
                 break
             if self.refining:
                 goals = episodes.scripts.goals(episodes.script, episodes.ages)
-                targets = student.controller(
-                    state, goals, recall(episodes.past), episodes.scripts.noise[episodes.script]
-                )
+                around = episodes.scripts.surroundings(episodes.script, episodes.ages, state.place)
+                noise = episodes.scripts.noise[episodes.script]
+                targets = student.controller(state, goals, recall(episodes.past), noise, around)
             else:
                 targets = torch.lerp(*self._taught(student, rows, self.acting_rng)[:2], teacher_share)
             targets += exploration(
                 student.controller.authority, episodes.count, self.settings.model.noise, self.acting_rng
             )
             failed, error = episodes.advance(targets)
-            totals.index_add_(0, episodes.on_errand.long(), torch.stack([torch.ones_like(error), failed, error], 1))
+            totals.index_add_(0, casting.topics, torch.stack([torch.ones_like(error), failed, error], 1))
             ended = failed | episodes.finished()
-            episodes.recast(ended, failed)
+            casting.recast(ended, failed)
             self.fitter.record(state, targets, ended | episodes.shove())
             error = error * ~ended
         metrics: Metrics = {}
-        for kind, (count, failures, distance) in zip(("clip", "errand"), totals.tolist(), strict=True):
+        for topic, (count, failures, distance) in zip(Topic, totals.tolist(), strict=True):
             if count:
-                metrics |= {f"{kind}_falls_per_minute": 1800 * failures / count, f"{kind}_mm": 1000 * distance / count}
+                name = topic.name.lower()
+                metrics |= {
+                    f"falls_per_minute/{name}": 1800 * failures / count,
+                    f"error_mm/{name}": 1000 * distance / count,
+                }
+        count, failures, distance = totals.sum(0).tolist()
+        metrics |= {"falls_per_minute": 1800 * failures / count, "error_mm": 1000 * distance / count}
         return metrics
 
     def _distil(
@@ -158,15 +179,16 @@ class ControllerLearner(Learner):
             loss = _IMITATION_WEIGHT * imitation + kl_weight * kl.mean()
             tape.backward(loss * (_DISTILLING_SHARE if refined else 1))
         for weight, gradient in zip(student.parameters(), refined or [], strict=False):
-            if gradient is not None and weight.grad is not None:
-                weight.grad += gradient
+            if gradient is not None:
+                weight.grad = gradient if weight.grad is None else weight.grad + gradient
         self.optimiser.step(rate)
         return {"loss/imitation": imitation.item(), "loss/kl": kl.mean().item()}
 
     def _refine(self, starts: Rows) -> Metrics:
         student = self._students[1]
         tape = Tape(student)
-        with tape.recording():
+        # Compiled code has no place for the tape, and gains more than the tape would.
+        with nullcontext() if self.settings.compile else tape.recording():
             losses = self.refinement.losses(student.controller, self.fitter.frozen, starts)
-            tape.backward(torch.stack(list(losses.values())).sum())
+            (Tensor.backward if self.settings.compile else tape.backward)(torch.stack(list(losses.values())).sum())
         return {f"loss/{name}": value.item() for name, value in losses.items()}

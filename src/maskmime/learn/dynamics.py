@@ -4,15 +4,17 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
+from maskmime.learn.contacts import Contacts
 from maskmime.learn.layers import Mlp, Tape, soft_abs
 from maskmime.learn.learner import Metrics, twin
+from maskmime.learn.playground import Playground
 from maskmime.learn.settings import ModelSettings
 from maskmime.learn.soap import Soap
 from maskmime.learn.state import Kinematics, Normaliser, State, stack_states, turn, turn_back
 
 
 class Dynamics(nn.Module):
-    def __init__(self, kinematics: Kinematics, width: int) -> None:
+    def __init__(self, kinematics: Kinematics, playground: Playground, width: int) -> None:
         super().__init__()
         self.kinematics = kinematics
         self.normaliser = Normaliser(kinematics)
@@ -20,6 +22,7 @@ class Dynamics(nn.Module):
         soles = kinematics.soles
         self.sole_heights = slice(2 * points + soles.start, 2 * points + soles.stop)
         self.network = Mlp(2 * size + kinematics.actuators + soles.stop - soles.start, width, 3, 2 * size)
+        self.senses = Contacts(kinematics, playground, width)
         counts = torch.tensor([3 * points, 3, kinematics.actuators])
         self.scale = torch.tensor([0.4, 1.0, 1.5]).repeat_interleave(counts)
         self.is_position = torch.tensor([[1.0], [0.0]])
@@ -29,8 +32,9 @@ class Dynamics(nn.Module):
         features = state.features
         positions, rates = features.unbind(1)
         pull = targets - self.kinematics.holding_targets(features)
-        clearance = torch.tanh(positions[:, self.sole_heights] * 40) * 2 - 1
-        output = self.network(torch.cat([self.normaliser(features), pull * 6, clearance], 1))
+        touch = self.senses(state)
+        clearance = torch.tanh(touch.features[:, 0, self.sole_heights] * 40) * 2 - 1
+        output = self.network(torch.cat([self.normaliser(touch.features), pull * 6, clearance], 1), touch.signal)
         residual, change = (output.unflatten(1, (2, -1)) * self.scale).unbind(1)
         # A free, heavily damped servo reaches most of the speed pull * kp / kd in one frame; the network does the rest.
         change = change + nn.functional.pad(
@@ -69,7 +73,7 @@ class ModelFitter(nn.Module):
         self.settings = settings
         frames, characters = settings.replay_frames, settings.characters
         self.optimiser = Soap(dynamics)
-        self._models = dynamics, twin(dynamics, dynamics.kinematics)
+        self._models = dynamics, twin(dynamics, dynamics.kinematics, dynamics.senses.playground)
         self.frozen.requires_grad_(False)
         self.tape, self.generator = Tape(dynamics), generator
         kinematics = dynamics.kinematics

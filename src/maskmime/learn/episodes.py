@@ -7,11 +7,14 @@ from torch import Tensor, nn
 
 from maskmime.learn.references import Priorities, References
 from maskmime.learn.state import Kinematics, State, as_tensor
-from maskmime.world import Simulator, scene_mjcf
+from maskmime.world import Simulator
 
 MAX_FRAMES = 240
 _MAX_HEAD_ERROR = 0.35
 _SHOVE_CHANCE, _SHOVE_SPEED = 0.006, 0.4
+_HARD_SHOVES = 0.1
+"""This share of shoves is three times as hard."""
+_TERRAIN_SHARE = 0.25
 _SPARE_CORES = max(1, (os.cpu_count() or 1) - 1)
 """One core is left to a learner that runs at the same time."""
 
@@ -27,20 +30,33 @@ class Episodes(nn.Module):
     ) -> None:
         super().__init__()
         self.references, self.kinematics, self.count = references, kinematics, count
-        self.generator = generator
+        self.generator, self.playground = generator, references.playground
         self.priorities = Priorities(references, generator)
-        self.simulator = Simulator(scene_mjcf(kinematics.body), count, threads=threads)
+        self.simulator = Simulator(references.playground.mjcf, count, threads=threads)
         self.head = kinematics.body.index("head")
         self.frames = torch.zeros(count, dtype=torch.long)
         self.ages = torch.randint(MAX_FRAMES, (count,), generator=generator)
-        self.place(torch.arange(count), self.priorities.draw(count))
+        self.place(torch.arange(count), self.draw(count))
         self.refresh()
 
+    def draw(self, count: int, terrain_share: float = _TERRAIN_SHARE) -> Tensor:
+        """Frames to start from."""
+        frames, fitted = self.priorities.draw(count), self.references.terrain_starts
+        if not len(fitted):
+            return frames
+        on_terrain = torch.rand(count, generator=self.generator) < terrain_share
+        return torch.where(on_terrain, fitted[torch.randint(len(fitted), (count,), generator=self.generator)], frames)
+
+    def ground(self) -> Tensor:
+        return self.playground.height_map(self.state.place)
+
     def place(self, ids: Tensor, frames: Tensor) -> None:
-        """Put characters in the reference's state, clear of the floor."""
+        """Put characters in the reference's state, clear of the ground."""
         qpos = self.references.qpos[frames]
-        soles = self.kinematics.split(self.references.states.features[frames, 0])[0][:, 2, self.kinematics.soles]
-        qpos[:, 2] -= soles.amin(1).clamp(max=0)
+        x, y, z = self.kinematics.world_points(self.references.states.select(frames))[
+            ..., self.kinematics.soles
+        ].unbind(1)
+        qpos[:, 2] += (self.playground.height(x, y) - z).amax(1).clamp(min=0)
         self.simulator.qpos[ids.numpy()] = qpos.numpy()
         self.simulator.qvel[ids.numpy()] = self.references.qvel[frames].numpy()
         self.frames[ids] = frames
@@ -60,9 +76,8 @@ class Episodes(nn.Module):
         """Now and then, jolt a character sideways, so that it learns to recover; return who was."""
         shoved = torch.rand(self.count, generator=self.generator) < torch.linspace(0, 2 * _SHOVE_CHANCE, self.count)
         if count := int(shoved.sum()):
-            self.simulator.qvel[shoved.numpy(), :2] += (
-                _SHOVE_SPEED * torch.randn(count, 2, generator=self.generator).numpy()
-            )
+            speed = _SHOVE_SPEED * (1 + 2 * (torch.rand(count, 1, generator=self.generator) < _HARD_SHOVES))
+            self.simulator.qvel[shoved.numpy(), :2] += (speed * torch.randn(count, 2, generator=self.generator)).numpy()
             self.refresh()
         return shoved
 
@@ -81,6 +96,6 @@ class Episodes(nn.Module):
     def restart(self, ended: Tensor, failed: Tensor) -> None:
         self.priorities.note(self.frames, failed)
         if len(ids := ended.nonzero()[:, 0]):
-            self.place(ids, self.priorities.draw(len(ids)))
+            self.place(ids, self.draw(len(ids)))
             self.ages[ids] = 0
             self.refresh()

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,16 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course
 from maskmime.control.graph import HEIGHT, PLANAR
+from maskmime.control.seating import Arrival
 from maskmime.geometry.rotations import Array
 from maskmime.learn.masks import Masks, blank
+from maskmime.world.seats import Seat
+from maskmime.world.terrain import Terrain
 
 Rng = np.random.Generator
+Mix = Mapping[str, float]
+"""The chance of each kind of errand."""
+ANY: Mix = {"steer": 0.37, "path": 0.42, "stand": 0.07, "reach": 0.14}
 
 
 class Errand(NamedTuple):
@@ -25,16 +32,18 @@ class Errand(NamedTuple):
     """How long it lasts; the arrays go on further, to be looked ahead in."""
 
 
-def _speed(rng: Rng) -> float:
+def _speed(rng: Rng, usual: float | None) -> float:
+    if usual:
+        return usual * rng.uniform(0.8, 1.45)
     low, high = ((0, 0), (0.15, 0.6), (0.6, 1.7), (1.7, 3.4))[rng.choice(4, p=[0.07, 0.11, 0.68, 0.14])]
     return rng.uniform(low, high)
 
 
-def _steer(course: Course, frames: int, rng: Rng) -> list[Course]:
-    route, free_facing = [course], rng.random() < 0.22
+def _steer(course: Course, frames: int, rng: Rng, usual: float | None) -> list[Course]:
+    route, free_facing = [course], rng.random() < (0.05 if usual else 0.18)
     while len(route) < frames:
         direction = course.facing + rng.uniform(-math.pi, math.pi) * rng.choice([0, 0.3, 1, 1])
-        speed, facing = _speed(rng), direction
+        speed, facing = _speed(rng, usual), direction
         if free_facing:
             speed, facing = min(speed * 0.85, 1.5), course.facing + rng.uniform(-math.pi, math.pi) * rng.random()
         route += [course.after(step, cmath.rect(speed, direction), facing) for step in range(1, rng.integers(50, 150))]
@@ -42,11 +51,11 @@ def _steer(course: Course, frames: int, rng: Rng) -> list[Course]:
     return route
 
 
-def _path(course: Course, frames: int, rng: Rng) -> list[Course]:
+def _path(course: Course, frames: int, rng: Rng, usual: float | None) -> list[Course]:
     route, direction = [course], course.facing
     while len(route) < frames:
         direction += rng.uniform(-math.pi, math.pi) * rng.choice([0, 0, 0.2, 0.5, 1])
-        speed, bend = min(_speed(rng) * rng.uniform(0.8, 1), 1.9), rng.normal(0, 0.8) * (rng.random() < 0.6)
+        speed, bend = min(_speed(rng, usual) * rng.uniform(0.8, 1), 1.9), rng.normal(0, 0.8) * (rng.random() < 0.6)
         for _ in range(rng.integers(20, 80)):
             direction += bend / CONTROL_HZ
             route.append(route[-1].after(1, cmath.rect(speed, direction), direction, acceleration=6))
@@ -59,6 +68,13 @@ def _halt(course: Course, frames: int, rng: Rng, walk: int) -> list[Course]:
     velocity = cmath.rect(rng.uniform(0, 1.1), direction + rng.normal(0, 0.6))
     route = [course.after(step, velocity, direction) for step in range(walk + 1)]
     return route + [route[-1].after(step, 0j, direction) for step in range(1, frames)]
+
+
+def _spin(course: Course, frames: int, rng: Rng) -> list[Course]:
+    rate, route = rng.choice([-1, 1]) * rng.uniform(0.7, 1.6), [course]
+    while len(route) < frames:
+        route.append(route[-1].after(1, 0j, route[-1].facing + rate / CONTROL_HZ))
+    return route
 
 
 def _head_heights(height: float, frames: int, rng: Rng) -> Array:
@@ -82,29 +98,54 @@ def _reach(body: Body, stand: Course, arrival: int, masks: Masks, points: Array,
         masks.lasting[arrival:, [PLANAR, HEIGHT], hand] = True
 
 
-def draw_errand(body: Body, course: Course, head_height: float, length: int, rng: Rng) -> Errand:
-    """A task that begins from this course."""
+def _table(route: list[Course], length: int) -> Array:
+    return np.array([(step.position.real, step.position.imag, 0, step.facing) for step in route[:length]])
+
+
+def arrive(body: Body, course: Course, seat: Seat, length: int, rng: Rng) -> Errand:
+    """The last steps to a seat, as the director leads them."""
+    masks, arrival, route = blank(body, length), Arrival(seat, [seat], course.position), [course]
+    masks.route[PLANAR, 0] = True
+    while len(route) < length:
+        arrival.advance(route[-1])
+        route.append(route[-1].after(1, *arrival.command(route[-1])))
+    frames = next((time for time, step in enumerate(route[:150]) if arrival.is_there(step)), 150)
+    return Errand(masks, _table(route, length), np.zeros((3, len(body.names))), frames + int(rng.integers(1, 15)))
+
+
+def draw_errand(
+    body: Body,
+    terrain: Terrain,
+    course: Course,
+    head_height: float,
+    length: int,
+    rng: Rng,
+    mix: Mix,
+    speed: float | None,
+) -> Errand:
+    """A task that begins from this course, at about `speed` if that is given."""
     masks, points, heights = blank(body, length), np.zeros((3, len(body.names))), np.zeros(length)
-    kind = rng.choice(["steer", "path", "stand", "reach"], p=[0.37, 0.42, 0.07, 0.14])
-    ducking = kind == "path" and rng.random() < 0.78
+    kind = rng.choice(list(mix), p=list(mix.values()))
+    ducking = kind == "path" and not speed and rng.random() < 0.78
     frames, leader = int(rng.integers(70, 200)), body.index("head" if ducking else "pelvis")
     masks.route[PLANAR, leader] = True
     lag = complex(*rng.normal(0, rng.choice([0.02, 0.08, 0.22], p=[0.55, 0.33, 0.12]), 2))
-    course = course._replace(position=course.position + lag)
+    course = course._replace(position=course.position + lag * (0.3 if kind == "stay" else 1))
     if kind == "steer":
-        route = _steer(course, length, rng)
+        route = _spin(course, length, rng) if not speed and rng.random() < 0.05 else _steer(course, length, rng, speed)
     elif kind == "path":
-        route = _path(course, length, rng)
+        route = _path(course, length, rng, speed)
         if ducking:
             masks.route[HEIGHT, leader] = True
             heights = _head_heights(head_height if rng.random() < 0.6 else rng.uniform(1.0, 1.55), length, rng)
     else:
-        walk = int(rng.integers(10, 45)) * (rng.random() < (0.6 if kind == "reach" else 0.3))
+        walk = int(rng.integers(10, 45)) * (rng.random() < {"reach": 0.6, "stand": 0.3, "stay": 0}[kind])
         route = _halt(course, length, rng, walk)
         if kind == "reach":
             arrival = walk + int(rng.integers(15, 45)) + 12 * (walk == 0)
             frames = arrival + int(rng.integers(15, 70))
             _reach(body, route[-1], arrival, masks, points, rng)
-    table = np.array([(step.position.real, step.position.imag, 0, step.facing) for step in route[:length]])
-    table[:, 2] = heights
+    table = _table(route, length)
+    table[:, 2] = heights + terrain.level(table[:, :2] @ [1, 1j])
+    points[2] += terrain.under(points.T)
     return Errand(masks, table, points, frames)

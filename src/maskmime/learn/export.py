@@ -4,12 +4,15 @@ import logging
 import warnings
 from pathlib import Path
 
+import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
-from maskmime.control.graph import TRACKER_AHEAD, controller_inputs
+from maskmime.control.graph import MAP_POINTS, OPTIONAL_INPUTS, TRACKER_AHEAD, controller_inputs
 from maskmime.files import write_bytes
 from maskmime.learn.controller import Controller, prepare_goals
+from maskmime.learn.senses import Surroundings
 from maskmime.learn.state import State, as_tensor
 from maskmime.learn.tracker import Tracker
 
@@ -31,13 +34,16 @@ class TrackerGraph(nn.Module):
             "qvel": qvel,
             "ref_qpos": qpos[:, None].repeat(ahead),
             "ref_qvel": qvel[:, None].repeat(ahead),
+            "ground": torch.zeros(2, *MAP_POINTS.shape),
         }
 
-    def forward(self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor) -> dict[str, Tensor]:
+    def forward(
+        self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor
+    ) -> dict[str, Tensor]:
         kinematics = self.tracker.kinematics
         flat = kinematics(ref_qpos.flatten(0, 1), ref_qvel.flatten(0, 1))
         reference = State(*(part.unflatten(0, (-1, len(TRACKER_AHEAD))) for part in flat))
-        return {"ctrl": self.tracker(kinematics(qpos, qvel), self.tracker.cue(reference))}
+        return {"ctrl": self.tracker(kinematics(qpos, qvel), self.tracker.cue(reference), ground)}
 
 
 class ControllerGraph(nn.Module):
@@ -60,6 +66,10 @@ class ControllerGraph(nn.Module):
         goal_facing: Tensor,
         goal_time: Tensor,
         noise: Tensor,
+        ground: Tensor,
+        seat: Tensor,
+        text: Tensor,
+        text_time: Tensor,
     ) -> dict[str, Tensor]:
         kinematics = self.controller.kinematics
         state = kinematics(qpos, qvel)
@@ -67,12 +77,30 @@ class ControllerGraph(nn.Module):
         goals = prepare_goals(torch.cat([goal_pos.transpose(2, 3), axes], 3), goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
         body_pos = kinematics.world_points(state)[..., : kinematics.links].transpose(1, 2)
-        return {"ctrl": self.controller(state, goals, past, noise), "body_pos": body_pos}
+        return {
+            "ctrl": self.controller(state, goals, past, noise, Surroundings(ground, seat, text, text_time)),
+            "body_pos": body_pos,
+        }
+
+
+def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> list[onnx.NodeProto]:
+    """Give some inputs a default of zeros for one character, and return the nodes that repeat it for all."""
+    make = onnx.helper.make_node
+    nodes = [make("Shape", ["qpos"], ["count"], start=0, end=1)]
+    for item in graph.input:
+        if (name := item.name) in OPTIONAL_INPUTS:
+            shape = examples[name].shape[1:]
+            item.type.tensor_type.shape.dim[0].dim_param = f"{name}_rows"
+            for node in graph.node:
+                node.input[:] = [f"{name}.all" if source == name else source for source in node.input]
+            graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, *shape), np.float32), name))
+            graph.initializer.append(onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{name}.each"))
+            nodes.append(make("Concat", ["count", f"{name}.each"], [f"{name}.shape"], axis=0))
+            nodes.append(make("Expand", [name, f"{name}.shape"], [f"{name}.all"]))
+    return nodes
 
 
 def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
-    import onnx
-
     examples, batch = graph.examples(), torch.export.Dim("characters")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
@@ -87,7 +115,7 @@ def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
         )
     assert program is not None
     model = program.model_proto
-    nodes, casts = list(model.graph.node), []
+    nodes, casts = _make_optional(model.graph, examples) + list(model.graph.node), []
     for constant in model.graph.initializer:
         values, name = onnx.numpy_helper.to_array(constant), constant.name
         if values.size >= _HALF_PRECISION_FROM and (values.astype("f2") == values).all():

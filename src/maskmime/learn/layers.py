@@ -9,16 +9,18 @@ from torch.nn import functional
 
 
 class Linear(nn.Linear):
-    def __init__(self, inputs: int, outputs: int, gain: float = 1.2) -> None:
-        super().__init__(inputs, outputs)
+    def __init__(self, inputs: int, outputs: int, gain: float = 1.2, *, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
         nn.init.normal_(self.weight, std=gain / inputs**0.5)
-        nn.init.zeros_(self.bias)
+        if bias:
+            nn.init.zeros_(self.bias)
         self.tape: list[tuple[Tensor, Tensor]] | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         if self.tape is None:
             return functional.linear(x, self.weight, self.bias)
-        y = functional.linear(x, self.weight.detach(), self.bias.detach()).requires_grad_()
+        bias = None if self.bias is None else self.bias.detach()
+        y = functional.linear(x, self.weight.detach(), bias).requires_grad_()
         self.tape.append((x.detach(), y))
         return y
 
@@ -32,8 +34,9 @@ class Mlp(nn.Module):
         self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
         self.last = Linear(width, outputs, gain)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = functional.silu(self.first(x))
+    def forward(self, x: Tensor, sensed: Tensor | None = None) -> Tensor:
+        """`sensed` is added to the first layer's output."""
+        x = functional.silu(self.first(x) if sensed is None else self.first(x) + sensed)
         for layer in self.hidden:
             x = x + functional.silu(layer(x))
         result: Tensor = self.last(x)
@@ -64,7 +67,9 @@ class Tape:
         for layer, tape in used:
             x = torch.cat([x.flatten(0, -2) for x, _ in tape])
             dy = torch.cat([next(gradients).flatten(0, -2) for _ in tape])
-            layer.weight.grad, layer.bias.grad = dy.T @ x, dy.sum(0)
+            layer.weight.grad = dy.T @ x
+            if layer.bias is not None:
+                layer.bias.grad = dy.sum(0)
 
 
 def soft_abs(error: Tensor, knee: float) -> Tensor:

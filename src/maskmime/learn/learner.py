@@ -8,8 +8,6 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from maskmime.learn.state import Kinematics
-
 Metrics = dict[str, float]
 _Network = TypeVar("_Network", bound=nn.Module)
 
@@ -56,9 +54,9 @@ def side_by_side(first: Callable[[], Metrics], second: Callable[[], Metrics]) ->
     return metrics | others
 
 
-def twin(network: _Network, kinematics: Kinematics) -> _Network:
+def twin(network: _Network, *shared: object) -> _Network:
     """A copy that one thread can use while another trains the original."""
-    return copy.deepcopy(network, {id(kinematics): kinematics})
+    return copy.deepcopy(network, {id(item): item for item in shared})
 
 
 class RecentRows:
@@ -78,9 +76,17 @@ class RecentRows:
             self.columns[name][rows] = values[ids]
         self.count += len(ids)
 
-    def draw(self, count: int) -> dict[str, Tensor]:
-        """Rows at random: evenly, or in proportion to the column "priority" if there is one."""
+    def draw(self, count: int, shares: Tensor | None = None) -> dict[str, Tensor]:
+        """Rows at random: evenly, or in proportion to the column "priority" if there is one.
+
+        `shares` gives each value of the column "topic" its part of the batch.
+        """
         held = min(self.count, self.capacity)
         chances = self.columns["priority"][:held] if "priority" in self.columns else torch.ones(held)
+        if shares is not None:
+            topics = self.columns["topic"][:held]
+            # A topic that has only just begun is not drawn over and over.
+            totals = torch.zeros_like(shares).index_add_(0, topics, chances).clamp(min=0.01 * chances.sum())
+            chances = chances * (shares / totals)[topics]
         rows = torch.multinomial(chances, count, replacement=True, generator=self.generator)
         return {name: values[rows] for name, values in self.columns.items()}

@@ -8,6 +8,11 @@ from maskmime.learn.state import Kinematics, State
 from maskmime.learn.tracker import state_error
 
 
+def length(vectors: Tensor, dim: int, knee: float) -> Tensor:
+    """Like the norm, but quadratic within `knee` of zero."""
+    return (vectors.square().sum(dim) + knee**2).sqrt() - knee
+
+
 def pose_loss(kinematics: Kinematics, error: Tensor, weights: Tensor | None = None) -> Tensor:
     """Of an error in the features, leaving out where on the floor the root is. `weights` [N, *] can mute parts."""
     points, angles = kinematics.split(error)

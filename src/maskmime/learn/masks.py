@@ -17,14 +17,15 @@ _ENDS = ("pelvis", "head", "left_hand", "right_hand", "left_ankle", "right_ankle
 _LIMB_JOINTS = ("knee", "ankle", "foot", "elbow", "wrist", "hand")
 _SHARES = {
     "full": 0.29,
-    "vr": 0.22,
-    "poses": 0.12,
-    "random": 0.1,
-    "keyframes": 0.05,
-    "limb": 0.12,
-    "named": 0.05,
-    "route": 0.05,
+    "vr": 0.15,
+    "poses": 0.07,
+    "random": 0.07,
+    "keyframes": 0.04,
+    "limb": 0.07,
+    "named": 0.28,
+    "route": 0.03,
 }
+_NAMED = {"pelvis": 0.06, "head": 0.06, "hands": 0.36, "feet": 0.52}
 
 
 class Masks(NamedTuple):
@@ -70,13 +71,13 @@ def _keyframe_times(frames: int, rng: np.random.Generator) -> Array:
     return np.asarray(times[times < frames])
 
 
-def draw_masks(body: Body, frames: int, rng: np.random.Generator) -> Masks:
+def draw_masks(body: Body, frames: int, rng: np.random.Generator, vr_share: float = 0) -> Masks:
     masks = blank(body, frames)
-    kind = rng.choice(list(_SHARES), p=list(_SHARES.values()))
+    kind = "vr" if rng.random() < vr_share else rng.choice(list(_SHARES), p=list(_SHARES.values()))
     if kind == "full":
         masks.lasting[:, : 3 if rng.random() < 0.9 else 2] = True
     elif kind in ("vr", "named"):
-        name = "vr" if kind == "vr" else rng.choice(["pelvis", "head", "hands", "feet"])
+        name = "vr" if kind == "vr" else rng.choice(list(_NAMED), p=list(_NAMED.values()))
         masks.lasting[:] = body.mask_of(name)
     elif kind == "poses":
         masks.keyframes[_keyframe_times(frames, rng)] = True

@@ -1,4 +1,4 @@
-"""Characters in MuJoCo that go from script to script, often from wherever the last one left them."""
+"""Characters in MuJoCo that play scripts, and remember their recent poses."""
 
 import math
 
@@ -6,36 +6,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from maskmime.body import CONTROL_HZ
 from maskmime.control.course import Course
-from maskmime.control.graph import HISTORY_LAGS, NOISE, PLANAR, STYLES
-from maskmime.geometry.rotations import about_axis
+from maskmime.control.graph import HISTORY_LAGS
+from maskmime.geometry.rotations import Array, about_axis
 from maskmime.learn.controller import REMEMBERED
 from maskmime.learn.episodes import Episodes
-from maskmime.learn.errands import draw_errand
-from maskmime.learn.masks import draw_masks
 from maskmime.learn.references import LEAST_FRAMES_LEFT, References
-from maskmime.learn.scripts import LENGTH, Scripts
-from maskmime.learn.state import Kinematics, State, as_tensor
+from maskmime.learn.scripts import NONE, Scripts
+from maskmime.learn.state import Kinematics, as_tensor
 
-_ERRAND_SHARE = 0.36
 _MAX_CLIP_ERROR, _MAX_START_ERROR = 0.5, 0.36
 _MAX_ROUTE_ERROR = 1.0
-_LOWEST_HEAD, _LOWEST_ROOT = 0.5, 0.3
+_LOWEST_HEAD, _LOWEST_ROOT = 0.4, 0.28
 
 
 class Rehearsal(Episodes):
     def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator) -> None:
         super().__init__(references, kinematics, count, generator)
-        self.rng = np.random.default_rng(generator.initial_seed())
         self.scripts = Scripts(references, kinematics, 24 * count)
         self.remembered = kinematics.body.indices(*REMEMBERED)
-        self.hands = kinematics.body.indices(*kinematics.body.joint_sets["hands"])
         self.script = torch.zeros(count, dtype=torch.long)
         self.past = torch.zeros(count, max(HISTORY_LAGS) + 1, 3, len(REMEMBERED))
         """The remembered joints in the world, oldest first and the present last."""
-        self.errands = False
-        self.recast(torch.ones(count, dtype=torch.bool), torch.ones(count, dtype=torch.bool))
 
     @property
     def on_errand(self) -> Tensor:
@@ -47,12 +39,25 @@ class Rehearsal(Episodes):
         points = self.kinematics.world_points(self.state)
         self.past = torch.cat([self.past[:, 1:], points[:, None, :, self.remembered]], 1)
         offsets, errand = self.offsets(), self.on_errand
-        leader = points[:, :2, : self.kinematics.links] * self.scripts.route_mask[self.script, PLANAR, None]
-        lag = (leader.sum(2) - self.scripts.route[self.script, self.ages, :2]).norm(dim=1)
-        down = (points[:, 2, self.head] < _LOWEST_HEAD) | (points[:, 2, 0] < _LOWEST_ROOT)
-        failed = diverged | torch.where(errand, down | (lag > _MAX_ROUTE_ERROR), self.lost(offsets, _MAX_CLIP_ERROR))
+        lag = (self.scripts.leader(self.script, points) - self.scripts.route[self.script, self.ages, :3])[:, :2].norm(
+            dim=1
+        )
+        seat, drilled = self.scripts.seat[self.script], self.scripts.drill[self.script] != NONE
+        lag = torch.where(drilled, (self.state.place - seat[:, :4])[:, :2].norm(dim=1) * seat.any(1), lag)
+        lost = torch.where(errand, lag > _MAX_ROUTE_ERROR, self.lost(offsets, _MAX_CLIP_ERROR))
+        # Being down is no failure in getting up, nor in a clip; it is one on a seat, where it means having slid off.
+        failed = diverged | lost | (self.down() & errand & (~drilled | seat.any(1)))
         self.priorities.note(self.frames[~errand], failed[~errand])
         return failed, torch.where(errand, lag, offsets.norm(dim=1).mean(1))
+
+    def heights(self) -> Tensor:
+        """Of the joints above the ground under the root [N, B]."""
+        heights = self.kinematics.split(self.state.features[:, 0])[0][:, 2, : self.kinematics.links]
+        return heights - self.playground.level(self.state.place)[:, None]
+
+    def down(self) -> Tensor:
+        heights = self.heights()
+        return (heights[:, self.head] < _LOWEST_HEAD) | (heights[:, 0] < _LOWEST_ROOT)
 
     def finished(self) -> Tensor:
         return self.ages >= self.scripts.frames[self.script]
@@ -61,70 +66,29 @@ class Rehearsal(Episodes):
         time_left = self.references.last[self.frames] - self.frames >= LEAST_FRAMES_LEFT
         return torch.where(self.on_errand, error < 0.8 * _MAX_ROUTE_ERROR, (error < _MAX_START_ERROR) & time_left)
 
-    def recast(self, ended: Tensor, failed: Tensor) -> None:
-        """Give new scripts to those whose last has ended."""
-        for who in ended.nonzero()[:, 0].tolist():
-            noise = torch.randn(NOISE, generator=self.generator)
-            if self.errands and self.rng.random() < _ERRAND_SHARE:
-                self._begin_errand(who, noise, fresh=bool(failed[who]) or self.rng.random() < 0.3)
-            else:
-                fresh = bool(failed[who]) or not self.errands or self.rng.random() < 0.88
-                self._begin_clip(who, noise * (self.rng.random() < 0.4), fresh=fresh)
-            self.ages[who] = 0
-        if ended.any():
-            self.refresh()
+    def course(self, who: int) -> Course:
+        x, y, _, w, _, _, k = self.simulator.qpos[who, :7].tolist()
+        return Course(complex(x, y), complex(*self.simulator.qvel[who, :2].tolist()), 2 * math.atan2(k, w))
 
-    def _forget(self, who: int) -> State:
+    def head_height(self, who: int) -> float:
+        x, y, z = self.past[who, -1, :, REMEMBERED.index("head")].tolist()
+        return float(z - self.playground.terrain.level(complex(x, y)))
+
+    def _forget(self, who: int) -> None:
         """Fill a character's history with its present pose, as at the start of a take."""
-        rows = slice(who, who + 1)
-        state: State = self.kinematics(as_tensor(self.simulator.qpos[rows]), as_tensor(self.simulator.qvel[rows]))
-        self.past[who] = self.kinematics.world_points(state)[..., self.remembered]
-        return state.select(0)
+        self.past[who] = as_tensor(self.kinematics.body.kinematics(self.simulator.qpos[who])[0][self.remembered].T)
 
-    def _begin_errand(self, who: int, noise: Tensor, *, fresh: bool) -> None:
-        body, state = self.kinematics.body, self.state.select(who)
-        if fresh:
-            if self.rng.random() < 0.7:
-                self.simulator.qpos[who], self.simulator.qvel[who] = body.standing, 0
-            else:
-                self.place(torch.tensor([who]), self.priorities.draw(1))
-            state = self._forget(who)
-        x, y, cos, sin = state.place.tolist()
-        points = self.kinematics.split(state.features)[0]
-        velocity = complex(*points[1, :2, -1].tolist()) * complex(cos, sin)
-        course = Course(complex(x, y), velocity, math.atan2(sin, cos))
-        errand = draw_errand(body, course, float(points[0, 2, self.head]), LENGTH, self.rng)
-        self.script[who] = self.scripts.add_errand(errand, noise)
+    def start_in(self, who: int, frame: int) -> None:
+        self.place(torch.tensor([who]), torch.tensor([frame]))
+        self._forget(who)
 
-    def _begin_clip(self, who: int, noise: Tensor, *, fresh: bool) -> None:
-        masks = draw_masks(self.kinematics.body, LENGTH, self.rng)
-        shown = np.flatnonzero((masks.lasting | masks.keyframes)[:, PLANAR].any(0))
-        frames = self.priorities.draw(12)
-        if fresh:
-            # A joint that is shown alone teaches little unless it is soon raised.
-            later = self.references.states.features[self.references.later(frames, CONTROL_HZ), 0]
-            raised = (
-                self.kinematics.split(later)[0][:, 2, shown[0]].argmax()
-                if len(shown) == 1 and shown[0] not in (0, self.head)
-                else 0
-            )
-            frames = frames[raised, None]
-            self.place(torch.tensor([who]), frames)
-            self._forget(who)
-        else:
-            # Of a few clips, the one that this state could best join.
-            difference = self.references.states.features[frames] - self.state.features[who]
-            frames = frames[
-                self.kinematics.split(difference)[0].square().sum((2, 3)).matmul(torch.tensor([6.0, 1])).argmin()
-            ]
-            self._carry(who, self.references.states.place[frames])
-            self.frames[who] = frames
-        if not set(self.hands) & set(shown):
-            # The clip sets the carriage here, so a style must not be taught to mean nothing.
-            noise[:STYLES] = 0
-        self.script[who] = self.scripts.add_clip(int(frames), masks, noise)
+    def start_at_rest(self, who: int, pose: Array, position: complex, facing: float) -> None:
+        body = self.kinematics.body
+        pose = body.placed(pose, about_axis(2, facing), np.array([position.real, position.imag, 0]))
+        self.simulator.qpos[who], self.simulator.qvel[who] = body.clear_of(pose, self.playground.terrain.under), 0
+        self._forget(who)
 
-    def _carry(self, who: int, place: Tensor) -> None:
+    def carry(self, who: int, place: Tensor) -> None:
         """Move a character and its history rigidly over the floor, to this place and heading."""
         (x, y, cos, sin), (to_x, to_y, to_cos, to_sin) = self.state.place[who].tolist(), place.tolist()
         turn = about_axis(2, math.atan2(to_sin, to_cos) - math.atan2(sin, cos))

@@ -1,4 +1,4 @@
-"""What each episode asks of the controller, frame by frame: a masked clip, or an errand."""
+"""What each episode asks of the controller, frame by frame: a masked clip, an errand or a drill, and any text."""
 
 from typing import NamedTuple
 
@@ -8,17 +8,41 @@ from torch import Tensor
 from torch.nn import functional
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.graph import GOALS_AHEAD, KEYFRAME_HORIZON, KEYFRAME_SLOTS, NOISE, PLANAR, ROUTE_SLOTS, SLOTS
+from maskmime.control.graph import (
+    GOALS_AHEAD,
+    KEYFRAME_HORIZON,
+    KEYFRAME_SLOTS,
+    NOISE,
+    PLANAR,
+    ROUTE_SLOTS,
+    SEAT_NUMBERS,
+    SLOTS,
+    WORDS,
+)
 from maskmime.learn.controller import Goals, prepare_goals
 from maskmime.learn.errands import Errand
-from maskmime.learn.masks import Masks
+from maskmime.learn.masks import Masks, blank
 from maskmime.learn.references import References
+from maskmime.learn.senses import Surroundings
 from maskmime.learn.state import Kinematics, as_tensor
+from maskmime.motion.captions.vocabulary import MANNER_SLOTS
 
 MAX_FRAMES = 200
 LENGTH = MAX_FRAMES + 2 * KEYFRAME_HORIZON
 """Frames written for each script, so that rollouts from its end still have goals ahead."""
 _NEVER = LENGTH - 1
+NONE = -1
+
+
+class Words(NamedTuple):
+    """What a script's text asks for, as indices in the vocabulary."""
+
+    manner: int = NONE
+    gesture: int = NONE
+    whole_body: bool = False
+    """The gesture takes over the legs too."""
+    clock: int = 0
+    """Frames since the text was given, when the script begins."""
 
 
 class Wanted(NamedTuple):
@@ -65,6 +89,9 @@ class Scripts:
         """The reference frame at which each begins."""
         self.frames = torch.zeros(capacity, dtype=torch.long)
         self.is_errand = torch.zeros(capacity, dtype=torch.bool)
+        self.drill, self.manner, self.gesture, self.clock = torch.zeros(4, capacity, dtype=torch.long)
+        self.whole_body = torch.zeros(capacity, dtype=torch.bool)
+        self.seat, self.text = torch.zeros(capacity, SEAT_NUMBERS), torch.zeros(capacity, WORDS)
         self.noise = torch.zeros(capacity, NOISE)
         self.lasting = torch.zeros(capacity, LENGTH, 3, links, dtype=torch.bool)
         self.keyframes = torch.zeros_like(self.lasting)
@@ -86,6 +113,20 @@ class Scripts:
         for table, mask in zip((self.lasting, self.keyframes, self.route_mask, self.slots), masks, strict=True):
             table[script] = torch.from_numpy(mask)
         self.frames[script], self.noise[script] = frames, noise
+        self.drill[script], self.seat[script] = NONE, 0
+        self.say(script, Words())
+        return script
+
+    def say(self, script: int, words: Words) -> None:
+        self.manner[script], self.gesture[script], self.whole_body[script], self.clock[script] = words
+        self.text[script] = 0
+        for index, first in ((words.manner, 0), (words.gesture, MANNER_SLOTS)):
+            if index != NONE:
+                self.text[script, first + index] = 1
+
+    def add_drill(self, group: int, seat: list[float] | None, frames: int, noise: Tensor) -> int:
+        script = self._add(blank(self.kinematics.body, LENGTH), frames, noise)
+        self.is_errand[script], self.drill[script], self.seat[script] = True, group, as_tensor(seat or 0)
         return script
 
     def add_clip(self, first: int, masks: Masks, noise: Tensor) -> int:
@@ -111,6 +152,16 @@ class Scripts:
 
     def reference_frames(self, scripts: Tensor, times: Tensor) -> Tensor:
         return self.references.later(self.first[scripts], times)
+
+    def leader(self, scripts: Tensor, points: Tensor) -> Tensor:
+        """Of the body's points [..., N, 3, P], the one that is to keep to the route [..., N, 3]."""
+        return (points[..., : self.kinematics.links] * self.route_mask[scripts, PLANAR, None]).sum(-1)
+
+    def surroundings(self, scripts: Tensor, times: Tensor, place: Tensor) -> Surroundings:
+        seconds = (self.clock[scripts] + times)[:, None] / CONTROL_HZ
+        return Surroundings(
+            self.references.playground.height_map(place), self.seat[scripts], self.text[scripts], seconds
+        )
 
     def wanted(self, scripts: Tensor, times: Tensor) -> Wanted:
         """`scripts` broadcasts against `times`."""

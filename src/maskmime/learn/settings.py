@@ -5,6 +5,8 @@ from typing import Literal
 
 from maskmime.errors import InputError
 
+KINDS = ("upright", "floor", "seat")
+"""The kinds of clip that are trained on by default."""
 _MAX_HORIZON = 100
 
 
@@ -73,12 +75,23 @@ class ControllerSettings:
     distilling_rate: float = 1e-3
     rate: float = 4e-4
     """Peak learning rate of the refinement."""
-    distilling_batch: int = 192
-    batch: int = 56
+    distilling_batch: int = 96
+    batch: int = 72
     """Imagined rollouts for each update."""
     horizon: int = 24
     """Frames in an imagined rollout."""
+    compile: bool = False
+    """Compile imagined steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=8e-4, noise=0.08))
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    wordings: int = 200
+    """Captions for each behaviour."""
+    width: int = 256
+    updates: int = 4000
+    rate: float = 2e-3
 
 
 StageSettings = TrackerSettings | ControllerSettings
@@ -89,7 +102,7 @@ class RunSettings:
     minutes: float
     origin: str | None = None
     """A run to take the first weights from, or "pretrained"."""
-    kinds: tuple[str, ...] = ("upright",)
+    kinds: tuple[str, ...] = KINDS
     seed: int = 0
 
 
@@ -105,6 +118,6 @@ def check_settings(settings: object, prefix: str = "--") -> None:
         )
         high = 1 if name in ("discount", "trace", "distilling_share") else _MAX_HORIZON if name == "horizon" else 2**31
         for number in value if isinstance(value, tuple) else [value]:
-            if isinstance(number, int | float) and not low <= number <= high:
+            if type(number) in (int, float) and not low <= number <= high:
                 bounds = f"above 0 and at most {high}" if low == 1e-12 else f"from {low} to {high}"
                 raise InputError(f"{flag} must be {bounds}, not {number}")

@@ -8,6 +8,10 @@ _COVARIANCE_EVERY, _BASIS_EVERY = 3, 48
 _WARM_UP = 50
 
 
+def is_sense(name: str) -> bool:
+    return "senses" in name.split(".")
+
+
 class _Moments(nn.Module):
     """One parameter's statistics. For a matrix, `mean` and `variance` are held in the rotated basis."""
 
@@ -61,7 +65,8 @@ class Soap(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.targets = list(network.parameters())
+        # Checkpoints of format 1 have no senses. With those last, the other moments keep their numbers.
+        self.targets = [weight for name, weight in sorted(network.named_parameters(), key=lambda p: is_sense(p[0]))]
         self.moments = nn.ModuleList(_Moments(target.shape) for target in self.targets)
         self.register_buffer("steps", torch.tensor(0))
 

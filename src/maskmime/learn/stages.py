@@ -13,6 +13,7 @@ from maskmime.learn.export import ControllerGraph, TrackerGraph, export
 from maskmime.learn.learner import Learner
 from maskmime.learn.references import References
 from maskmime.learn.settings import ControllerSettings, TrackerSettings
+from maskmime.learn.staging import stage_everything, stage_terrain
 from maskmime.learn.state import Kinematics
 from maskmime.learn.tracker import Tracker
 from maskmime.learn.tracker_model import ModelBasedTracking
@@ -47,7 +48,7 @@ def tracker_stage(settings: TrackerSettings) -> Stage:
         learner = ModelBasedTracking if settings.learner == "model" else PolicyGradientTracking
         return learner(references, kinematics, settings, seed)
 
-    return Stage("tracker", settings, build, export_tracker)
+    return Stage("tracker", settings, stage_terrain, build, export_tracker)
 
 
 def controller_stage(settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
@@ -60,9 +61,12 @@ def controller_stage(settings: ControllerSettings, run: Path, origin: str | None
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
         if teacher != run:
             checkpoint.copy_weights(teacher, run, "tracker")
-        tracker, dynamics = load_tracker(run, kinematics), Dynamics(kinematics, settings.model.width)
+        tracker, dynamics = (
+            load_tracker(run, kinematics),
+            Dynamics(kinematics, references.playground, settings.model.width),
+        )
         if not checkpoint.restore(dynamics, tensors, "dynamics"):
             dynamics.normaliser.fit(references.sample_features())
         return ControllerLearner(references, tracker, dynamics, settings, seed)
 
-    return Stage("controller", settings, build, export_controller)
+    return Stage("controller", settings, stage_everything, build, export_controller)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from maskmime.body import Body
@@ -25,8 +26,8 @@ def stack_states(states: list[State]) -> State:
     return State(torch.stack([s.features for s in states]), torch.stack([s.place for s in states]))
 
 
-def as_tensor(values: Array) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32)
+def as_tensor(values: ArrayLike) -> Tensor:
+    return torch.from_numpy(np.array(values, np.float32, order="C"))
 
 
 def turn(x: Tensor, y: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
@@ -60,6 +61,10 @@ class Kinematics(nn.Module):
         points += [np.average([levers(*pair) for pair in enumerate(body.mass_centres)], 0, body.masses)]
         self.points = len(points)
         self.soles = slice(links, self.points - 1)
+        sole_links = [body.index(name) for name, sole in body.soles.items() for _ in sole]
+        feet = (body.indices(*body.parts[leg][2:]) for leg in ("left_leg", "right_leg"))
+        self.feet = [[*foot, *(links + i for i, link in enumerate(sole_links) if link in foot)] for foot in feet]
+        """For each foot, its points: the ankle, the toes' joint, and the sole from heel to toe."""
         self.width = 3 * self.points + 3 * links
         self.joints = slice(3 * self.points + 3, self.width)
         self.actuators = len(body.authority)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.control.graph import TRACKER_AHEAD
-from maskmime.learn.layers import Mlp
+from maskmime.learn.layers import Linear, Mlp
 from maskmime.learn.references import References
+from maskmime.learn.senses import GroundSense
 from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn, turn_back
 
 _LEADING = ("pelvis", "left_ankle", "left_foot", "right_ankle", "right_foot", "head", "left_wrist", "right_wrist")
@@ -41,6 +42,13 @@ def state_error(kinematics: Kinematics, state: State, target: State) -> tuple[Te
     return moved - state.features, cos[..., 0, :], sin[..., 0, :]
 
 
+class _Senses(nn.Module):
+    def __init__(self, kinematics: Kinematics, width: int) -> None:
+        super().__init__()
+        self.ground = GroundSense(kinematics)
+        self.read = Linear(self.ground.width, width, 0, bias=False)
+
+
 class Tracker(nn.Module):
     def __init__(self, kinematics: Kinematics, width: int) -> None:
         super().__init__()
@@ -52,6 +60,7 @@ class Tracker(nn.Module):
         self.error_gain = torch.tensor([7, 4, 1.2]).repeat_interleave(counts)
         self.inputs = 2 * kinematics.width + len(self.error_gain) + 3 * len(_LEADING) * (len(TRACKER_AHEAD) - 2) + 2
         self.network = Mlp(self.inputs, width, 3, kinematics.actuators)
+        self.senses = _Senses(kinematics, width)
 
     def cue(self, reference: State) -> Cue:
         """From the reference's states [..., A] at the frames `TRACKER_AHEAD`."""
@@ -64,15 +73,22 @@ class Tracker(nn.Module):
     def cue_at(self, references: References, frames: Tensor) -> Cue:
         return self.cue(references.states.select(references.later(frames[..., None], torch.tensor(TRACKER_AHEAD))))
 
-    def observe(self, state: State, cue: Cue) -> Tensor:
+    def observe(self, state: State, cue: Cue, ground: Tensor) -> Tensor:
+        """`inputs` numbers about the body and the reference, and then the ground's heights."""
+        footing = self.senses.ground.footing(state.features, ground)
         error, cos, sin = state_error(self.kinematics, state, cue.next)
         x, y, z = (cue.travel * 4).unbind(1)
         error = error.flatten(1)[:, : len(self.error_gain)] * self.error_gain
         goal = torch.cat([error, *turn(x, y, cos, sin), z, 5 * sin, 3 - 3 * cos], 1)
-        return torch.cat([self.normaliser(state.features), goal.clamp(-6, 6)], 1)
+        return torch.cat([self.normaliser(footing.features), goal.clamp(-6, 6), footing.heights], 1)
+
+    def act(self, observation: Tensor) -> Tensor:
+        sensed = self.senses.read(self.senses.ground(observation[:, self.inputs :]))
+        action: Tensor = self.network(observation[:, : self.inputs], sensed)
+        return action
 
     def targets(self, cue: Cue, action: Tensor) -> Tensor:
         return torch.addcmul(cue.feed_forward, self.authority, action)
 
-    def forward(self, state: State, cue: Cue) -> Tensor:
-        return self.targets(cue, self.network(self.observe(state, cue)))
+    def forward(self, state: State, cue: Cue, ground: Tensor) -> Tensor:
+        return self.targets(cue, self.act(self.observe(state, cue, ground)))

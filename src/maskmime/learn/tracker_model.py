@@ -29,7 +29,10 @@ class ModelBasedTracking(Learner):
         super().__init__()
         self.references, self.kinematics, self.settings = references, kinematics, settings
         self.acting_rng, self.learning_rng = (torch.Generator().manual_seed(2 * seed + i) for i in range(2))
-        tracker, dynamics = Tracker(kinematics, settings.width), Dynamics(kinematics, settings.model.width)
+        tracker, dynamics = (
+            Tracker(kinematics, settings.width),
+            Dynamics(kinematics, references.playground, settings.model.width),
+        )
         for network in (tracker, dynamics):
             network.normaliser.fit(references.sample_features())
         self.networks = nn.ModuleDict({"tracker": tracker, "dynamics": dynamics})
@@ -69,7 +72,7 @@ class ModelBasedTracking(Learner):
             # Most states are close to the reference, but it is the others that decide whether a clip is lost.
             priority = 0.03 + error.clamp(max=0.15)
             self.starts.add(usable, features=state.features, place=state.place, frames=frames, priority=priority)
-            targets = actor(state, actor.cue_at(self.references, frames))
+            targets = actor(state, actor.cue_at(self.references, frames), episodes.ground())
             targets += exploration(actor.authority, episodes.count, self.settings.model.noise, self.acting_rng)
             diverged = episodes.step(targets)
             offsets = episodes.offsets()
@@ -90,7 +93,9 @@ class ModelBasedTracking(Learner):
         with self.tape.recording():
             for step in range(horizon):
                 cue = cues.at(step)
-                actions.append(tracker.network(tracker.observe(state, cue)))
+                actions.append(
+                    tracker.act(tracker.observe(state, cue, self.references.playground.height_map(state.place)))
+                )
                 state = tame(self.fitter.frozen(state, tracker.targets(cue, actions[-1] + noise[step])))
                 states.append(state)
             action = torch.stack(actions)

@@ -78,7 +78,9 @@ class PolicyGradientTracking(Learner):
         )
 
     def _value(self, observation: Tensor) -> Tensor:
-        value: Tensor = self._pair[1](observation)[..., 0] * (0.1 / (1 - self.settings.discount))
+        value: Tensor = self._pair[1](observation[..., : self._pair[0].inputs])[..., 0] * (
+            0.1 / (1 - self.settings.discount)
+        )
         return value
 
     def _log_chance(self, action: Tensor, mean: Tensor) -> Tensor:
@@ -90,8 +92,8 @@ class PolicyGradientTracking(Learner):
         steps, terms = [], []
         for _ in range(settings.steps):
             cue = tracker.cue_at(episodes.references, episodes.frames)
-            observation = tracker.observe(episodes.state, cue)
-            mean = tracker.network(observation)
+            observation = tracker.observe(episodes.state, cue, episodes.ground())
+            mean = tracker.act(observation)
             action = mean + self.spread * torch.randn(mean.shape, generator=self.rng)
             targets = tracker.targets(cue, action)
             diverged = episodes.step(targets)
@@ -99,7 +101,9 @@ class PolicyGradientTracking(Learner):
             failed = diverged | (distances.amax(1) > _MAX_JOINT_ERROR)
             ended = failed | episodes.expired()
             terms.append(reward_terms(episodes, targets))
-            result = tracker.observe(episodes.state, tracker.cue_at(episodes.references, episodes.frames))
+            result = tracker.observe(
+                episodes.state, tracker.cue_at(episodes.references, episodes.frames), episodes.ground()
+            )
             steps.append(
                 {
                     "observation": observation,
@@ -126,7 +130,7 @@ class PolicyGradientTracking(Learner):
         return {name: values.flatten(0, 1) for name, values in rows.items()}, metrics
 
     def _improve(self, rows: Rows, batch: Tensor, rate: float) -> Metrics:
-        mean, advantage = self._pair[0].network(rows["observation"][batch]), rows["advantage"][batch]
+        mean, advantage = self._pair[0].act(rows["observation"][batch]), rows["advantage"][batch]
         ratio = (self._log_chance(rows["action"][batch], mean) - rows["log_chance"][batch]).exp()
         # L = -min(ratio A, clip(ratio) A)
         loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - _CLIP, 1 + _CLIP) * advantage).mean()

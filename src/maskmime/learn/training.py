@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -20,8 +21,11 @@ from maskmime.errors import InputError
 from maskmime.learn import checkpoint
 from maskmime.learn.checkpoint import Card
 from maskmime.learn.learner import Learner, Metrics, configure_thread
+from maskmime.learn.playground import Playground
 from maskmime.learn.references import References
 from maskmime.learn.settings import RunSettings, StageSettings
+from maskmime.learn.soap import is_sense
+from maskmime.learn.staging import Staging
 from maskmime.learn.state import Kinematics
 from maskmime.motion.clip import Clip
 from maskmime.motion.library import load_library
@@ -34,6 +38,8 @@ _LOG_SECONDS = 15
 class Stage:
     name: str
     settings: StageSettings
+    rehearse: Callable[[Body, Sequence[Clip], Playground, np.random.Generator], Staging]
+    """Makes the references that it needs besides the clips."""
     build: Callable[[References, Kinematics, int], Learner]
     """Makes the learner, given a seed."""
     export: Callable[[Path, Body], None]
@@ -59,10 +65,13 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
     seed = settings.seed + card["iterations"]
     torch.manual_seed(seed)
     kinematics = Kinematics(body)
-    learner = stage.build(References(clips, kinematics), kinematics, seed)
-    del clips
+    rng = np.random.default_rng(seed)
+    playground = Playground(body, rng)
+    staging, clips = stage.rehearse(body, clips, playground, rng), [clip for clip in clips if clip.kind != "seat"]
+    learner = stage.build(References(clips, kinematics, playground, staging), kinematics, seed)
+    del clips, staging
     if saved:
-        _resume(learner, saved[0], same_clips=saved[1]["data"] == card["data"], run=run)
+        _resume(learner, saved[0], saved[1]["format_version"], same_clips=saved[1]["data"] == card["data"], run=run)
         console.print(f"Resuming after {card['minutes']:.1f} minutes")
     elif origin:
         for name, network in learner.networks.items():
@@ -105,7 +114,11 @@ def _card(stage: Stage, body: Body, clips: Sequence[Clip], saved: Card | None, o
     } | progress
 
 
-def _resume(learner: Learner, tensors: checkpoint.Tensors, *, same_clips: bool, run: Path) -> None:
+def _resume(learner: Learner, tensors: checkpoint.Tensors, version_saved: int, *, same_clips: bool, run: Path) -> None:
+    if version_saved == 1:
+        # It has no senses, which begin as if blind, nor their moments.
+        own = learner.state_dict()
+        tensors = {key: own[key] for key in own if is_sense(key) or ".moments." in key} | tensors
     if not same_clips:
         tensors = tensors | {key: value for key, value in learner.state_dict().items() if ".priorities." in key}
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from maskmime.body import Body, humanoid
-from maskmime.errors import InputError, NoMotionError
+from maskmime.errors import InputError, NoMotionError, located
 from maskmime.motion.clip import SUFFIXES, Clip, load_clip, save_clip
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.labels import SPLITS, Labels, find_humanml_index, match_labels, read_index
@@ -100,19 +100,26 @@ def run_import(jobs: Sequence[ImportJob]) -> Iterator[Outcome]:
         pool.shutdown(cancel_futures=True)
 
 
-def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str], fall_back: bool = False) -> list[Clip]:
-    """The clips of one split; with `fall_back`, of the other if that one has none."""
+def read_library(folder: Path, body: Body) -> list[Clip]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; make a library with 'maskmime import'")
-    clips, found = [], set()
-    for path in sorted(folder.rglob("*.npz")):
-        clip = load_clip(path, body)
-        found.add(f"{clip.split}/{clip.kind}")
-        if clip.split == split and clip.kind in kinds:
-            clips.append(replace(clip, name=path.relative_to(folder).with_suffix("").as_posix(), origin=None))
-    if not clips and fall_back:
-        return load_library(folder, body, split=SPLITS[split == SPLITS[0]], kinds=kinds)
-    if not clips:
-        held = f"it holds only {', '.join(sorted(found))}" if found else "fill it with 'maskmime import'"
-        raise InputError(f"{folder}: no clips of split {split!r} and kind {' or '.join(kinds)}; {held}")
-    return clips
+    names = {path: path.relative_to(folder).with_suffix("").as_posix() for path in sorted(folder.rglob("*.npz"))}
+    return [replace(load_clip(path, body), name=name, origin=None) for path, name in names.items()]
+
+
+def select_clips(clips: Sequence[Clip], split: str, kinds: Sequence[str], *, fall_back: bool = False) -> list[Clip]:
+    """Those of one split; with `fall_back`, of the other if that one has none."""
+    chosen = [clip for clip in clips if clip.split == split and clip.kind in kinds]
+    if not chosen and fall_back:
+        return select_clips(clips, SPLITS[split == SPLITS[0]], kinds)
+    if not chosen:
+        found = sorted({f"{clip.split}/{clip.kind}" for clip in clips})
+        held = f"it holds only {', '.join(found)}" if found else "fill it with 'maskmime import'"
+        raise InputError(f"no clips of split {split!r} and kind {' or '.join(kinds)}; {held}")
+    return chosen
+
+
+def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str]) -> list[Clip]:
+    clips = read_library(folder, body)
+    with located(folder):
+        return select_clips(clips, split, kinds)

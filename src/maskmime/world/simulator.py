@@ -1,5 +1,7 @@
 """Many copies of one scene, stepped at the control rate."""
 
+from functools import cached_property
+
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
@@ -27,6 +29,11 @@ class Simulator:
         self.qvel: Array = self._batch.bind("qvel")
         self._ctrl: Array = self._batch.bind("ctrl")
         self.sizes = self.qpos.shape[1], self.qvel.shape[1], self._ctrl.shape[1]
+
+    @cached_property
+    def push(self) -> Array:
+        """[N, 3], live: the force on the root's centre of mass."""
+        return np.asarray(self._batch.bind("xfrc_applied")[:, 1, :3])
 
     def step(self, ctrl: Array, ids: Array | None = None) -> Array:
         """Hold the PD targets for one frame in the simulations `ids` (all by default); return which ones diverged.

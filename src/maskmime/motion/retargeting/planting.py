@@ -6,7 +6,6 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.geometry.kinematics import middle_joint
 from maskmime.geometry.rotations import (
     Array,
     about_axis,
@@ -14,7 +13,6 @@ from maskmime.geometry.rotations import (
     dot,
     frame_from,
     heading,
-    inverse,
     matrix_to_rotvec,
     norm,
     orthonormalise,
@@ -22,14 +20,12 @@ from maskmime.geometry.rotations import (
     rotvec_to_matrix,
     unit,
 )
+from maskmime.motion.legs import bend_leg, sinking
 from maskmime.motion.retargeting.balance import balancing_shift
 from maskmime.motion.retargeting.roles import SIDES
 from maskmime.motion.signals import bridge, fit_curve, ramp, smooth
 
 _, Y, Z = np.eye(3)
-_LEG_AXES = frame_from(-Z, Y)
-_LONGEST_REACH = 0.997
-"""Of a straight leg: near full stretch, a millimetre at the ankle is degrees at the knee."""
 _HARMLESS_SLIP = 0.18
 """As a share of the distance walked."""
 _LEG_GAP = 0.1
@@ -221,24 +217,14 @@ def _crouch(body: Body, feet: list[_Foot], contacts: list[Array], positions: Arr
     """How far the pelvis must sink for the legs to reach their planted feet."""
     need = np.zeros(len(positions))
     for foot, contact in zip(feet, contacts, strict=True):
-        reach = _LONGEST_REACH * norm(body.offsets[foot.links[1:3]]).sum()
-        span = positions[:, foot.links[0]] - foot.ankle
-        allowed = np.sqrt(np.maximum(reach**2 - dot(span[:, :2], span[:, :2]), 0.01))
-        need = np.maximum(need, np.clip(span[:, 2] - allowed, 0, 0.1) * contact)
+        need = np.maximum(need, sinking(body, foot.links, foot.ankle, positions).clip(max=0.1) * contact)
     return smooth(maximum_filter1d(need, 7), 2)
 
 
 def _solve_leg(body: Body, foot: _Foot, positions: Array, rotations: Array) -> None:
     """Write the leg's rotations for the foot's corrected path."""
-    hip, knee, ankle, toes = foot.links
-    thigh, shin = norm(body.offsets[[knee, ankle]])
-    start, axis = positions[:, hip], rotations[:, hip, :, 1]
-    line = unit(foot.ankle - start)
-    end = start + line * np.minimum(norm(foot.ankle - start), _LONGEST_REACH * (thigh + shin))[:, None]
-    middle = middle_joint(start, end, thigh, shin, cross(line, axis))
-    axis = axis - dot(axis, line)[:, None] * line
-    rotations[:, hip] = frame_from(middle - start, axis) @ inverse(_LEG_AXES)
-    rotations[:, knee] = frame_from(end - middle, axis) @ inverse(_LEG_AXES)
+    ankle, toes = foot.links[2:]
+    end = bend_leg(body, foot.links, foot.ankle, positions, rotations)
     rotations[:, ankle] = foot.rotation
     # Toes bend up as far as keeps their tip out of the floor.
     thickness = -body.soles[body.names[toes]][0, 2]

@@ -12,6 +12,7 @@ from maskmime.motion.writers import video
 from maskmime.motion.writers.bvh import write_bvh
 from maskmime.motion.writers.footage import Footage
 from maskmime.motion.writers.glb import write_glb
+from maskmime.motion.writers.scenery import scenery
 
 SUFFIXES = (".smpl.npz", ".npz", ".bvh", ".glb", ".mp4", ".gif")
 MAX_FRAMES = 1_000_000
@@ -48,6 +49,8 @@ def write_motion(path: Path, footage: Footage, fps: float | None = None, *, keep
     elif suffix == ".npz" and fps:
         # Resampled frames are not steps of the simulation, so only the poses are kept.
         write_arrays(path, pose_arrays(body, footage.at_rate(fps), fps))
+    elif suffix == ".glb":
+        write_glb(path, body, footage.at_rate(fps or CONTROL_HZ), fps or CONTROL_HZ, scenery(footage))
     else:
-        write = {".bvh": write_bvh, ".glb": write_glb, ".smpl.npz": write_smpl}[suffix]
+        write = {".bvh": write_bvh, ".smpl.npz": write_smpl}[suffix]
         write(path, body, footage.at_rate(fps or CONTROL_HZ), fps or CONTROL_HZ)

@@ -1,4 +1,4 @@
-"""Draws frames with no screen: the mannequin, its ghost and its goals, from a following camera."""
+"""Draws frames with no screen: the mannequin, its ghost, its goals and its scenery, from a following camera."""
 
 import importlib
 import os
@@ -17,6 +17,7 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat
 from maskmime.motion.timing import frame_times, interpolate, poses_at
 from maskmime.motion.writers.footage import JOINT_MARK, PATH_MARK, Footage
+from maskmime.motion.writers.scenery import Prop, scenery
 
 _MOST_MARKS = 1000
 _NO_DRIVER = (
@@ -46,17 +47,23 @@ def _gl_context(width: int, height: int) -> Iterator[None]:
     raise InputError(_NO_DRIVER)
 
 
-def _numbers(values: Any) -> str:
-    return " ".join(f"{value:.5g}" for value in np.ravel(values))
+def _numbers(values: Any, digits: int = 5) -> str:
+    return " ".join(f"{value:.{digits}g}" for value in np.ravel(values))
 
 
-def _studio(body: Body, figures: int, width: int, height: int) -> mujoco.MjModel:
+def _studio(body: Body, figures: int, props: list[Prop], width: int, height: int) -> mujoco.MjModel:
     parts = shells(body)
     meshes = "".join(
         f'<mesh name="{i}" inertia="shell" vertex="{_numbers(part.vertices)}" normal="{_numbers(part.normals)}" '
         f'face="{_numbers(part.faces)}"/>'
         for i, part in enumerate(parts)
     )
+    meshes += "".join(
+        f'<mesh name="prop{i}" inertia="shell" vertex="{_numbers(prop.triangles, 8)}" '
+        f'normal="{_numbers(prop.normals)}" face="{_numbers(np.arange(prop.triangles.size // 3), 8)}"/>'
+        for i, prop in enumerate(props)
+    )
+    still = "".join(f'<geom mesh="prop{i}" rgba="{_numbers(prop.colour)} 1"/>' for i, prop in enumerate(props))
     materials = "".join(
         f'<material name="{name}" rgba="{_numbers(rgb)} 1" specular="0.25"/>' for name, rgb in COLOURS.items()
     )
@@ -88,7 +95,7 @@ def _studio(body: Body, figures: int, width: int, height: int) -> mujoco.MjModel
 </asset>
 <worldbody>
 <light type="directional" dir="-0.3 0.35 -1" diffuse="0.48 0.47 0.45" specular="0.2 0.2 0.2"/>
-<geom type="plane" size="0 0 1" material="ground"/>{links}
+<geom type="plane" size="0 0 1" material="ground"/>{still}{links}
 </worldbody>
 </mujoco>""")
 
@@ -107,7 +114,7 @@ def _draw_marks(scene: mujoco.MjvScene, marks: Array, time: float, root: Array) 
             geom, mujoco.mjtGeom.mjGEOM_SPHERE, np.full(3, size), point, np.eye(3).ravel(), np.array(colour, np.float32)
         )
         if kind not in (JOINT_MARK, PATH_MARK):
-            tail = np.array([*root[:2], 0.02])
+            tail = np.array([*root[:2], root[2] + 0.02])
             mujoco.mjv_connector(geom, mujoco.mjtGeom.mjGEOM_ARROW, 0.02, tail, tail + 1.2 * np.array(point) + 1e-6)
         geom.category = mujoco.mjtCatBit.mjCAT_DECOR
         scene.ngeom += 1
@@ -121,9 +128,12 @@ def render(footage: Footage, fps: float, width: int, height: int) -> Generator[A
     # The camera keeps to the front and side of the character, swinging round slowly as it turns.
     facing = np.unwrap(heading(body.local_rotations(footage.qpos)[:, 0]))
     eased = [_eased(footage.qpos[:, 0], 20), _eased(footage.qpos[:, 1], 20), _eased(facing, 120)]
+    props = scenery(footage)
+    lowest = body.kinematics(footage.qpos)[0][..., 2].min(1) - 0.02
+    eased.append(_eased(lowest, 25) * any(prop.name.startswith(("Terrain", "Stairs")) for prop in props))
     views = interpolate(np.stack(eased, 1), times)
     with _gl_context(width, height):
-        model = _studio(body, len(figures), width, height)
+        model = _studio(body, len(figures), props, width, height)
         data, scene, camera = (
             mujoco.MjData(model),
             mujoco.MjvScene(model, model.ngeom + _MOST_MARKS),
@@ -137,19 +147,20 @@ def render(footage: Footage, fps: float, width: int, height: int) -> Generator[A
         scene.flags[mujoco.mjtRndFlag.mjRND_FOG], scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 1, 0
         camera.distance, camera.elevation, frame = 4.2, -12, mujoco.MjrRect(0, 0, width, height)
         try:
-            for time, (x, y, facing) in zip(times, views, strict=True):
+            for time, (x, y, facing, ground) in zip(times, views, strict=True):
                 positions, rotations = body.kinematics(
                     np.concatenate([poses_at(body, qpos, time[None]) for qpos in figures])
                 )
                 data.mocap_pos, data.mocap_quat = positions.reshape(-1, 3), matrix_to_quat(rotations).reshape(-1, 4)
-                model.light_pos[0] = x + 1.2, y - 1.4, 4.5
+                model.light_pos[0] = x + 1.2, y - 1.4, ground + 4.5
                 mujoco.mj_kinematics(model, data)
                 mujoco.mj_camlight(model, data)
-                camera.lookat, camera.azimuth = (x, y, 0.92), np.degrees(facing) + 120
+                camera.lookat, camera.azimuth = (x, y, ground + 0.92), np.degrees(facing) + 120
                 mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
                 # As decoration, the ground casts no speckled shadow on itself.
-                scene.geoms[0].category = mujoco.mjtCatBit.mjCAT_DECOR
-                _draw_marks(scene, marks, time, positions[0, 0])
+                for index in [0, *(1 + i for i, prop in enumerate(props) if prop.name.startswith("Terrain"))]:
+                    scene.geoms[index].category = mujoco.mjtCatBit.mjCAT_DECOR
+                _draw_marks(scene, marks, time, np.append(positions[0, 0, :2], ground))
                 mujoco.mjr_render(frame, scene, context)
                 picture = np.empty((height, width, 3), np.uint8)
                 mujoco.mjr_readPixels(picture, None, frame, context)

@@ -1,7 +1,8 @@
-"""Writes binary glTF 2.0: a skinned, animated mannequin on its ground, in metres, Y up and facing +Z."""
+"""Writes binary glTF 2.0: a skinned, animated mannequin and its scenery, in metres, Y up and facing +Z."""
 
 import json
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from maskmime.body import Body
 from maskmime.body.mannequin import COLOURS, shells
 from maskmime.files import write_bytes
 from maskmime.geometry.rotations import Array, dot, unit
+from maskmime.motion.writers.scenery import Prop
 
 _AXES = [1, 2, 0]
 """Which of our axes glTF's X, Y and Z are."""
@@ -82,6 +84,12 @@ def _ground(buffer: _Buffer, qpos: Array) -> Json:
     return {"name": "Ground", "primitives": [primitive]}
 
 
+def _prop(buffer: _Buffer, index: int, prop: Prop) -> Json:
+    vertices = prop.triangles.reshape(-1, 3)
+    primitive = buffer.primitive(vertices, prop.normals, np.arange(len(vertices)), len(COLOURS) + 1 + index)
+    return {"name": prop.name, "primitives": [primitive]}
+
+
 def _animation(buffer: _Buffer, body: Body, qpos: Array, fps: float, name: str) -> Json:
     quats = unit(qpos[:, body.quat_address])
     # Keep each quaternion on the side of the one before, so that no player turns the long way round.
@@ -98,7 +106,7 @@ def _animation(buffer: _Buffer, body: Body, qpos: Array, fps: float, name: str) 
     }
 
 
-def write_glb(path: Path, body: Body, qpos: Array, fps: float) -> None:
+def write_glb(path: Path, body: Body, qpos: Array, fps: float, props: Sequence[Prop] = ()) -> None:
     buffer, links = _Buffer(), range(len(body.names))
     nodes: list[Json] = [
         {"name": body.rig_names[link], "translation": body.offsets[link, _AXES].tolist()} for link in links
@@ -109,6 +117,7 @@ def write_glb(path: Path, body: Body, qpos: Array, fps: float) -> None:
         {"name": "Armature", "children": [0]},
         {"name": "Mannequin", "mesh": 0, "skin": 0},
         {"name": "Ground", "mesh": 1},
+        *({"name": prop.name, "mesh": 2 + index} for index, prop in enumerate(props)),
     ]
     unbind = np.tile(np.eye(4), (len(links), 1, 1))
     unbind[:, 3, :3] = -body.t_pose[:, _AXES]
@@ -118,10 +127,15 @@ def write_glb(path: Path, body: Body, qpos: Array, fps: float) -> None:
         "scenes": [{"nodes": list(range(len(links), len(nodes)))}],
         "nodes": nodes,
         "skins": [{"name": "Armature", "joints": list(links), "inverseBindMatrices": buffer.add(unbind)}],
-        "meshes": [_mannequin(buffer, body), _ground(buffer, qpos)],
+        "meshes": [
+            _mannequin(buffer, body),
+            _ground(buffer, qpos),
+            *(_prop(buffer, *pair) for pair in enumerate(props)),
+        ],
         "materials": [
             *(_material(name, colour, 0.45) for name, colour in COLOURS.items()),
             _material("ground", _GROUND_COLOUR, 0.9),
+            *(_material(prop.name, prop.colour, 0.8) for prop in props),
         ],
         "animations": [_animation(buffer, body, qpos, fps, path.stem)],
         "accessors": buffer.accessors,

@@ -1,0 +1,67 @@
+"""The sentence encoder, all-MiniLM-L6-v2. It is fetched once, the first time that a prompt needs it."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from maskmime.errors import InputError
+from maskmime.geometry.rotations import Array, norm
+
+NAME, WIDTH = "Xenova/all-MiniLM-L6-v2", 384
+FOLDER_VARIABLE = "MASKMIME_ENCODER"
+_FILES = "tokenizer.json", "onnx/model.onnx"
+_BATCH = 64
+
+
+def _fetch() -> list[Path]:
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        return [Path(folder) / name for name in _FILES]
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = [try_to_load_from_cache(NAME, name) for name in _FILES]
+    if all(isinstance(path, str) for path in cached):
+        return [Path(str(path)) for path in cached]
+    print(f"Downloading the sentence encoder {NAME} from Hugging Face (90 MB, once)", file=sys.stderr, flush=True)
+    return [Path(hf_hub_download(NAME, name)) for name in _FILES]
+
+
+@cache
+def _encoder() -> tuple[Any, onnxruntime.InferenceSession]:
+    from tokenizers import Tokenizer
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    try:
+        vocabulary, model = _fetch()
+        tokenizer = Tokenizer.from_file(str(vocabulary)).compile()
+        session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # The hub, the tokenizer and ONNX Runtime share no narrower base class.
+        raise InputError(
+            f"the sentence encoder {NAME} cannot be loaded ({str(error).partition(chr(10))[0][:200]}); connect to "
+            f"the internet once, or set {FOLDER_VARIABLE} to a folder that holds its {' and '.join(_FILES)}"
+        ) from error
+    return tokenizer, session
+
+
+def embed(sentences: Sequence[str]) -> Array:
+    """Unit vectors [N, WIDTH]: the mean over each sentence's tokens."""
+    tokenizer, session = _encoder()
+    order, vectors = (
+        np.argsort([len(sentence) for sentence in sentences]),
+        np.empty((len(sentences), WIDTH), np.float32),
+    )
+    for rows in np.split(order, range(_BATCH, len(order), _BATCH)):
+        encoded = [tokenizer.encode(sentences[row], padding=None).ids for row in rows]
+        lengths = np.array([len(one) for one in encoded])
+        mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
+        ids = np.zeros_like(mask)
+        ids[mask > 0] = np.concatenate(encoded)
+        tokens = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
+        vectors[rows] = (tokens * mask[..., None]).sum(1)
+    return np.asarray(vectors / norm(vectors)[:, None])

@@ -1,0 +1,113 @@
+"""Reads what a scene has besides its goals: the terrain, the objects, the start and the pushes."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.document import Node
+from maskmime.errors import InputError
+from maskmime.geometry.rotations import Array, about_axis, norm
+from maskmime.world import World, height_maps
+from maskmime.world.landscapes import DEFAULT_DIFFICULTY, KINDS, landscape
+from maskmime.world.seats import HIGHEST, LOWEST, SEAT_KINDS, SIZES, USUAL_HEIGHT, Seat
+from maskmime.world.terrain import FLAT, Terrain
+
+MAX_METRES = 10_000
+MAX_DEGREES = 1e6
+MAX_OBJECTS = 100
+MAX_PUSHES = 10_000
+MAX_NEWTONS = 10_000
+_PUSH_SECONDS = 0.2
+
+
+def read_angle(node: Node) -> float:
+    return math.remainder(math.radians(node.number(-MAX_DEGREES, MAX_DEGREES)), math.tau)
+
+
+def _point(fields: Mapping[str, Node]) -> complex:
+    return complex(*fields["position"].numbers(MAX_METRES, 2)) if "position" in fields else 0j
+
+
+def read_terrain(node: Node, folder: Path, around: complex) -> Terrain:
+    if isinstance(node.value, dict):
+        fields = node.fields(("kind", "difficulty", "height_map", "size", "height", "position"))
+    else:
+        is_file = isinstance(node.value, str) and "." in node.value
+        fields = {"height_map" if is_file else "kind": node}
+    if "height_map" not in fields:
+        if "kind" not in fields or set(fields) - {"kind", "difficulty"}:
+            node.fail("takes either 'kind' and 'difficulty', or 'height_map', 'size', 'height' and 'position'")
+        difficulty = fields["difficulty"].number(0, 1) if "difficulty" in fields else DEFAULT_DIFFICULTY
+        return landscape(fields["kind"].choice("terrain", KINDS), difficulty, around)
+    if fields.keys() & {"kind", "difficulty"}:
+        node.fail("a height map has no 'kind' or 'difficulty'; give it a 'size' and a 'height'")
+    size = fields["size"].number(1, MAX_METRES) if "size" in fields else None
+    height = fields["height"].number(0, height_maps.MAX_RISE) if "height" in fields else None
+    path, centre = folder / fields["height_map"].text(), _point(fields)
+    try:
+        return height_maps.read_height_map(path, size, height, centre)
+    except InputError as error:
+        fields["height_map"].fail(str(error))
+
+
+def read_objects(node: Node, terrain: Terrain) -> dict[str, Seat]:
+    seats: dict[str, Seat] = {}
+    if len(node.items()) > MAX_OBJECTS:
+        node.fail(f"past the limit of {MAX_OBJECTS} objects")
+    for item in node.items():
+        fields = item.fields(("name", "kind", "position", "facing", "seat_height"), ["kind", "position"])
+        kind, position = fields["kind"].choice("kind", SEAT_KINDS), _point(fields)
+        name = fields["name"].label() if "name" in fields else kind
+        if name in seats:
+            item.fail(f"another object is already named {name!r}; give each a 'name' of its own")
+        facing = read_angle(fields["facing"]) if "facing" in fields else 0
+        height = fields["seat_height"].number(LOWEST, HIGHEST) if "seat_height" in fields else USUAL_HEIGHT
+        seats[name] = Seat(kind, position, facing, height, float(terrain.height(position)), *SIZES[kind])
+    return seats
+
+
+def standing_on(body: Body, terrain: Terrain, position: complex, facing: float, *, lying: bool = False) -> Array:
+    pose = body.lying if lying else body.standing
+    pose = body.placed(pose, about_axis(2, facing), np.array([position.real, position.imag, 0]))
+    return pose if terrain.is_flat else body.clear_of(pose, terrain.under)
+
+
+def read_setting(fields: Mapping[str, Node], body: Body, folder: Path) -> tuple[World, dict[str, Seat], Array]:
+    """From a scene's "terrain", "objects" and "start": the world, its seats by name, and the first `qpos`."""
+    start = fields["start"].fields(("position", "facing", "pose")) if "start" in fields else {}
+    position, facing = _point(start), read_angle(start["facing"]) if "facing" in start else 0
+    lying = "pose" in start and start["pose"].choice("pose", ("standing", "lying")) == "lying"
+    terrain = read_terrain(fields["terrain"], folder, position) if "terrain" in fields else FLAT
+    seats = read_objects(fields["objects"], terrain) if "objects" in fields else {}
+    qpos = standing_on(body, terrain, position, facing, lying=lying)
+    for name, seat in seats.items():
+        if any(seat.covers(complex(x, y), 0.06) for x, y, _ in body.kinematics(qpos)[0].tolist()):
+            fields["objects"].fail(f"{name!r} is where the character starts; move it, or the 'start'")
+    return World(terrain, tuple(seats.values())), seats, qpos
+
+
+def read_force(node: Node) -> Array:
+    """x and y, and perhaps z."""
+    return np.array([*node.numbers(MAX_NEWTONS, 2, 3), 0][:3], float)
+
+
+def read_pushes(node: Node, frames: int) -> Array | None:
+    """The force on the pelvis in each frame [frames, 3], if there are pushes."""
+    if len(node.items()) > MAX_PUSHES:
+        node.fail(f"past the limit of {MAX_PUSHES} pushes")
+    forces, length = np.zeros((frames, 3)), frames / CONTROL_HZ
+    for item in node.items():
+        fields = item.fields(("at", "seconds", "from", "to", "force"), ["force"])
+        if set(fields) - {"force", "seconds"} != {"at"} and set(fields) != {"force", "from", "to"}:
+            item.fail("a push takes 'at' and perhaps 'seconds', or else 'from' and 'to'")
+        start = fields["at" if "at" in fields else "from"].number(0, max(0, length - 1 / CONTROL_HZ))
+        seconds = fields["seconds"].number(0.01, math.inf) if "seconds" in fields else _PUSH_SECONDS
+        end = fields["to"].number(start, length) if "to" in fields else min(start + seconds, length)
+        first = round(start * CONTROL_HZ)
+        forces[first : max(first + 1, round(end * CONTROL_HZ))] += read_force(fields["force"])
+    if norm(forces).max() > 2 * MAX_NEWTONS:
+        node.fail(f"together they pass the limit of {2 * MAX_NEWTONS} N")
+    return forces if node.items() else None

@@ -1,0 +1,118 @@
+"""Writes goals into one character's row of the graph's inputs. None is ever shown out of reach."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.course import Course, limited
+from maskmime.control.cues import Following, Hold, Saying
+from maskmime.control.graph import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, seat_row
+from maskmime.control.repose import Bearing
+from maskmime.geometry.rotations import Array
+from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, GESTURES, LOOP_FRAMES, MANNER_SLOTS
+from maskmime.world.seats import Seat
+from maskmime.world.terrain import Terrain
+
+Route = Mapping[int, Course]
+"""By frames ahead, which include `GOALS_AHEAD`."""
+RUN = 0.11
+"""Metres that a run covers in a frame."""
+_CLIP_LEASH = 0.3
+_ARM_LENGTH, _ARM_SIGHT = 0.8, 1.15
+_HEAD_HEIGHTS = 0.7, 1.57
+
+
+class Slate:
+    def __init__(self, body: Body, terrain: Terrain, row: Mapping[str, Array]) -> None:
+        self.body, self.head, self.terrain, self.row = body, body.index("head"), terrain, row
+        self._has_tokens = False
+
+    def wipe(self) -> None:
+        row = self.row
+        row["goal_mask"][:] = row["goal_facing"][:] = 0
+        if self._has_tokens:
+            row["seat"][:] = row["text"][:] = 0
+            self._has_tokens = False
+
+    def show_seat(self, seat: Seat, aim: int) -> None:
+        self.row["seat"][:], self._has_tokens = seat_row(seat, aim), True
+
+    def show_text(self, time: int, cue: Saying, *, seated: bool) -> None:
+        (_, manner, gesture), row, self._has_tokens = cue.reading, self.row, True
+        if manner is not None and not seated:
+            row["text"][:MANNER_SLOTS] = np.arange(MANNER_SLOTS) == manner
+        if gesture is not None and not (seated and GESTURES[gesture].part == "whole"):
+            row["text"][MANNER_SLOTS:] = np.arange(GESTURE_SLOTS) == gesture
+            row["text_time"][0] = (time - cue.start) % LOOP_FRAMES / CONTROL_HZ
+
+    def show_course(self, slot: int, course: Course, leader: int, height: float | None) -> None:
+        row, level = self.row, min(max(height or 0, _HEAD_HEIGHTS[0]), _HEAD_HEIGHTS[1])
+        if height is not None and not self.terrain.is_flat:
+            level += float(self.terrain.level(course.position))
+        row["goal_pos"][slot, leader] = course.position.real, course.position.imag, level
+        row["goal_mask"][slot, PLANAR, leader] = 1
+        row["goal_mask"][slot, HEIGHT, leader] = height is not None
+        row["goal_facing"][slot] = math.cos(course.facing), math.sin(course.facing)
+
+    def show_following(self, time: int, cue: Following, bearing: Bearing, route: Route | None) -> None:
+        now = time - cue.start
+        if not route and not cue.placed:
+            cue.place(self.body, now, bearing.course, self.terrain)
+        # A clip that has got far ahead is shown nearer, or the character would dive after it.
+        leader, here = (0, bearing.course.position) if cue.mask[PLANAR, 0] else (self.head, bearing.head)
+        lag = complex(*cue.positions[now, leader, :2]) - here if cue.mask[PLANAR, leader] and not route else 0
+        excess = lag - limited(lag, _CLIP_LEASH)
+        for slot, ahead in enumerate(GOALS_AHEAD):
+            if time + ahead > cue.end:
+                break
+            frame = now + ahead
+            # Under a route, the clip gives the joints' places about the root, and the route says where the root goes.
+            pose = cue.moved(frame, frame, route[ahead]) if route else (cue.positions[frame], cue.quats[frame])
+            if route and not self.terrain.is_flat:
+                pose[0][:, 2] += self.terrain.level(route[ahead].position)
+            self._show(slot, cue.mask, pose[0] - (excess.real, excess.imag, 0) if excess else pose[0], pose[1])
+            if not slot:
+                cue.asked_positions[frame], cue.asked_quats[frame] = pose
+        cue.placed = not route
+
+    def show_holds(self, time: int, holds: Sequence[tuple[Hold, Array]], root: complex, route: Route | None) -> None:
+        """Each hold comes with the positions in the world that are to be shown for it."""
+        arrivals: list[int] = []
+        for hold, positions in holds:
+            left = hold.arrival - time
+            if 0 < left <= KEYFRAME_HORIZON and (hold.arrival in arrivals or len(arrivals) < KEYFRAME_SLOTS):
+                arrivals += [hold.arrival] * (hold.arrival not in arrivals)
+                slot = len(GOALS_AHEAD) + arrivals.index(hold.arrival)
+                self.row["goal_time"][slot] = left / CONTROL_HZ
+                self._show_hold(hold, positions, slot, left, root, route)
+            if hold.end > hold.arrival:
+                for slot, ahead in enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start]):
+                    if hold.arrival <= time + ahead:
+                        self._show_hold(hold, positions, slot, ahead, root, route)
+
+    def _show_hold(
+        self, hold: Hold, positions: Array, slot: int, ahead: int, root: complex, route: Route | None
+    ) -> None:
+        if hold.velocities is not None:
+            positions = positions + hold.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
+        if hold.mask[PLANAR].any():
+            hop = min(ahead, GOALS_AHEAD[-1])
+            known, origin = (hop, route[hop].position) if route and hop in route else (0, root)
+            # Beyond what the route fixes, the body is allowed to get there at a run.
+            room = _ARM_LENGTH + (ahead - known) * RUN + (0 if route else 0.7)
+            offsets = positions[:, :2] - (origin.real, origin.imag)
+            distances = np.hypot(offsets[:, 0], offsets[:, 1])
+            nearest = distances[hold.mask[PLANAR]].min()
+            if nearest > room + _ARM_SIGHT - _ARM_LENGTH:
+                return
+            if nearest > room:
+                positions = positions.copy()
+                positions[:, :2] -= offsets * ((nearest - room) / np.maximum(distances, nearest))[:, None]
+        self._show(slot, hold.mask, positions, hold.quats)
+
+    def _show(self, slot: int, mask: Array, positions: Array, quats: Array) -> None:
+        np.copyto(self.row["goal_pos"][slot], positions, where=mask[PLANAR, :, None], casting="same_kind")
+        np.copyto(self.row["goal_quat"][slot], quats, where=mask[-1, :, None], casting="same_kind")
+        np.copyto(self.row["goal_mask"][slot], 1, where=mask)

@@ -1,0 +1,58 @@
+"""Runs episodes of a task. Episode i draws its task, and samples the prior, with seed i."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.cast import ControlledCast, seeded_noise
+from maskmime.control.cues import Cue
+from maskmime.control.director import Director
+from maskmime.control.report import fallen
+from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.geometry.rotations import Array, heading
+from maskmime.world import EMPTY, World
+
+Rng = np.random.Generator
+
+
+class Episode(NamedTuple):
+    seconds: int
+    cues: Sequence[Cue]
+    score: Callable[[Array, Array], Score]
+    """Of the joints' positions [T, B, 3] and the root's heading [T]."""
+    qpos: Array | None = None
+    """The start, if not standing at the origin."""
+    qvel: Array | None = None
+    world: World = EMPTY
+    pushes: Array | None = None
+    may_fall: bool = False
+    name: str = ""
+
+
+def run_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | None) -> Result:
+    """Neighbours that share a world run as one batch."""
+    scores: dict[str, Score] = {}
+    at_rest = np.zeros(3 + 3 * len(body.names))
+    for world, group in groupby(enumerate(episodes), lambda pair: pair[1].world):
+        seeds, batch = zip(*group, strict=True)
+        qpos = np.array([body.standing if one.qpos is None else one.qpos for one in batch])
+        qvel = np.array([at_rest if one.qvel is None else one.qvel for one in batch])
+        directors, noise = [Director(body, one.cues, world) for one in batch], np.array([*map(seeded_noise, seeds)])
+        pushes = None if batch[0].pushes is None else np.stack([one.pushes for one in batch], 1)
+        cast = ControlledCast(body, qpos, qvel, directors, noise, weights)
+        recordings = cast.run([one.seconds * CONTROL_HZ + 1 for one in batch], pushes)
+        for seed, episode, recording in zip(seeds, batch, recordings, strict=True):
+            positions, rotations = body.kinematics(recording.qpos)
+            failed = recording.diverged or (not episode.may_fall and fallen(body, positions, world.terrain).any())
+            scores[f"{episode.name} {seed}".strip()] = (
+                None if failed else episode.score(positions, heading(rotations[:, 0]))
+            )
+    return summarise(scores)
+
+
+def run_task(body: Body, draw: Callable[[Body, Rng], Episode], count: int, weights: str | Path | None) -> Result:
+    return run_episodes(body, [draw(body, np.random.default_rng([1, seed])) for seed in range(count)], weights)

@@ -1,0 +1,53 @@
+"""Which entries of a state's features belong to which part of the body, and a made-up crouch in those terms."""
+
+import torch
+from torch import Tensor
+
+from maskmime.learn.state import Kinematics, as_tensor
+
+_WALKING_HEAD = 0.965
+"""The head's height when nothing says otherwise, as a share of its height when standing."""
+
+
+class Regions:
+    def __init__(self, kinematics: Kinematics) -> None:
+        self.kinematics = kinematics
+        body = kinematics.body
+        self.head, self.hands = body.index("head"), body.indices(*body.joint_sets["hands"])
+        self.ankles = body.indices(*body.joint_sets["feet"])
+        self.upright = _WALKING_HEAD * float(body.kinematics(body.standing)[0][self.head, 2])
+        ancestry = kinematics.ancestry
+        self.arms = torch.stack([self._columns(ancestry[hand] * (1 - ancestry[self.head])) for hand in self.hands])
+        self.upper = self._columns(ancestry[self.head] * (torch.arange(kinematics.links) > 0)) + self.arms.sum(0)
+        self.upper_heights = self.upper * (torch.arange(kinematics.width) // kinematics.points == 2)
+        self.hips = [link for link in body.indices(*body.parts["legs"]) if body.parents[link] == 0]
+        self.legs = self._columns(ancestry[:, self.hips].amax(1))
+        kinematics.split(self.legs)[0][:, kinematics.soles] = 1
+        self.feet = [*body.indices(*body.soles), *range(kinematics.points)[kinematics.soles]]
+        self.hanging = [body.indices(*body.parts[arm][1:]) for arm in ("left_arm", "right_arm")]
+        self.guessed = self.legs.clone()
+        """The entries that a made-up crouch gets only roughly right."""
+        kinematics.split(self.guessed)[0][:, self.feet] = 0
+        kinematics.split(self.guessed)[1].view(-1, 3)[[arm[0] for arm in self.hanging]] = 1
+        self.tilt = slice(3 * kinematics.points, 3 * kinematics.points + 2)
+        self.upper[self.tilt] = 1
+
+    def _columns(self, links: Tensor) -> Tensor:
+        """Which entries of a row of the features belong to these links."""
+        points = torch.nn.functional.pad(links, (0, self.kinematics.points - len(links)))
+        return torch.cat([points.repeat(3), links.repeat_interleave(3)])
+
+    def crouched(self, features: Tensor, depth: Tensor) -> Tensor:
+        """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. Feet step and arms hang as before."""
+        kinematics, bent = self.kinematics, features.clone()
+        (points, angles), before = kinematics.split(bent[:, :, 0]), kinematics.split(features[:, :, 0])[0]
+        angles += depth.sqrt() * as_tensor(kinematics.body.crouch).flatten()
+        points[:] = (kinematics.rotations(bent.flatten(0, 1)).transpose(1, 2).flatten(2) @ kinematics.levers).view_as(
+            points
+        )
+        points[:, :, 2] += before[:, :, 2, :1] - 0.42 * depth
+        points[..., self.feet] = before[..., self.feet]
+        points[:, :, 0, self.feet] += 0.16 * depth.sqrt()
+        for arm in self.hanging:
+            points[..., arm] = before[..., arm] + (points - before)[..., arm[:1]]
+        return bent

@@ -1,0 +1,87 @@
+"""The terrain and seats near a motion, as meshes, read back from the MJCF that its take carries."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from maskmime.errors import InputError
+from maskmime.geometry.rotations import Array, cross, quat_to_matrix, unit
+from maskmime.motion.writers.footage import Footage
+
+Colour = tuple[float, float, float]
+_MARGIN = 7
+_EARTH: tuple[Colour, Colour] = (0.76, 0.8, 0.7), (0.7, 0.75, 0.65)
+_LIFT = 0.002
+"""So that ground at height zero is drawn over the plane."""
+_CORNERS = np.array(list(product((-1, 1), repeat=3)))
+_SIDES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
+_BOX = _CORNERS[[[side[i] for i in half] for side in _SIDES for half in ((0, 1, 2), (0, 2, 3))]]
+
+
+class Prop(NamedTuple):
+    name: str
+    colour: Colour
+    triangles: Array
+    """[F, 3, 3]."""
+
+    @property
+    def normals(self) -> Array:
+        """[3F, 3], one for each corner."""
+        a, b, c = self.triangles.swapaxes(0, 1)
+        return np.asarray(unit(cross(b - a, c - a)).repeat(3, 0))
+
+
+def _numbers(element: ElementTree.Element, key: str, default: str = "") -> Array:
+    values = np.array(element.get(key, default).split(), float)
+    if not (np.abs(values) < 1e6).all():
+        raise ValueError(f"{key} is out of range")
+    return values
+
+
+def _relief(asset: ElementTree.Element, place: Array, low: Array, high: Array) -> Iterator[Prop]:
+    half_x, half_y, span, _ = _numbers(asset, "size")
+    if (np.abs(place[:2] - place[:2].clip(low, high)) > (half_x, half_y)).any():
+        return
+    heights = _numbers(asset, "elevation").reshape(int(asset.attrib["nrow"]), int(asset.attrib["ncol"]))[::-1].T
+    x, y = np.linspace(-half_x, half_x, heights.shape[0]), np.linspace(-half_y, half_y, heights.shape[1])
+    grid = np.stack([*np.meshgrid(x, y, indexing="ij"), heights * span / (heights.max() or 1) + _LIFT], -1) + place
+    i, j = np.nonzero(((grid[1:, 1:, :2] > low) & (grid[:-1, :-1, :2] < high)).all(-1))
+    for tone, colour in enumerate(_EARTH):
+        a, b = (index[(i + j) % 2 == tone] for index in (i, j))
+        corners = np.stack([grid[a, b], grid[a + 1, b], grid[a + 1, b + 1], grid[a, b + 1]], 1)
+        yield Prop(f"Terrain{tone}", colour, corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3))
+
+
+def _props(root: ElementTree.Element, low: Array, high: Array) -> Iterator[Prop]:
+    assets = {asset.get("name"): asset for asset in root.iterfind("asset/hfield")}
+    for geom in root.iterfind("worldbody/geom"):
+        if geom.get("type") == "hfield":
+            yield from _relief(assets[geom.get("hfield")], _numbers(geom, "pos"), low, high)
+        elif geom.get("type") == "box":
+            turn, (red, green, blue, _) = (
+                quat_to_matrix(_numbers(geom, "quat", "1 0 0 0")),
+                _numbers(geom, "rgba").tolist(),
+            )
+            triangles = (_BOX * _numbers(geom, "size")) @ turn.T + _numbers(geom, "pos")
+            triangles[..., 2] = triangles[..., 2].clip(min=-_LIFT)
+            name = geom.get("name", "stairs").partition("_")[0].capitalize()
+            if name == "Stairs":
+                triangles[..., :2] = triangles[..., :2].clip(low, high)
+            if (np.ptp(triangles, axis=(0, 1)) > 0).all():
+                yield Prop(name, (red, green, blue), triangles)
+
+
+def scenery(footage: Footage) -> list[Prop]:
+    if "mjcf" not in footage.arrays:
+        return []
+    low, high = footage.qpos[:, :2].min(0) - _MARGIN, footage.qpos[:, :2].max(0) + _MARGIN
+    merged: dict[tuple[str, Colour], list[Array]] = {}
+    try:
+        for name, colour, triangles in _props(ElementTree.fromstring(str(footage.arrays["mjcf"])), low, high):
+            merged.setdefault((name, colour), []).append(triangles)
+    except (ElementTree.ParseError, ValueError, KeyError, IndexError) as error:
+        raise InputError(f"the take's mjcf cannot be drawn ({error}); simulate it again") from error
+    return [Prop(*key, np.concatenate(parts)) for key, parts in merged.items() if sum(map(len, parts)) > 3]

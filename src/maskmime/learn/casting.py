@@ -30,7 +30,7 @@ class Topic(IntEnum):
     SEAT = 7
 
 
-SHARES = torch.tensor([0.29, 0.09, 0.1, 0.2, 0.06, 0.12, 0.06, 0.08])
+SHARES = torch.tensor([0.38, 0.09, 0.09, 0.16, 0.06, 0.1, 0.04, 0.08])
 """Of the characters, and of the imagined rollouts, for each topic."""
 _ON_TERRAIN: Mix = {"steer": 0.48, "path": 0.44, "stand": 0.03, "reach": 0.05}
 _ON_THE_MOVE: Mix = {"steer": 0.62, "path": 0.3, "stand": 0.08}

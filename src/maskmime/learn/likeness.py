@@ -23,6 +23,8 @@ _PART_WEIGHTS = {"left_arm": 6.0, "right_arm": 6.0, "arms": 4.0, "upper": 3.5, "
 """The pose loss is a mean over the body, so the smaller a gesture's part, the more it must weigh."""
 _ONSET = 15
 """Frames in which a limb goes over to a gesture."""
+_CAPTURE = 0.25
+"""Seconds: a fall is stopped by stepping to where the centre of mass will be by then."""
 
 
 class Target(NamedTuple):
@@ -58,8 +60,9 @@ class Likeness:
             target = self._target(start, State(*(part.detach() for part in states)), wanted, script, times)
         in_world = state_error(kinematics, states, target.states)[0]
         error = torch.where(target.free[:, None, None], target.states.features - states.features, in_world)
-        offset = kinematics.split(error[..., 0, :])[0][..., :2, :]
+        offset, velocity = kinematics.split(error)[0][..., :2, :].unbind(2)
         footing = offset[..., self.regions.ankles].mean(-1) - offset[..., -1]
+        footing = footing - _CAPTURE * ~target.free[:, None] * velocity[..., -1]
         return {
             "pose": pose_loss(kinematics, error, target.weights),
             "drift": target.anchoring * length(target.states.place[..., :2] - states.place[..., :2], -1, 0.05),
@@ -81,6 +84,7 @@ class Likeness:
         footing = self.kinematics.split(reference.features[0] - states.features[0])[0][:, :, :2, self.regions.ankles]
         out_of_step = legs_free & (footing.diff(dim=-1).norm(dim=2)[..., 0] @ torch.tensor([1, 0.16]) > _OUT_OF_STEP)
         weights[legs_free] += 0.7 * self.regions.legs
+        weights[clip & self.regions.legs_alone(wanted.lasting[..., PLANAR, :]).any(0)] += 0.6 * self.regions.upper
         target = Target(reference, weights, errand | out_of_step, (0.4 + 1.2 * keyed) * clip)
         if (free := target.free).any():
             own = start.select(free)

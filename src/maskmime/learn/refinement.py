@@ -16,6 +16,7 @@ from maskmime.learn.state import Kinematics, State, stack_states, turn, turn_bac
 _KEYFRAME_WEIGHT = 9
 """A keyframe counts as much as this many frames of a lasting goal."""
 _ROTATION_EVERY = 3
+_LEGS_SLACK = 0.6
 _LEG_GAP = 0.135
 """Metres to keep between the two legs' axes: the dynamics model sees too few tangles to predict them."""
 
@@ -98,6 +99,8 @@ class Refinement:
             )
 
         distance = length(points[..., :links] - wanted.poses[..., :links], -2, 0.02)
+        # Feet that are held to their goals at any price never take the step that would save a fall.
+        slack = 1 - _LEGS_SLACK * self.likeness.regions.legs_alone(wanted.lasting[..., PLANAR, :])
         # Rotations cost a pass of kinematics, so they are scored on every third frame, in step with the first keyframe.
         phase = wanted.keyframe.amax((-2, -1)).argmax(0) % _ROTATION_EVERY
         steps = (phase + torch.arange(0, len(points), _ROTATION_EVERY)[:, None]).clamp(max=len(points) - 1)
@@ -107,8 +110,8 @@ class Refinement:
         axes = torch.stack([*turn(x, y, cos, sin), z], 1) - wanted.poses[steps, who].flatten(0, 1)[..., links:]
         angle = length(axes.reshape(*steps.shape, 6, links), 2, 0.08)
         return {
-            "position": 6 * (distance * shares(PLANAR)).sum(-1),
-            "rotation": 0.5 * (angle * shares(ROTATION).clamp(max=1)[steps, who]).sum(-1).mean(0),
+            "position": 6 * slack * (distance * shares(PLANAR)).sum(-1),
+            "rotation": 0.5 * (angle * (slack[..., None] * shares(ROTATION).clamp(max=1))[steps, who]).sum(-1).mean(0),
         }
 
     def _route_losses(self, states: State, points: Tensor, wanted: Wanted, script: Tensor) -> dict[str, Tensor]:

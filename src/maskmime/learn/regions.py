@@ -21,7 +21,8 @@ class Regions:
         self.upper = self._columns(ancestry[self.head] * (torch.arange(kinematics.links) > 0)) + self.arms.sum(0)
         self.upper_heights = self.upper * (torch.arange(kinematics.width) // kinematics.points == 2)
         self.hips = [link for link in body.indices(*body.parts["legs"]) if body.parents[link] == 0]
-        self.legs = self._columns(ancestry[:, self.hips].amax(1))
+        self.is_leg = ancestry[:, self.hips].amax(1)
+        self.legs = self._columns(self.is_leg)
         kinematics.split(self.legs)[0][:, kinematics.soles] = 1
         self.feet = [*body.indices(*body.soles), *range(kinematics.points)[kinematics.soles]]
         self.hanging = [body.indices(*body.parts[arm][1:]) for arm in ("left_arm", "right_arm")]
@@ -36,6 +37,10 @@ class Regions:
         """Which entries of a row of the features belong to these links."""
         points = torch.nn.functional.pad(links, (0, self.kinematics.points - len(links)))
         return torch.cat([points.repeat(3), links.repeat_interleave(3)])
+
+    def legs_alone(self, shown: Tensor) -> Tensor:
+        """Whether masks [..., B] show something of the legs, and nothing else."""
+        return (shown @ self.is_leg > 0) & (shown @ (1 - self.is_leg) == 0)
 
     def crouched(self, features: Tensor, depth: Tensor) -> Tensor:
         """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. Feet step and arms hang as before."""

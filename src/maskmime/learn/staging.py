@@ -24,6 +24,8 @@ _MOST_FITTED, _FITTED_SHARE = 130_000, 0.25
 _DESCENTS = 4
 _SETTLING = 12
 """Frames at the end of a descent in which the sitter only straightens up."""
+_LANDED = 35
+"""The frame of a descent at which the seat takes the weight."""
 
 
 class Drill(NamedTuple):
@@ -78,8 +80,9 @@ def _seat_drills(body: Body, playground: Playground, number: int, down: Array, u
     drills = [Drill(sitting, number, SIT), Drill(leaving, number, LEAVE)]
     if seat.kind == "sofa":
         tipping = placed(reclining(body, descent[-1], seat.height))
-        drills.append(Drill(tipping[-4::-1], number, SIT))
-        drills.append(Drill(np.concatenate([sitting[:-4], tipping[2:]]), number, LIE))
+        # A drill that paused on the seat would hold a seated character there for good.
+        straight_on = np.concatenate([sitting[:_LANDED], placed(reclining(body, descent[_LANDED], seat.height))])
+        drills += [Drill(tipping[-4::-1], number, SIT), Drill(tipping, number, LIE), Drill(straight_on, number, LIE)]
     return drills
 
 

@@ -119,7 +119,7 @@ def reclining(body: Body, seated: Array, top: float) -> Array:
     lying = body.placed(_posed(body, np.array([_flat(_CURLED)]))[0], about_axis(0, -np.pi / 2), np.zeros(3))
     lying[:3] = seated[0] - 0.13, seated[1] + 0.14, top + 0.16
     frames = np.arange(52)
-    qpos = blended(body, seated, lying, ramp(frames, -4, 48))
+    qpos = blended(body, seated, lying, ramp(frames, -6, 48))
     # The legs straighten only once they are above the seat's edge.
     late = blended(body, seated, lying, ramp(frames, 24, 50))
     legs = body.quat_address[body.indices(*body.parts["legs"])]

@@ -12,6 +12,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.balance import Balance
 from maskmime.control.course import ACCELERATION, Course, limited
 from maskmime.control.graph import HEIGHT, PLANAR, ROTATION
 from maskmime.control.prompts import Reading
@@ -135,6 +136,7 @@ class Following:
         # The director notes here where the joints were in fact asked to be.
         self.asked_positions, self.asked_quats = self.positions.copy(), self.quats.copy()
         self._flat = self.positions, self.quats
+        self._balance: Balance | None = None
 
     @classmethod
     def of(cls, body: Body, qpos: Array, mask: Array, start: int = 0, *, placed: bool = True) -> "Following":
@@ -146,9 +148,14 @@ class Following:
     def end(self) -> int:
         return self.start + len(self.positions) - 1
 
+    def balance(self, body: Body) -> Balance:
+        self._balance = self._balance or Balance(body, self.mask, self.positions, self.quats)
+        return self._balance
+
     def place(self, body: Body, anchor: int, to: Course, terrain: Terrain) -> None:
         """Move the whole clip, as `moved` does, and set it on the ground."""
         self.positions, self.quats = self.moved(slice(None), anchor, to)
+        self._balance = None
         if terrain.is_flat:
             return
         # These need SciPy, which takes a while to import.

@@ -63,7 +63,10 @@ class Slate:
         # A clip that has got far ahead is shown nearer, or the character would dive after it.
         leader, here = (0, bearing.course.position) if cue.mask[PLANAR, 0] else (self.head, bearing.head)
         lag = complex(*cue.positions[now, leader, :2]) - here if cue.mask[PLANAR, leader] and not route else 0
-        excess = lag - limited(lag, _CLIP_LEASH)
+        balance = None if route else cue.balance(self.body)
+        if balance and (course := balance.course(now, 0j)):
+            lag = course.position - bearing.course.position
+        excess, mask = lag - limited(lag, _CLIP_LEASH), balance.shown(now, bearing.course) if balance else cue.mask
         for slot, ahead in enumerate(GOALS_AHEAD):
             if time + ahead > cue.end:
                 break
@@ -72,7 +75,9 @@ class Slate:
             pose = cue.moved(frame, frame, route[ahead]) if route else (cue.positions[frame], cue.quats[frame])
             if route and not self.terrain.is_flat:
                 pose[0][:, 2] += self.terrain.level(route[ahead].position)
-            self._show(slot, cue.mask, pose[0] - (excess.real, excess.imag, 0) if excess else pose[0], pose[1])
+            self._show(slot, mask, pose[0] - (excess.real, excess.imag, 0) if excess else pose[0], pose[1])
+            if balance and slot >= ROUTE_SLOTS.start and (course := balance.course(frame, -excess)):
+                self.show_course(slot, course, 0, None)
             if not slot:
                 cue.asked_positions[frame], cue.asked_quats[frame] = pose
         cue.placed = not route

@@ -82,10 +82,14 @@ class Likeness:
         legs_free = clip & (keyed < 0.9)
         legs_free &= torch.maximum(wanted.lasting, wanted.keyframe)[..., self.lower_legs].amax((0, 2, 3)) == 0
         footing = self.kinematics.split(reference.features[0] - states.features[0])[0][:, :, :2, self.regions.ankles]
-        out_of_step = legs_free & (footing.diff(dim=-1).norm(dim=2)[..., 0] @ torch.tensor([1, 0.16]) > _OUT_OF_STEP)
+        # A head and two hands say enough of the legs and trunk that those are held more closely to the clip's.
+        headset = legs_free & wanted.lasting[0, :, PLANAR, [self.regions.head, *self.regions.hands]].bool().all(1)
+        misstep = footing.diff(dim=-1).norm(dim=2)[..., 0] @ torch.tensor([1, 0.16])
+        out_of_step = legs_free & (misstep > _OUT_OF_STEP * (1 + 0.5 * headset))
+        weights[headset] += 0.7
         weights[legs_free] += 0.7 * self.regions.legs
         weights[clip & self.regions.legs_alone(wanted.lasting[..., PLANAR, :]).any(0)] += 0.6 * self.regions.upper
-        target = Target(reference, weights, errand | out_of_step, (0.4 + 1.2 * keyed) * clip)
+        target = Target(reference, weights, errand | out_of_step, (0.4 + 1.2 * keyed + 2.5 * headset) * clip)
         if (free := target.free).any():
             own = start.select(free)
             gait, gait_weights = gaits.match(

@@ -16,16 +16,16 @@ GAP = 0.01
 _ENDS = ("pelvis", "head", "left_hand", "right_hand", "left_ankle", "right_ankle")
 _LIMB_JOINTS = ("knee", "ankle", "foot", "elbow", "wrist", "hand")
 _SHARES = {
-    "full": 0.29,
-    "vr": 0.15,
+    "full": 0.27,
+    "vr": 0.22,
     "poses": 0.07,
     "random": 0.07,
     "keyframes": 0.04,
     "limb": 0.07,
-    "named": 0.28,
+    "named": 0.23,
     "route": 0.03,
 }
-_NAMED = {"pelvis": 0.06, "head": 0.06, "hands": 0.36, "feet": 0.52}
+_NAMED = {"pelvis": 0.08, "head": 0.08, "hands": 0.42, "feet": 0.42}
 
 
 class Masks(NamedTuple):
@@ -79,6 +79,7 @@ def draw_masks(body: Body, frames: int, rng: np.random.Generator, vr_share: floa
     elif kind in ("vr", "named"):
         name = "vr" if kind == "vr" else rng.choice(list(_NAMED), p=list(_NAMED.values()))
         masks.lasting[:] = body.mask_of(name)
+        masks.route[PLANAR, 0] = name == "feet" and rng.random() < 0.85
     elif kind == "poses":
         masks.keyframes[_keyframe_times(frames, rng)] = True
     elif kind == "limb":
@@ -103,6 +104,6 @@ def draw_masks(body: Body, frames: int, rng: np.random.Generator, vr_share: floa
             masks.lasting[:] = structured(body, frames, rng, long_gaps=keyed)
         elif rng.random() < 0.6:
             masks.route[PLANAR, 0] = True
-    if kind in ("vr", "named", "random") and rng.random() < 0.15:
+    if kind in ("vr", "named", "random") and not masks.route.any() and rng.random() < 0.15:
         masks.slots[ROUTE_SLOTS] = False
     return masks

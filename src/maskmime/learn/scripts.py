@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from maskmime.body import CONTROL_HZ
+from maskmime.control.balance import feet_alone, route_over_feet
 from maskmime.control.graph import (
     GOALS_AHEAD,
     KEYFRAME_HORIZON,
@@ -140,7 +141,19 @@ class Scripts:
             self.route[script, :, :3] = self.poses[rows, :, int(masks.route[PLANAR].argmax())]
             self.route[script, :, :2] += place[:, :2]
             self.route[script, :, 3:] = place[:, 2:]
+            if feet_alone(self.kinematics.body, masks.lasting[0]):
+                self._route_over_feet(script, rows)
         return script
+
+    def _route_over_feet(self, script: int, rows: Tensor) -> None:
+        """The route that the director would make of the feet, in place of the clip's own."""
+        body, first = self.kinematics.body, self.references.first[rows[0]]
+        around = torch.arange(max(int(first), int(rows[0]) - CONTROL_HZ), int(rows[-1]) + 1)
+        ankles, poses = np.array(body.indices(*body.joint_sets["feet"])), self.poses[around].float().transpose(1, 2)
+        positions = poses[:, ankles] + functional.pad(self.references.states.place[around, None, :2], (0, 1))
+        route = as_tensor(route_over_feet(positions.numpy(), poses[:, ankles + len(body.names)].numpy()))
+        x, y, facing = route[rows - around[0]].unbind(1)
+        self.route[script, :, [0, 1, 3, 4]] = torch.stack([x, y, facing.cos(), facing.sin()], 1)
 
     def add_errand(self, errand: Errand, noise: Tensor) -> int:
         script = self._add(errand.masks, errand.frames, noise)

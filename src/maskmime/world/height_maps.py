@@ -33,7 +33,7 @@ def _read_png(path: Path) -> Array:
         _check_shape(image.size[::-1])
         deep = image.mode.startswith("I")
         grey = np.array(image if deep else image.convert("RGBA").convert("L"), float)
-    return grey / (65535 if deep else 255)
+    return np.asarray(grey / (65535 if deep else 255))
 
 
 def _read_npy(path: Path) -> Array:

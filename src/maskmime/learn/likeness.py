@@ -9,7 +9,7 @@ from maskmime.control.graph import HEIGHT, KEYFRAME_HORIZON, PLANAR, STYLES
 from maskmime.learn.controller import bounded_style
 from maskmime.learn.drills import Drills
 from maskmime.learn.gaits import Gaits, Intent
-from maskmime.learn.losses import length, pose_loss
+from maskmime.learn.losses import balance_loss, length, pose_loss
 from maskmime.learn.scripts import NONE, Scripts, Wanted
 from maskmime.learn.state import State
 from maskmime.learn.survey import MATCHED_AHEAD
@@ -23,8 +23,6 @@ _PART_WEIGHTS = {"left_arm": 6.0, "right_arm": 6.0, "arms": 4.0, "upper": 3.5, "
 """The pose loss is a mean over the body, so the smaller a gesture's part, the more it must weigh."""
 _ONSET = 15
 """Frames in which a limb goes over to a gesture."""
-_CAPTURE = 0.25
-"""Seconds: a fall is stopped by stepping to where the centre of mass will be by then."""
 
 
 class Target(NamedTuple):
@@ -60,14 +58,10 @@ class Likeness:
             target = self._target(start, State(*(part.detach() for part in states)), wanted, script, times)
         in_world = state_error(kinematics, states, target.states)[0]
         error = torch.where(target.free[:, None, None], target.states.features - states.features, in_world)
-        offset, velocity = kinematics.split(error)[0][..., :2, :].unbind(2)
-        footing = offset[..., self.regions.ankles].mean(-1) - offset[..., -1]
-        footing = footing - _CAPTURE * ~target.free[:, None] * velocity[..., -1]
         return {
             "pose": pose_loss(kinematics, error, target.weights),
             "drift": target.anchoring * length(target.states.place[..., :2] - states.place[..., :2], -1, 0.05),
-            # A dive would meet the goals for as long as a rollout lasts, so feet must stay under the centre of mass.
-            "balance": 3 * length(footing, -1, 0.15) * torch.linspace(0.4, 1.6, len(footing))[:, None],
+            "balance": balance_loss(self.regions, error, ~target.free[:, None]),
         }
 
     def _target(self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor) -> Target:

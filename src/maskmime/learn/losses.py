@@ -4,8 +4,14 @@ import torch
 from torch import Tensor
 
 from maskmime.learn.layers import soft_abs
+from maskmime.learn.regions import Regions
 from maskmime.learn.state import Kinematics, State
 from maskmime.learn.tracker import state_error
+
+_CAPTURE = 0.25
+"""Seconds: a fall is stopped by stepping to where the centre of mass will be by then."""
+_STEADY, _STUMBLING = 0.05, 0.15
+"""Metres by which that place misses the reference's."""
 
 
 def length(vectors: Tensor, dim: int, knee: float) -> Tensor:
@@ -30,12 +36,30 @@ def pose_loss(kinematics: Kinematics, error: Tensor, weights: Tensor | None = No
     return (terms if weights is None else terms * weights).sum(-1)
 
 
-def tracking_losses(kinematics: Kinematics, states: State, reference: State) -> dict[str, Tensor]:
+def balance_loss(regions: Regions, error: Tensor, anchored: Tensor | bool = True) -> Tensor:
+    """A dive would meet the goals for as long as a rollout lasts, so feet must stay under the centre of mass.
+
+    The error in that centre's velocity counts only where the target is `anchored` [N, 1] in the world.
+    """
+    offset, velocity = regions.kinematics.split(error)[0][..., :2, :].unbind(2)
+    footing = offset[..., regions.ankles].mean(-1) - offset[..., -1] - _CAPTURE * anchored * velocity[..., -1]
+    return 3 * length(footing, -1, 0.15) * torch.linspace(0.4, 1.6, len(footing))[:, None]
+
+
+def tracking_losses(regions: Regions, states: State, reference: State, actions: Tensor) -> dict[str, Tensor]:
+    kinematics = regions.kinematics
     error, cos, sin = state_error(kinematics, states, reference)
     offset, angles = kinematics.split(error[..., 0, :])
+    # A character that begins in a stumble may step where it must, and pull as hard as that takes.
+    centre = kinematics.split(error[0].detach())[0][..., :2, -1]
+    miss = (centre[:, 0] + _CAPTURE * centre[:, 1]).norm(dim=1, keepdim=True)
+    slack = 0.7 * ((miss - _STEADY) / (_STUMBLING - _STEADY)).clamp(0, 1)
+    weights = 1 - slack * regions.legs
     return {
-        "position": 7 * soft_abs(offset, 0.02).mean((-2, -1)),
-        "pose": pose_loss(kinematics, error),
+        "position": 7 * (soft_abs(offset, 0.02) * kinematics.split(weights)[0]).mean((-2, -1)),
+        "pose": pose_loss(kinematics, error, weights),
+        "balance": balance_loss(regions, error),
+        "effort": 0.8 * ((1 - slack) * actions.square()).mean(-1) + 2 * actions.diff(dim=0).square().mean((0, 2)),
         "attitude": 0.4 * (soft_abs(angles[..., :2], 0.04).sum(-1) + heading_loss(cos, sin)[..., 0]),
     }
 

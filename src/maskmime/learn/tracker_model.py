@@ -9,6 +9,7 @@ from maskmime.learn.layers import Tape
 from maskmime.learn.learner import Learner, Metrics, RecentRows, decay, side_by_side, twin
 from maskmime.learn.losses import tracking_losses
 from maskmime.learn.references import LEAST_FRAMES_LEFT, References
+from maskmime.learn.regions import Regions
 from maskmime.learn.settings import TrackerSettings
 from maskmime.learn.soap import Soap
 from maskmime.learn.state import Kinematics, State, stack_states
@@ -27,7 +28,7 @@ def exploration(authority: Tensor, count: int, size: float, generator: torch.Gen
 class ModelBasedTracking(Learner):
     def __init__(self, references: References, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
         super().__init__()
-        self.references, self.kinematics, self.settings = references, kinematics, settings
+        self.references, self.regions, self.settings = references, Regions(kinematics), settings
         self.acting_rng, self.learning_rng = (torch.Generator().manual_seed(2 * seed + i) for i in range(2))
         tracker, dynamics = (
             Tracker(kinematics, settings.width),
@@ -98,9 +99,7 @@ class ModelBasedTracking(Learner):
                 )
                 state = tame(self.fitter.frozen(state, tracker.targets(cue, actions[-1] + noise[step])))
                 states.append(state)
-            action = torch.stack(actions)
-            losses = tracking_losses(self.kinematics, stack_states(states), cues.next)
-            losses["effort"] = 0.8 * action.square().mean(-1) + 2 * action.diff(dim=0).square().mean((0, 2))
+            losses = tracking_losses(self.regions, stack_states(states), cues.next, torch.stack(actions))
             within_clip = frames < self.references.last[frames]
             means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
             self.tape.backward(torch.stack(list(means.values())).sum())

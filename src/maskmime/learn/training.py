@@ -52,12 +52,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
     configure_thread()
     body = humanoid()
     saved = checkpoint.load_checkpoint(run, stage.name, body)
-    origin = None
-    if settings.origin and not saved:
-        folder = weights_folder(settings.origin)
-        # A folder with only a tracker still serves a new controller, as its teacher.
-        if stage.name == "tracker" or has_stage(folder, stage.name):
-            origin = checkpoint.load_weights(folder, stage.name, body)
+    origin = _origin(weights_folder(settings.origin), stage.name, body) if settings.origin and not saved else None
     clips = load_library(library, body, split="train", kinds=settings.kinds)
     card = _card(stage, body, clips, saved[1] if saved else None, origin[1] if origin else None)
     console.print(f"{len(clips)} clips, {card['data']['hours']} hours, and their mirror images")
@@ -91,6 +86,19 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
             save()
     finally:
         stage.export(run, body)
+
+
+def _origin(folder: Path, stage: str, body: Body) -> tuple[checkpoint.Tensors, Card] | None:
+    if stage != "tracker":
+        # A folder with only a tracker still serves a new controller, as its teacher.
+        return checkpoint.load_weights(folder, stage, body) if has_stage(folder, stage) else None
+    tensors, card = checkpoint.load_weights(folder, stage, body)
+    if has_stage(folder, "controller"):
+        # The controller's dynamics model began as the tracker's, and has seen much more since.
+        later, later_card = checkpoint.load_weights(folder, "controller", body)
+        if later_card["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
+            tensors |= {key: value for key, value in later.items() if key.startswith("dynamics.")}
+    return tensors, card
 
 
 def _card(stage: Stage, body: Body, clips: Sequence[Clip], saved: Card | None, origin: Card | None) -> Card:

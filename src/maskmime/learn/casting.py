@@ -30,7 +30,7 @@ class Topic(IntEnum):
     SEAT = 7
 
 
-SHARES = torch.tensor([0.38, 0.09, 0.09, 0.16, 0.06, 0.1, 0.04, 0.08])
+SHARES = torch.tensor([0.38, 0.08, 0.08, 0.14, 0.06, 0.1, 0.06, 0.1])
 """Of the characters, and of the imagined rollouts, for each topic."""
 _ON_TERRAIN: Mix = {"steer": 0.48, "path": 0.44, "stand": 0.03, "reach": 0.05}
 _ON_THE_MOVE: Mix = {"steer": 0.62, "path": 0.3, "stand": 0.08}
@@ -165,7 +165,7 @@ class Casting:
     def _next_aim(self, number: int, aim: int | None) -> int:
         is_sofa = self.playground.seats[number].kind == "sofa"
         if aim is None:
-            return LIE if is_sofa and self._chance(0.4) else SIT
+            return LIE if is_sofa and self._chance(0.65) else SIT
         return SIT if aim == LIE else LIE if is_sofa and self._chance(0.55) else LEAVE
 
     def _come_to_seat(self, who: int, noise: Tensor) -> int:

@@ -116,13 +116,19 @@ def risings(body: Body) -> list[Array]:
 
 def reclining(body: Body, seated: Array, top: float) -> Array:
     """From a pose that faces +X on a sofa whose surface is at `top`, tip over to lie on the left side."""
-    lying = body.placed(_posed(body, np.array([_flat(_CURLED)]))[0], about_axis(0, -np.pi / 2), np.zeros(3))
-    lying[:3] = seated[0] - 0.13, seated[1] + 0.14, top + 0.16
+    # Everything leans to the backrest, since the way to fail is to roll off the front.
+    on_its_side = about_axis(2, 0.15) @ about_axis(1, -0.2) @ about_axis(0, -np.pi / 2)
+    lying = body.placed(_posed(body, np.array([_flat(_CURLED)]))[0], on_its_side, np.zeros(3))
+    lying[:3] = seated[0] - 0.17, seated[1] + 0.14, top + 0.16
     frames = np.arange(52)
     qpos = blended(body, seated, lying, ramp(frames, -6, 48))
     # The legs straighten only once they are above the seat's edge.
     late = blended(body, seated, lying, ramp(frames, 24, 50))
     legs = body.quat_address[body.indices(*body.parts["legs"])]
     qpos[:, legs] = late[:, legs]
-    qpos[:, 2] += 0.035 * np.sin(np.pi * frames / 48).clip(min=0)
-    return qpos
+    midway = np.sin(np.pi * frames / 48).clip(min=0)
+    qpos[:, 2] += 0.035 * midway
+    rotations = body.kinematics(qpos)[1]
+    trunk = np.setdiff1d(np.arange(len(body.names)), body.indices(*body.parts["legs"]))
+    rotations[:, trunk] = about_axis(1, -0.3 * midway)[:, None] @ rotations[:, trunk]
+    return body.qpos_from(qpos[:, :3], rotations)

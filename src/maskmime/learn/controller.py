@@ -169,9 +169,14 @@ class Controller(nn.Module):
         return torch.addcmul(resting, self.reach, self.decoder(torch.cat([pose, style, 2 * latent], 1), sensed))
 
     def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, around: Surroundings) -> Tensor:
-        footing, sensed = self.senses(state, around)
-        pose, (for_prior, for_decoder) = self.normaliser(footing.features), sensed.split(self.widths, 1)
-        past = past - footing.base[:, None, None] * self.upward
+        return self.act(state, goals, past, noise, *self.senses(state, around))
+
+    def act(
+        self, state: State, goals: Goals, past: Tensor, noise: Tensor, features: Tensor, base: Tensor, sensed: Tensor
+    ) -> Tensor:
+        """The last three are what `senses` gives."""
+        pose, (for_prior, for_decoder) = self.normaliser(features), sensed.split(self.widths, 1)
+        past = past - base[:, None, None] * self.upward
         mean, log_spread = self.prior(pose, state, goals, past, for_prior)
         style, jitter = noise.split([STYLES, LATENT], 1)
         # Only distillation sets the spread: a tracking loss would shrink it to nothing.

@@ -77,10 +77,13 @@ class ControllerGraph(nn.Module):
         goals = prepare_goals(torch.cat([goal_pos.transpose(2, 3), axes], 3), goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
         body_pos = kinematics.world_points(state)[..., : kinematics.links].transpose(1, 2)
-        return {
-            "ctrl": self.controller(state, goals, past, noise, Surroundings(ground, seat, text, text_time)),
-            "body_pos": body_pos,
-        }
+        sensed = self.controller.senses.lazily(state, Surroundings(ground, seat, text, text_time))
+        return {"ctrl": self.controller.act(state, goals, past, noise, *sensed), "body_pos": body_pos}
+
+
+def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
+    """It and its branches."""
+    return [graph, *(part.g for node in graph.node for part in node.attribute if part.HasField("g"))]
 
 
 def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> list[onnx.NodeProto]:
@@ -91,7 +94,7 @@ def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> list[
         if (name := item.name) in OPTIONAL_INPUTS:
             shape = examples[name].shape[1:]
             item.type.tensor_type.shape.dim[0].dim_param = f"{name}_rows"
-            for node in graph.node:
+            for node in (node for part in _graphs(graph) for node in part.node):
                 node.input[:] = [f"{name}.all" if source == name else source for source in node.input]
             graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, *shape), np.float32), name))
             graph.initializer.append(onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{name}.each"))
@@ -103,6 +106,7 @@ def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> list[
 def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
     examples, batch = graph.examples(), torch.export.Dim("characters")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    logging.getLogger("torch.export._trace").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
@@ -111,6 +115,8 @@ def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
             input_names=list(examples),
             output_names=list(graph(**examples)),
             dynamic_shapes=[{0: batch}] * len(examples),
+            # Later sets are reached by a conversion that misses the nodes in branches.
+            opset_version=18,
             verbose=False,
         )
     assert program is not None
@@ -122,8 +128,10 @@ def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
             constant.CopyFrom(onnx.numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
             casts.append(onnx.helper.make_node("Cast", [constant.name], [name], to=onnx.TensorProto.FLOAT))
     # The exporter's notes hold stack traces, with the paths of the machine that ran it.
-    for item in (model.graph, *nodes, *model.graph.input, *model.graph.output, *model.graph.initializer):
-        del item.metadata_props[:]
-    del model.graph.value_info[:], model.graph.node[:]
+    for part in _graphs(model.graph):
+        for item in (part, *part.node, *part.input, *part.output, *part.initializer):
+            del item.metadata_props[:]
+        del part.value_info[:]
+    del model.graph.node[:]
     model.graph.node.extend(casts + nodes)
     write_bytes(path, model.SerializeToString())

@@ -123,8 +123,23 @@ class Senses(nn.Module):
         self.pelvis_height = 2 * kinematics.points
         self.read = Linear(self.ground.width + _SEAT_TOKEN + _TEXT_TOKEN, outputs, 0, bias=False)
 
-    def forward(self, state: State, around: Surroundings) -> tuple[Footing, Tensor]:
+    def forward(self, state: State, around: Surroundings) -> tuple[Tensor, Tensor, Tensor]:
+        """The `features` and `base` of the footing, and what the tokens add to their readers."""
         footing = self.ground.footing(state.features, around.ground)
         seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, around.seat)
         tokens = [self.ground(footing.heights), seat, self.text(around.text, around.text_time)]
-        return footing, self.read(torch.cat(tokens, 1))
+        return footing.features, footing.base, self.read(torch.cat(tokens, 1))
+
+    def lazily(self, state: State, around: Surroundings) -> tuple[Tensor, Tensor, Tensor]:
+        """The same, for a graph, which skips the work when no character has anything to sense."""
+
+        def sensing(features: Tensor, place: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            return self.forward(State(features, place), Surroundings(*parts))
+
+        def blind(features: Tensor, *_: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            base = features.new_zeros(features.shape[0], 1)
+            return features.flatten(1).clone(), base, base.new_zeros(base.shape[0], self.read.out_features)
+
+        told = torch.cat([around.ground.flatten(1), around.seat, around.text], 1).abs().sum() > 0
+        features, base, sensed = torch.cond(told, sensing, blind, (*state, *around))
+        return features, base, sensed

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.graph import LEAVE, LIE, NOISE, PLANAR, SIT, STYLES, seat_row
+from maskmime.geometry.rotations import about_axis
 from maskmime.learn.drills import RISING, Drills, seat_group
 from maskmime.learn.errands import ANY, Mix, arrive, draw_errand
 from maskmime.learn.masks import draw_masks
@@ -30,7 +31,7 @@ class Topic(IntEnum):
     SEAT = 7
 
 
-SHARES = torch.tensor([0.38, 0.08, 0.08, 0.14, 0.06, 0.1, 0.06, 0.1])
+SHARES = torch.tensor([0.38, 0.07, 0.07, 0.12, 0.06, 0.09, 0.12, 0.09])
 """Of the characters, and of the imagined rollouts, for each topic."""
 _ON_TERRAIN: Mix = {"steer": 0.48, "path": 0.44, "stand": 0.03, "reach": 0.05}
 _ON_THE_MOVE: Mix = {"steer": 0.62, "path": 0.3, "stand": 0.08}
@@ -154,10 +155,12 @@ class Casting:
     def _rise(self, who: int, noise: Tensor) -> int:
         frames = self.drills.of_group(RISING)
         frame = self._pick(frames)
-        if self._chance(0.3):
+        if self._chance(0.35):
             self.stage.start_in(who, frame)
         else:
-            pose = self.references.qpos[self.references.first[frame]].numpy() if self._chance(0.65) else self.body.lying
+            pose = self.references.qpos[self.references.first[frame]].numpy() if self._chance(0.45) else self.body.lying
+            if pose is self.body.lying:
+                pose = self.body.placed(pose, about_axis(0, self.rng.uniform(0, math.tau)), np.zeros(3))
             spot = self.playground.spot(self.rng) if self._chance(0.15) else 0j
             self.stage.start_at_rest(who, pose, spot, self.rng.uniform(0, math.tau))
         return self.scripts.add_drill(RISING, None, int(self.rng.integers(80, 135)), noise)

@@ -146,9 +146,11 @@ class ControllerLearner(Learner):
                 targets = student.controller(state, goals, recall(episodes.past), noise, around)
             else:
                 targets = torch.lerp(*self._taught(student, rows, self.acting_rng)[:2], teacher_share)
-            targets += exploration(
+            shake = exploration(
                 student.controller.authority, episodes.count, self.settings.model.noise, self.acting_rng
             )
+            # The model cannot know what a shove against the floor does unless some characters try one.
+            targets += shake * (1 + 1.5 * (casting.topics == Topic.RISING))[:, None]
             failed, error = episodes.advance(targets)
             totals.index_add_(0, casting.topics, torch.stack([torch.ones_like(error), failed, error], 1))
             ended = failed | episodes.finished()

@@ -6,6 +6,7 @@ from torch import Tensor
 from maskmime.body import CONTROL_HZ
 from maskmime.control.graph import HEIGHT, HISTORY_LAGS, PLANAR, ROTATION
 from maskmime.learn.controller import Controller, Goals
+from maskmime.learn.drills import RISING
 from maskmime.learn.dynamics import Dynamics, tame
 from maskmime.learn.layers import soft_abs
 from maskmime.learn.likeness import Likeness
@@ -46,7 +47,8 @@ class Refinement:
         losses = self._goal_losses(states, points, wanted) | self._route_losses(states, points, wanted, script)
         losses |= self.likeness.losses(start, states, wanted, script, times) | self._grace_losses(start, states)
         losses |= self.likeness.treading.losses(states)
-        losses["effort"] = 0.7 * actions.diff(dim=0, n=2).square().mean((0, 2)) + 0.25 * actions.square().mean(2)
+        thrift = torch.where(scripts.drill[script] == RISING, 0.08, 0.25)
+        losses["effort"] = 0.7 * actions.diff(dim=0, n=2).square().mean((0, 2)) + thrift * actions.square().mean(2)
         frames = scripts.reference_frames(script, times[:-1])
         counted = errand | (frames < scripts.references.last[frames])
         return {name: (loss * counted).mean() for name, loss in losses.items()}

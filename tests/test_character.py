@@ -47,7 +47,7 @@ def test_a_timed_target_is_walked_to_and_held():
         (Target("head"), "position"),
         (Target("head", (0, np.nan, 1)), "finite"),
         (Steer(speed=-1), "speed"),
-        ("walk", "Steer or a Target"),
+        ("walk", "a Steer, a Target"),
     ],
 )
 def test_a_bad_goal_is_refused_and_costs_no_time(goal, message):
@@ -65,4 +65,5 @@ def test_example(path, cli, capsys, monkeypatch, tmp_path):
         printed = capsys.readouterr().out
     else:
         printed = cli("animate", path, "-o", "out.bvh")[1]
-    assert "no fall" in printed and "MISSED" not in printed and list(tmp_path.glob("*.bvh"))
+    assert "FELL" in printed if "shove" in path.name else "no fall" in printed and "MISSED" not in printed
+    assert list(tmp_path.glob("*.bvh"))

@@ -15,7 +15,7 @@ def test_the_demo_meets_its_goals_without_pytorch(tmp_path):
     printed = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout
-    assert "no fall" in printed and "MISSED" not in printed and all(word in printed for word in ("path", "reach"))
+    assert "no fall" in printed and "MISSED" not in printed and all(word in printed for word in ("path", "wave", "sit"))
     assert [path.name for path in tmp_path.iterdir()] == ["demo.glb"]
 
 

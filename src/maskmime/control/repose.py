@@ -16,6 +16,8 @@ _RISEN_PELVIS, RISEN_HEAD = 0.88, 1.4
 _SITTING_UP = 0.5
 """How far the head is above the pelvis once the trunk is upright."""
 _SLID_OFF = 0.8
+_ATTEMPT, _REST = 3 * CONTROL_HZ, 20
+"""Frames for which a character tries to sit up, and for which it then lies back before it tries again."""
 _PATIENCE = CONTROL_HZ
 """For every so many frames that a character dithers in front of a seat, it may be further off and still sit down."""
 
@@ -40,7 +42,7 @@ class Repose:
         self.aim = SIT
         self.left_at = -(1 << 40)
         """When the character last stood up from a seat."""
-        self._low = self._dithered = 0
+        self._low = self._dithered = self._trying = 0
 
     def update(
         self, time: int, bearing: Bearing, wanted: Sitting | None, *, called: bool, posing: bool, floored: bool
@@ -63,8 +65,13 @@ class Repose:
             self.arrival = None
 
     def _use(self, time: int, bearing: Bearing, seat: Seat, wanted: Sitting | None, *, called: bool) -> None:
+        reclined = seat.kind == "sofa" and bearing.head_height - bearing.pelvis_height < _SITTING_UP
+        to_sit_up = reclined and (not (wanted.lie and wanted.seat == seat) if wanted else called)
+        self._trying = (self._trying + 1) % (_ATTEMPT + _REST) if to_sit_up else 0
         if abs(bearing.course.position - seat.perch) > _SLID_OFF:
             self.seat = None
+        elif self._trying >= _ATTEMPT:
+            self.aim = LIE
         elif wanted and wanted.seat == seat:
             self.aim = LIE if wanted.lie else SIT
         elif self.aim == LEAVE and bearing.pelvis_height > _RISEN_PELVIS and bearing.head_height > RISEN_HEAD:

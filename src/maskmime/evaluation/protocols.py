@@ -47,8 +47,11 @@ def protocols(
     def task(draw: Callable[[Body, Rng], Episode], paper: str = "", count: int = episodes, needs: str = "") -> Protocol:
         return Protocol("controller", partial(run_task, body, draw, count, weights), paper, needs)
 
-    def seat(use: Use, ground: Kind = "flat", paper: str = "", count: int = episodes) -> Protocol:
-        return Protocol("controller", partial(use_seats, body, use, ground, count, weights), paper, "seat")
+    def seat(use: Use, ground: Kind = "flat", paper: str = "", *, leaves: bool = False) -> Protocol:
+        count = max(1, episodes // 4) if leaves else episodes
+        return Protocol(
+            "controller", partial(use_seats, body, use, ground, count, weights, leaves=leaves), paper, "seat"
+        )
 
     return {
         "tracker": track("tracker", "99.9%, 31.3 mm"),
@@ -73,8 +76,9 @@ def protocols(
         "reach-terrain": task(partial(tasks.reach, world=mixed), "87.3%, 21.7 cm", needs="ground"),
         "sit": seat("sit", paper="96.9%, 10.5 cm, at any moment"),
         "sit-rough": seat("sit", "rough"),
-        "sit-and-leave": seat("leave", count=max(1, episodes // 4)),
+        "sit-and-leave": seat("sit", leaves=True),
         "lie": seat("lie"),
+        "lie-and-leave": seat("lie", leaves=True),
         "text": Protocol("controller", partial(follow_prompts, body, max(1, episodes // 40), weights), needs="text"),
         "get-up": task(falls.get_up),
         "knock-down": task(falls.knock_down, count=max(1, episodes // 4)),

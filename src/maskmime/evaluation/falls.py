@@ -28,9 +28,9 @@ def get_up(body: Body, rng: Rng) -> Episode:
 
 
 def knock_down(body: Body, rng: Rng) -> Episode:
-    """Walking at 1 m/s, it is pushed at 2 s by 500 to 900 N for 0.3 s; from 14 to 16 s it must be walking on."""
+    """Walking at 1 m/s, it is pushed at 2 s by 1,000 to 1,600 N for 0.3 s; from 14 to 16 s it must be walking on."""
     pushes, direction = np.zeros((16 * CONTROL_HZ, 3)), rng.uniform(0, math.tau)
-    pushes[2 * CONTROL_HZ :][:9, :2] = rng.uniform(500, 900) * np.array([math.cos(direction), math.sin(direction)])
+    pushes[2 * CONTROL_HZ :][:9, :2] = rng.uniform(1000, 1600) * np.array([math.cos(direction), math.sin(direction)])
 
     def score(positions: Array, facings: Array) -> Score:
         down, last = fallen(body, positions), slice(14 * CONTROL_HZ, None)

@@ -13,6 +13,7 @@ from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
 from maskmime.cli.takes import animate, convert, demo, track
 from maskmime.cli.train import train_controller, train_text, train_tracker
+from maskmime.cli.train_generator import train_generator
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 _COMMANDS: dict[str, Callable[..., int]] = {
@@ -24,6 +25,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "train tracker": train_tracker,
     "train controller": train_controller,
     "train text": train_text,
+    "train generator": train_generator,
     "eval": evaluate,
 }
 

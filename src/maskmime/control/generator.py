@@ -1,0 +1,186 @@
+"""Text to kinematic targets: runs the generator's graph a chunk at a time, each chunk going on from the last."""
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import Body
+from maskmime.control.graph import PARTS
+from maskmime.control.policy import Policy
+from maskmime.control.prompts import Reading, check_prompt, load_reader
+from maskmime.control.weights import PRETRAINED, has_stage, read_card, weights_folder
+from maskmime.errors import InputError, PromptWarning
+from maskmime.geometry.rotations import Array, about_axis, heading
+from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES
+
+STAGE = "generator"
+CHUNK = 10
+"""Frames that the graph is given, and frames that it gives."""
+SIDES = ("left", "right")
+ARM_BEHAVIOURS = {
+    "wave": ("wave",),
+    "punch": ("punch",),
+    "raise": ("raise", "cheer"),
+    "hold out": ("spread",),
+    "point": ("point",),
+    "drink": ("drink",),
+    "hand on hip": ("akimbo",),
+    "cross arms": ("fold",),
+}
+"""In the order of the input `arms`, each with the vocabulary's actions that mean it."""
+_OF_ACTION = {action: name for name, actions in ARM_BEHAVIOURS.items() for action in actions}
+BODY_BEHAVIOURS = (
+    *(gesture.name for gesture in GESTURES if gesture.part == "whole"),
+    *(manner.name for manner in MANNERS),
+    *(pace.name for pace in PACES[1:] if math.isinf(pace.seconds)),
+)
+"""In the order of the input `whole`. With none of them, the body stands at ease."""
+TERMS = 6
+"""Numbers that describe one coordinate's course over a chunk."""
+
+_IN_FULL = {
+    "hold out": "hold the arms out",
+    "hold it out": "hold the arms out",
+    "spread": "spread the arms",
+    "raise": "raise a hand",
+    "lift": "lift an arm",
+    "reach out": "reach forward with the right hand",
+    "aim": "aim with the right hand",
+    "hand on hip": "put the hands on the hips",
+    "cross arms": "cross the arms",
+    "wave with both hands": "wave",
+}
+"""Words that leave it to the parts to say what moves, with a trained phrase that means the same of an arm."""
+
+
+def noise_width(body: Body) -> int:
+    return 3 * TERMS * (len(body.parts["arms"]) + len(body.names) + 1)
+
+
+class Request(NamedTuple):
+    """What a prompt asks of the generator."""
+
+    arm: str | None = None
+    sides: tuple[str, ...] = ()
+    """The arms that do it."""
+    whole: str | None = None
+
+    def __str__(self) -> str:
+        arm = self.arm and f"{self.arm} ({' and '.join(self.sides)})"
+        return " + ".join(name for name in (self.whole, arm) if name) or PACES[0].name
+
+    def inputs(self) -> dict[str, Array]:
+        arms = [[side in self.sides and name == self.arm for name in ARM_BEHAVIOURS] for side in SIDES]
+        whole = [name == self.whole for name in BODY_BEHAVIOURS]
+        return {"arms": np.array([arms], np.float32), "whole": np.array([whole], np.float32)}
+
+
+def _sides(prompt: str, parts: Sequence[str], limb: str, behaviour: str) -> tuple[str, ...]:
+    """The parts pick the side. The prompt may choose only between two that they allow."""
+    allowed = tuple(side for side in SIDES if f"{side}_{limb}" in parts)
+    if not allowed:
+        raise InputError(
+            f"{prompt!r} was read as {behaviour!r}, which needs left_{limb}, right_{limb} or {limb}s among the parts"
+        )
+    named = re.findall(r"\b(left|right)[ -](?:hand|arm|fist|finger|punch|jab|hook|cross|leg|foot|kick)", prompt.lower())
+    return tuple(side for side in allowed if side in named) or allowed
+
+
+def _request(prompt: str, parts: Sequence[str], reading: Reading) -> tuple[Request, list[str]]:
+    """And what else the prompt asked for, which the whole body cannot do at the same time."""
+    request, wanted = Request(), []
+    if reading.gesture is not None:
+        gesture = GESTURES[reading.gesture]
+        if arm := _OF_ACTION.get(gesture.action):
+            # The reader knows no wave of two arms, and takes it for both being raised or spread.
+            arm = "wave" if gesture.part == "arms" and re.search(r"\bwav(e|ing)", prompt.lower()) else arm
+            request = Request(arm, _sides(prompt, parts, "arm", arm))
+        elif gesture.action == "kick":
+            wanted.append(f"kick with the {_sides(prompt, parts, 'leg', 'kick')[-1]} leg")
+        else:
+            wanted.append(gesture.name)
+    if reading.manner is not None:
+        wanted.append(MANNERS[reading.manner].name)
+    if reading.pace and not (reading.manner is not None and PACES[reading.pace].name == "walk"):
+        wanted.append(PACES[reading.pace].name)
+    return request._replace(whole=next(iter(wanted), None)), wanted[1:]
+
+
+class Stream:
+    """An endless motion for one prompt. Until `begin` is called, it starts from standing."""
+
+    def __init__(self, policy: Policy, body: Body, request: Request, seed: int) -> None:
+        self.request = request
+        self._policy, self._body, self._seed, self._inputs = policy, body, seed, request.inputs()
+        self.begin(body.standing)
+
+    def begin(self, qpos: Array) -> None:
+        """Start again from this pose [nq], moved to the origin, facing 0, on flat ground."""
+        body = self._body
+        if qpos.shape != body.standing.shape or not np.isfinite(qpos).all():
+            raise InputError(f"a pose to begin from must be {len(body.standing)} finite numbers")
+        pose = body.placed(qpos, about_axis(2, -heading(body.local_rotations(qpos)[0])), np.zeros(3))
+        pose[:3] = 0
+        self._held = np.tile(body.clear_of(pose, lambda points: np.zeros(len(points))), (CHUNK, 1))
+        self._first, self._asked = 1 - CHUNK, 0
+        self._rng = np.random.default_rng(self._seed)
+
+    def _next_chunk(self) -> Array:
+        # Single precision would blur the steps of a motion that has gone far.
+        shift = np.zeros(self._held.shape[1])
+        shift[:2] = self._held[-1, :2]
+        noise = self._rng.standard_normal((1, noise_width(self._body)), np.float32)
+        recent = (self._held[None, -CHUNK:] - shift).astype(np.float32)
+        return np.asarray(self._policy(self._inputs | {"qpos": recent, "noise": noise})[0][0] + shift)
+
+    def frames(self, first: int, count: int) -> Array:
+        """`qpos` [count, nq] at the control rate. Frame 0 is the pose begun from; those before `first` are let go."""
+        if first < self._asked or count < 0:
+            raise ValueError(f"cannot give {count} frames from {first}: the stream has reached frame {self._asked}")
+        self._asked = first
+        while self._first + len(self._held) < first + count:
+            spent = min(first - self._first, len(self._held))
+            self._held = np.concatenate([self._held[spent:], self._next_chunk()])
+            self._first += spent
+        return self._held[first - self._first :][:count].copy()
+
+
+class Generator:
+    """The run's own generator, or else the shipped one."""
+
+    def __init__(self, weights: str | Path | None, body: Body) -> None:
+        self._weights, self._body = weights, body
+        self._folder = weights_folder(weights) if has_stage(weights_folder(weights), STAGE) else PRETRAINED
+        learned = read_card(self._folder, STAGE, body).get("behaviours")
+        if not isinstance(learned, list):
+            raise InputError(f"{self._folder}: its generator lists no behaviours; run 'maskmime train generator' again")
+        self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)
+        self._policy = Policy(self._folder, STAGE, body)
+
+    def stream(self, prompt: str, parts: Sequence[str], seed: int) -> Stream:
+        """Motion of the whole body in which these parts do what the prompt says."""
+        if not parts or not set(parts) <= set(PARTS):
+            raise InputError(f"the parts must be some of {', '.join(PARTS)}, not {list(parts)}")
+        words = prompt = check_prompt(prompt)
+        if any(f"{side}_arm" in parts for side in SIDES):
+            words = _IN_FULL.get(" ".join(prompt.lower().split()).rstrip(".!"), prompt)
+        reading, doubt = load_reader(self._weights, self._body).read(words)
+        request, dropped = _request(prompt, parts, reading)
+        for name in (request.arm, request.whole):
+            if name and name not in self.behaviours:
+                raise InputError(
+                    f"{prompt!r} was read as {name!r}, which the generator has not learned; "
+                    f"it knows {', '.join(self.behaviours)}"
+                )
+        if doubt:
+            doubt = f"{prompt!r} is far from all that was trained"
+        elif dropped:
+            doubt = f"{prompt!r} asks for more than the generator can do at once"
+        if doubt:
+            warnings.warn(f"{doubt}; doing the nearest, {str(request)!r}", PromptWarning, stacklevel=2)
+        return Stream(self._policy, self._body, request, seed)

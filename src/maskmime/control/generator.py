@@ -22,6 +22,7 @@ STAGE = "generator"
 CHUNK = 10
 """Frames that the graph is given, and frames that it gives."""
 SIDES = ("left", "right")
+_ARMS = {f"{side}_arm" for side in SIDES}
 ARM_BEHAVIOURS = {
     "wave": ("wave",),
     "punch": ("punch",),
@@ -43,19 +44,16 @@ BODY_BEHAVIOURS = (
 TERMS = 6
 """Numbers that describe one coordinate's course over a chunk."""
 
+_FILLER = re.compile(r"the|your|an?|one|both|it|them|left|right|arms?")
 _IN_FULL = {
-    "hold out": "hold the arms out",
-    "hold it out": "hold the arms out",
-    "spread": "spread the arms",
-    "raise": "raise a hand",
-    "lift": "lift an arm",
-    "reach out": "reach forward with the right hand",
-    "aim": "aim with the right hand",
-    "hand on hip": "put the hands on the hips",
-    "cross arms": "cross the arms",
-    "wave with both hands": "wave",
+    r"hold(ing)? out|spread|((hold|stretch|extend|reach) )?(out )?(to sides?|sideways)": "hold the arms out",
+    r"(rais(e|ing)|lift(ing)?)( up)?|hold(ing)? up|keep raised|up": "raise a hand",
+    r"reach out|aim": "point",
+    r"hands? on hips?": "put the hands on the hips",
+    r"cross|fold": "cross the arms",
+    r"wav(e|ing)( with)?( hands)?": "wave",
 }
-"""Words that leave it to the parts to say what moves, with a trained phrase that means the same of an arm."""
+"""Prompts that leave it to the parts to say what moves, less their filler, with a trained phrase for each."""
 
 
 def noise_width(body: Body) -> int:
@@ -80,6 +78,11 @@ class Request(NamedTuple):
         return {"arms": np.array([arms], np.float32), "whole": np.array([whole], np.float32)}
 
 
+def _said_of_an_arm(prompt: str) -> str:
+    bare = " ".join(word for word in re.findall(r"\w+", prompt.lower()) if not _FILLER.fullmatch(word))
+    return next((phrase for pattern, phrase in _IN_FULL.items() if re.fullmatch(pattern, bare)), prompt)
+
+
 def _sides(prompt: str, parts: Sequence[str], limb: str, behaviour: str) -> tuple[str, ...]:
     """The parts pick the side. The prompt may choose only between two that they allow."""
     allowed = tuple(side for side in SIDES if f"{side}_{limb}" in parts)
@@ -92,7 +95,7 @@ def _sides(prompt: str, parts: Sequence[str], limb: str, behaviour: str) -> tupl
 
 
 def _request(prompt: str, parts: Sequence[str], reading: Reading) -> tuple[Request, list[str]]:
-    """And what else the prompt asked for, which the whole body cannot do at the same time."""
+    """And what else the prompt asked for, which cannot be done at the same time."""
     request, wanted = Request(), []
     if reading.gesture is not None:
         gesture = GESTURES[reading.gesture]
@@ -108,6 +111,9 @@ def _request(prompt: str, parts: Sequence[str], reading: Reading) -> tuple[Reque
         wanted.append(MANNERS[reading.manner].name)
     if reading.pace and not (reading.manner is not None and PACES[reading.pace].name == "walk"):
         wanted.append(PACES[reading.pace].name)
+    if request.arm and set(parts) <= _ARMS:
+        # The body stays calm. A plain walk is no loss, since "punch forward" is read as one.
+        return request, [name for name in wanted if name != "walk"]
     return request._replace(whole=next(iter(wanted), None)), wanted[1:]
 
 
@@ -166,9 +172,8 @@ class Generator:
         """Motion of the whole body in which these parts do what the prompt says."""
         if not parts or not set(parts) <= set(PARTS):
             raise InputError(f"the parts must be some of {', '.join(PARTS)}, not {list(parts)}")
-        words = prompt = check_prompt(prompt)
-        if any(f"{side}_arm" in parts for side in SIDES):
-            words = _IN_FULL.get(" ".join(prompt.lower().split()).rstrip(".!"), prompt)
+        prompt = check_prompt(prompt)
+        words = _said_of_an_arm(prompt) if _ARMS & set(parts) else prompt
         reading, doubt = load_reader(self._weights, self._body).read(words)
         request, dropped = _request(prompt, parts, reading)
         for name in (request.arm, request.whole):

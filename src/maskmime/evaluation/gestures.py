@@ -6,7 +6,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, about_axis, heading, norm
+from maskmime.geometry.rotations import Array, about_axis, heading, inverse, norm, rotate
 
 SETTLING_FRAMES = 30
 """The frames at the start that are not judged."""
@@ -24,6 +24,9 @@ class Arm:
         joints = body.indices(f"{side}_shoulder", f"{side}_elbow", f"{side}_hand", "spine3", "head")
         self.shoulder, self.elbow, self.hand, self.chest, self.head = local[:, joints].swapaxes(0, 1)
         self.reach = self.hand - self.shoulder
+        arm = positions[:, joints[2]] - positions[:, joints[0]]
+        self.against_chest = rotate(inverse(rotations[:, joints[3]]), arm)
+        """The reach in the chest's frame."""
 
 
 def _mostly(*conditions: Array) -> bool:
@@ -42,7 +45,8 @@ def _swings(values: Array, least: float) -> int:
 
 
 def _wave(arm: Arm) -> bool:
-    swings = max(_swings(arm.reach[:, axis], 0.1) for axis in (0, 1))
+    # In a walk the chest turns against the pelvis, so an arm that is still against one sways against the other.
+    swings = min(max(_swings(reach[:, axis], 0.1) for axis in (0, 1)) for reach in (arm.reach, arm.against_chest))
     return _mostly(arm.reach[:, 2] > 0, arm.hand[:, 2] > arm.elbow[:, 2]) and swings >= 3
 
 

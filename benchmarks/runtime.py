@@ -51,6 +51,7 @@ def main() -> None:
         "steer": scene({"steer": {}}),
         "path": scene({"path": {"points": [[0, 0], [4, 0], [4, 3], [1, 3]]}}),
         "reach": scene({"reach": {"joint": "right_hand", "position": [0.5, -0.2, 1.2]}}),
+        "adapt": scene({"steer": {}, "adapt": {"parts": ["arms"], "text": "wave"}}),
         "live": live,
         "stairs": lambda: maskmime.animate({"seconds": SECONDS, "terrain": "stairs", "goals": [{"steer": {}}]}),
     }

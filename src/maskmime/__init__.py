@@ -1,12 +1,13 @@
 """Partial goals in, physically simulated humanoid motion out. The names here are the whole public API."""
 
-from maskmime.control.character import Character, Sit, Steer, Target, Text
+from maskmime.control.character import Adapt, Character, Sit, Steer, Target, Text
 from maskmime.control.jobs import animate, convert, track
 from maskmime.control.report import GoalResult, Report
 from maskmime.control.take import Take
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 __all__ = [
+    "Adapt",
     "Character",
     "GoalResult",
     "InputError",

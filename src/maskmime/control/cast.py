@@ -9,7 +9,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course
-from maskmime.control.cues import Cue, Saying, Sitting
+from maskmime.control.cues import Adapting, Cue, Saying, Sitting
 from maskmime.control.director import Director
 from maskmime.control.graph import (
     HISTORY_LAGS,
@@ -30,12 +30,18 @@ from maskmime.world import EMPTY, Simulator, World
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
 _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
+_SHARED = ("qpos", "qvel", "parts", "ground")
+"""The inputs that the adapter has in common with the controller."""
+
+
+def check_seed(seed: int) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"the seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
+    return int(seed)
 
 
 def seeded_noise(seed: int) -> Array:
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
-        raise InputError(f"the seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
-    noise = np.random.default_rng(seed).standard_normal(NOISE)
+    noise = np.random.default_rng(check_seed(seed)).standard_normal(NOISE)
     # Styles are bounded, so this only makes the marked ones more common.
     noise[:STYLES] *= 2
     return noise
@@ -106,7 +112,7 @@ class Cast:
 
 
 class ControlledCast(Cast):
-    """Run by the controller, on the goals that each character's director shows. They share one world."""
+    """Run by the controller and the adapter, on what each character's director shows. They share one world."""
 
     def __init__(
         self,
@@ -119,6 +125,8 @@ class ControlledCast(Cast):
     ) -> None:
         super().__init__(body, qpos, qvel, Policy(weights, "controller", body), directors[0].world)
         self.directors, self.head = directors, body.index("head")
+        self.weights = weights
+        self.adapter: Policy | None = None
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
         rows = ({name: values[who] for name, values in self.inputs.items()} for who in range(len(qpos)))
@@ -135,6 +143,15 @@ class ControlledCast(Cast):
             if any(isinstance(cue, kind) for cue in cues):
                 self.policy.require(names[0], need)
                 self.fed |= {name: self.inputs[name] for name in names}
+        if not self.adapter and any(isinstance(cue, Adapting) for cue in cues):
+            self.hide(0)
+            self.adapter = Policy(self.weights, "adapter", self.body)
+
+    def hide(self, parts: Array | float) -> None:
+        """Hide parts [N, P] from the controller, with no adapter to move them."""
+        self.policy.require("parts", "adapting parts of the body")
+        self.fed["parts"] = self.inputs["parts"]
+        self.fed["parts"][:] = parts
 
     def _targets(self, ids: Array | None) -> Array:
         qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.fed, self.time % _MEMORY
@@ -147,12 +164,24 @@ class ControlledCast(Cast):
             head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
             actual = Course(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
             head, ground = complex(head_x, head_y) + actual.velocity / CONTROL_HZ, grounds[who] if grounds else 0
-            self.directors[who].direct(self.time, Bearing(actual, head, head_z - ground, z - ground), self.slates[who])
+            bearing = Bearing(actual, head, head_z - ground, z - ground)
+            self.directors[who].direct(self.time, bearing, qpos[who], self.slates[who])
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
         ctrl, positions = self.policy(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
         self.past[slice(None) if ids is None else ids, now] = positions
+        if self.adapter:
+            self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
         return ctrl
+
+    def _adapt(self, adapter: Policy, ids: Array, ctrl: Array) -> None:
+        """Replace the PD targets of those characters that have adapted parts."""
+        adapted = {row: own for row, who in enumerate(ids.tolist()) if (own := self.directors[who].adaptation)}
+        if rows := list(adapted):
+            inputs = {name: self.fed[name][ids[rows]] for name in _SHARED if name in self.fed}
+            inputs["ref_qpos"] = np.array([own.ref_qpos for own in adapted.values()], np.float32)
+            inputs["ref_qvel"] = np.array([own.ref_qvel for own in adapted.values()], np.float32)
+            ctrl[rows] = adapter(inputs | {"base_ctrl": ctrl[rows]})[0]
 
 
 class TrackedCast(Cast):

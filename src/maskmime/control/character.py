@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body, humanoid
+from maskmime.control.adapt_goals import AdaptReader, check_overlaps
 from maskmime.control.cast import ControlledCast, Recording, seeded_noise, unstable
 from maskmime.control.course import limited
-from maskmime.control.cues import FOREVER, TOP_SPEED, Cue, Hold, Saying
+from maskmime.control.cues import FOREVER, TOP_SPEED, Adapting, Cue, Hold, Saying
 from maskmime.control.director import Director
 from maskmime.control.jobs import finish_take
 from maskmime.control.report import fallen
 from maskmime.control.scene import MAX_SECONDS, read_joint_goal, read_saying, read_sitting, read_steer
 from maskmime.control.setting import read_force, read_setting
+from maskmime.control.sources import Shelf
 from maskmime.control.take import Take
 from maskmime.document import Node, from_data
 from maskmime.errors import InputError
@@ -66,7 +68,22 @@ class Sit:
     """Lie down on it, if it is a sofa."""
 
 
-Goal = Steer | Target | Text | Sit
+@dataclass(frozen=True)
+class Adapt:
+    """Move some parts as a sentence says or as a clip does, while the rest carries on. Give one of the two.
+
+    The source plays on for as long as an equal goal is given, and the parts blend in and out over half a second.
+    """
+
+    parts: str | Sequence[str]
+    """Of left_arm, right_arm, arms, left_leg, right_leg, legs and torso."""
+    _: KW_ONLY
+    text: str | None = None
+    clip: str | Path | None = None
+    """A motion file, which repeats. A character reads each file once."""
+
+
+Goal = Steer | Target | Text | Sit | Adapt
 
 
 def _node(goal: Goal) -> Node:
@@ -106,6 +123,8 @@ class Character:
         self._cast = ControlledCast(self._body, start[None], np.zeros(1), [self._director], seeded_noise(seed), weights)
         self._holds: dict[int, tuple[int, Hold]] = {}
         self._sayings: dict[str, Saying] = {}
+        self._adapt_reader = AdaptReader(self._body, Shelf(self._body, Path()), weights, int(seed))
+        self._adaptings: dict[str, Adapting] = {}
         self._pushes: dict[int, Array] = {}
         self._frames = [(start, self._cast.simulator.qvel[0].copy(), np.zeros(0))]
         self._record, self._diverged = record, False
@@ -144,6 +163,7 @@ class Character:
         time, holds, sayings = self._cast.time, {}, dict[str, Saying]()
         force = None if push is None else read_force(from_data(push, "push"))
         cues: list[Cue] = []
+        adaptings: dict[str, tuple[Adapting, Node]] = {}
         for goal in goals:
             if isinstance(goal, Steer):
                 cues.append(read_steer(_node(goal), time, FOREVER))
@@ -156,10 +176,21 @@ class Character:
                 cues.append(sayings.setdefault(node.text(), saying))
             elif isinstance(goal, Sit):
                 cues.append(read_sitting(from_data(goal.name, "Sit"), time, FOREVER, self._seats, lie=goal.lie))
+            elif isinstance(goal, Adapt):
+                node = _node(goal)
+                key = repr(node)
+                adapting = self._adaptings.get(key) or self._adapt_reader.read(node, time, FOREVER)
+                adaptings[key] = adapting, node
+                cues.append(adapting)
             else:
-                raise InputError(f"a goal must be a Steer, a Target, a Text or a Sit, not {type(goal).__name__}")
+                raise InputError(
+                    f"a goal must be a Steer, a Target, a Text, a Sit or an Adapt, not {type(goal).__name__}"
+                )
+        if len(adaptings) > 1:
+            check_overlaps(list(adaptings.values()))
         self._cast.prepare_for(cues)
         self._holds, self._sayings = holds, sayings
+        self._adaptings = {key: adapting for key, (adapting, _) in adaptings.items()}
         if force is not None or self._pushes:
             self._cast.simulator.push[0] = 0 if force is None else force
         self._director.recast([*cues, *(hold for _, hold in holds.values())])

@@ -5,16 +5,20 @@ Heights are above the ground beneath, except in a `Following`, which is in the w
 
 import cmath
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.balance import Balance
 from maskmime.control.course import ACCELERATION, Course, limited
-from maskmime.control.graph import HEIGHT, PLANAR, ROTATION
+from maskmime.control.feeds import Feed, clip_feed, text_feed
+from maskmime.control.generator import Generator
+from maskmime.control.graph import HEIGHT, PARTS, PLANAR, ROTATION
+from maskmime.control.parts import chosen
 from maskmime.control.prompts import Reading
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat
 from maskmime.world.seats import Seat
@@ -56,6 +60,12 @@ class Walkway:
     points: list[complex]
     heights: list[float] | None = None
     """The head's, at each point."""
+
+    def begin_at(self, position: complex) -> None:
+        """Make a line of a single point, which means "go there"."""
+        if len(self.points) == 1:
+            self.points.insert(0, position)
+            self.heights = self.heights and self.heights * 2
 
     @cached_property
     def _distances(self) -> list[float]:
@@ -206,4 +216,34 @@ class Saying:
         return complex(pace.forward, pace.leftward) * cmath.rect(1, facing), facing, ACCELERATION
 
 
-Cue = Steering | Walkway | Hold | Following | Sitting | Saying
+class Adapting:
+    """Some parts are to move as a source's do. `parts` are their names, as the user gave them."""
+
+    def __init__(self, body: Body, start: int, end: int, parts: Sequence[str], feed: Feed) -> None:
+        self.start, self.end, self.parts, self.feed = start, end, parts, feed
+        self.prompt = self.reading = ""
+        self.chosen = chosen(body, parts)
+        self.indices: list[int] = np.flatnonzero(self.chosen).tolist()
+        self.streamed: dict[int, tuple[Array, Array]] = {}
+        """By frame: which of its parts were wholly blended in [P], and the pose that they were to have."""
+
+    @classmethod
+    def of_clip(cls, body: Body, start: int, end: int, parts: Sequence[str], qpos: Array) -> "Adapting":
+        return cls(body, start, end, parts, clip_feed(body, qpos, parts))
+
+    @classmethod
+    def of_text(
+        cls, body: Body, start: int, end: int, parts: Sequence[str], prompt: str, generator: Generator, seed: int
+    ) -> "Adapting":
+        stream = generator.stream(prompt, list(compress(PARTS, chosen(body, parts))), seed)
+        cue = cls(body, start, end, parts, text_feed(body, stream))
+        cue.prompt, cue.reading = prompt, str(stream.request)
+        return cue
+
+    def note(self, time: int, blended_in: Sequence[bool], qpos: Array) -> None:
+        """A live goal keeps nothing, since it may never end."""
+        if time < self.end < FOREVER and (own := self.chosen & blended_in).any():
+            self.streamed[time] = own, qpos.astype(np.float32)
+
+
+Cue = Steering | Walkway | Hold | Following | Sitting | Saying | Adapting

@@ -2,7 +2,7 @@
 
 Steering, paths, idling, the pace that a text asks for and the walk to a seat or a distant keyframe all become a route:
 a course that a walker could keep, which stays on a short leash from the character. A character that is down is shown
-nothing, which the controller takes as "get up".
+nothing, which the controller takes as "get up". While both legs are adapted, the route is their source's.
 """
 
 from collections.abc import Iterable
@@ -10,9 +10,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.adaptation import Adaptation
 from maskmime.control.approach import Approach, feasible_positions, merged, plan_approach
 from maskmime.control.course import ACCELERATION, Course, limited, turn_between
-from maskmime.control.cues import PREVIEW, Command, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.cues import PREVIEW, Adapting, Command, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
 from maskmime.control.graph import (
     GOALS_AHEAD,
     HEIGHT,
@@ -23,6 +24,7 @@ from maskmime.control.graph import (
 from maskmime.control.repose import RISEN_HEAD, Bearing, Repose
 from maskmime.control.seating import skirting
 from maskmime.control.slate import RUN, Route, Slate
+from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, World
 
 _LEASH, _FACING_LEASH = 0.3, 1.6
@@ -46,6 +48,7 @@ class Director:
         self.course: Course | None = None
         self.leader = 0
         self.plan: tuple[tuple[Hold, ...], Approach] | None = None
+        self.adaptation: Adaptation | None = None
         self.recast(cues)
 
     def recast(self, cues: Iterable[Cue]) -> None:
@@ -68,8 +71,9 @@ class Director:
         self.followings = [cue for cue in near if isinstance(cue, Following)]
         self.sittings = [cue for cue in reversed(near) if isinstance(cue, Sitting)]
         self.sayings = [cue for cue in near if isinstance(cue, Saying)]
+        self.adaptings = [cue for cue in near if isinstance(cue, Adapting)]
 
-    def direct(self, time: int, bearing: Bearing, slate: Slate) -> None:
+    def direct(self, time: int, bearing: Bearing, qpos: Array, slate: Slate) -> None:
         if time > self.sorted_until:
             self._sort(time)
         slate.wipe()
@@ -78,10 +82,16 @@ class Director:
         holds = [cue for cue in self.holds if cue.start <= time < cue.end]
         sayings = [cue for cue in self.sayings if cue.start <= time < cue.end]
         sitting = next((cue for cue in self.sittings if cue.start <= time < cue.end), None) if self.sittings else None
-        posing = bool(followings or holds or sayings or self.leader)
+        posing = bool(followings or holds or sayings or self.leader or (self.adaptation and self.adaptation.leads))
         floored = posing and bearing.head_height < RISEN_HEAD and self._wants_floor(time, followings, holds)
         called = bool(repose.seat and (followings or holds or sayings or self._walkway(time) or self._steering(time)))
         repose.update(time, bearing, sitting, called=called, posing=posing, floored=floored)
+        if self.adaptings or self.adaptation:
+            route = self._adapt(time, bearing.course, qpos, slate)
+            for following in followings:
+                # A clip of which nothing is shown goes on, later, from wherever the character is by then.
+                following.placed &= not slate.withholds(following.mask)
+            followings = [cue for cue in followings if not slate.withholds(cue.mask)]
         if repose.seat:
             slate.show_seat(repose.seat, repose.aim)
             holds = [hold for hold in holds if sitting and hold.arrival <= sitting.end]
@@ -90,7 +100,7 @@ class Director:
             if repose.rising or not sitting:
                 return
         else:
-            route = self._lead(time, bearing, slate, holds, sayings, following=bool(followings))
+            route = route or self._lead(time, bearing, slate, holds, sayings, following=bool(followings))
             for following in followings:
                 slate.show_following(time, following, bearing, route)
         for saying in sayings:
@@ -98,15 +108,36 @@ class Director:
         if holds:
             slate.show_holds(time, [(hold, self.feasible[hold]) for hold in holds], bearing.course.position, route)
 
+    def _adapt(self, time: int, actual: Course, qpos: Array, slate: Slate) -> Route | None:
+        """Blend the parts and stream their sources. If they have both legs, show their route and return it."""
+        cues = [cue for cue in self.adaptings if cue.start <= time < cue.end]
+        if self.repose.rising or not (cues or self.adaptation):
+            self.adaptation = None
+            return None
+        adaptation = self.adaptation = self.adaptation or Adaptation(self.body, self.terrain)
+        if not adaptation.blend(time, cues, qpos, seated=bool(self.repose.seat)):
+            self.adaptation = None
+            return None
+        slate.hide(adaptation.parts)
+        steered = adaptation.leads and (self.repose.arrival or self._steering(time) or self._walkway(time))
+        if steered and (walkway := self._walkway(time)):
+            walkway.begin_at(actual.position)
+        route = adaptation.stream(time, actual, self._command(time, 1, actual, None) if steered else None)
+        if not route or self.repose.seat:
+            return None
+        for slot in range(SLOTS)[ROUTE_SLOTS]:
+            slate.show_course(slot, route[GOALS_AHEAD[slot]], 0, None)
+        self.course, self.plan, self.leader = None, None, 0
+        return route
+
     def _lead(
         self, time: int, bearing: Bearing, slate: Slate, holds: list[Hold], sayings: list[Saying], *, following: bool
     ) -> Route | None:
         """Work out and show the route, unless goals for joints are better left to find their own."""
         actual, head, repose = bearing.course, bearing.head, self.repose
         walkway = None if repose.arrival else self._walkway(time)
-        if walkway and len(walkway.points) == 1:
-            walkway.points.insert(0, head if walkway.heights else actual.position)
-            walkway.heights = walkway.heights and walkway.heights * 2
+        if walkway:
+            walkway.begin_at(head if walkway.heights else actual.position)
         course = self._leashed(actual, head, self.head if walkway and walkway.heights else 0)
         self.pacer = next((cue for cue in reversed(sayings) if cue.reading.travel), None) if sayings else None
         if self.pacer and (following or (holds and holds[0].arrival <= self.pacer.end)):
@@ -114,6 +145,7 @@ class Director:
         steered = bool(walkway or self._steering(time) or repose.arrival or self.pacer)
         approach = self._approach(time, holds, course) if holds and not steered else None
         close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
+        close = close and not slate.withholds(holds[0].mask)
         attainable = approach and abs(approach.spot - actual.position) < 1 + RUN * max(0, approach.arrival - time)
         if not steered and (following or (close and attainable)):
             self.course = None
@@ -127,6 +159,8 @@ class Director:
         return route
 
     def _wants_floor(self, time: int, followings: list[Following], holds: list[Hold]) -> bool:
+        if self.adaptation and self.adaptation.root_height < _LOW_PELVIS:
+            return True
         for cue in followings:
             positions = cue.positions[time - cue.start]
             if (cue.mask[HEIGHT] & (positions[:, 2] - self.terrain.under(positions) * cue.placed < self.lows)).any():

@@ -40,8 +40,12 @@ MAP_POINTS = _MAP_AXIS[:, None] + 1j * _MAP_AXIS
 SEAT_AIMS = SIT, LIE, LEAVE = range(3)
 SEAT_NUMBERS = 7 + len(SEAT_KINDS) + len(SEAT_AIMS)
 WORDS = MANNER_SLOTS + GESTURE_SLOTS
-OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time")
-"""Left out, these are zeros: flat ground, no seat and no text."""
+PARTS = ("left_arm", "right_arm", "left_leg", "right_leg", "torso")
+"""The order of the input `parts`, which says how far, from 0 to 1, each is hidden from the controller and adapted."""
+BLEND_FRAMES = 15
+"""A part goes from 0 to 1, or back, in a straight line over this many frames."""
+OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time", "parts")
+"""Left out, these are zeros: flat ground, no seat, no text and nothing adapted."""
 
 
 def seat_row(seat: Seat, aim: int) -> list[float]:
@@ -75,5 +79,6 @@ def controller_inputs(body: Body, count: int) -> dict[str, Array]:
         "seat": np.zeros(SEAT_NUMBERS),
         "text": np.zeros(WORDS),
         "text_time": np.zeros(1),
+        "parts": np.zeros(len(PARTS)),
     }
     return {name: np.repeat(row[None].astype(np.float32), count, 0) for name, row in rows.items()}

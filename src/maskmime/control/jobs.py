@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from maskmime.body import Body, humanoid
-from maskmime.control.cast import ControlledCast, Recording, seeded_noise
+from maskmime.control.cast import ControlledCast, Recording, check_seed, seeded_noise
 from maskmime.control.cues import Cue
 from maskmime.control.director import Director
 from maskmime.control.graph import PLANAR
@@ -77,8 +77,8 @@ def animate(
         UnstableSimulationError: The physics diverged. A fall or a missed goal is no error: see `Take.report`.
     """
     body = humanoid()
-    loaded = load_scene(scene, body, weights)
-    noise = seeded_noise(loaded.seed if seed is None else seed)
+    loaded = load_scene(scene, body, weights, None if seed is None else check_seed(seed))
+    noise = seeded_noise(loaded.seed)
     cast = ControlledCast(
         body, loaded.start[None], np.zeros(1), [Director(body, loaded.cues, loaded.world)], noise, weights
     )

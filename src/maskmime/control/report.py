@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cues import Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.cues import Adapting, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
 from maskmime.control.graph import PLANAR, ROTATION
+from maskmime.control.part_errors import free_of_adapting, streamed_gaps
+from maskmime.control.parts import LEGS
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat, norm, wrap_angle
 from maskmime.world.seats import Seat
 from maskmime.world.terrain import FLAT, Terrain
@@ -42,7 +44,9 @@ class Report:
     fell_at: float | None
     """The time in seconds of the first fall, if there was one."""
     prompts: tuple[tuple[str, str], ...] = ()
-    """Each text goal's prompt, and the behaviours that it was taken to ask for."""
+    """Each prompt, and the behaviours that it was taken to ask for."""
+    notes: tuple[str, ...] = ()
+    """A line for each goal that there was no occasion to measure."""
 
     def __str__(self) -> str:
         lines = [f"text {prompt!r} read as: {reading}" for prompt, reading in self.prompts]
@@ -53,7 +57,7 @@ class Report:
                 else f"{100 * result.error:.1f} c{result.unit}"
             )
             lines.append(f"{result.goal:<22} {result.measure:<18} off by {size}{'' if result.met else '  MISSED'}")
-        return "\n".join([*lines, "no fall" if self.fell_at is None else f"FELL at {self.fell_at:.1f} s"])
+        return "\n".join([*lines, *self.notes, "no fall" if self.fell_at is None else f"FELL at {self.fell_at:.1f} s"])
 
 
 def fallen(body: Body, positions: Array, terrain: Terrain = FLAT, margin: float = 0) -> Array:
@@ -86,35 +90,50 @@ def path_errors(body: Body, cue: Walkway, positions: Array, terrain: Terrain) ->
 Measure = tuple[str, float, str]
 
 
-def _joint_measures(body: Body, mask: Array, actual: tuple[Array, Array], wanted: tuple[Array, Array]) -> list[Measure]:
+def _joint_measures(
+    body: Body, mask: Array, actual: tuple[Array, Array], wanted: tuple[Array, Array], free: Array
+) -> list[Measure]:
+    """Over the frames and joints [T, B] that are free of `adapt`."""
     measures = []
     distances = norm(actual[0] - wanted[0])
     angles = 2 * np.degrees(np.arccos(np.abs((matrix_to_quat(actual[1]) * wanted[1]).sum(-1)).clip(max=1)))
     for channel, errors, unit in ((PLANAR, distances, "m"), (ROTATION, angles, "degrees")):
-        links = np.flatnonzero(mask[channel])
+        counted = free & mask[channel]
+        links = np.flatnonzero(counted.any(0))
         if len(links) > 3:
-            measures.append((f"{len(links)} joints", errors[:, links].mean(), unit))
+            measures.append((f"{len(links)} joints", errors[counted].mean(), unit))
         else:
-            measures += [(body.names[link], errors[:, link].mean(), unit) for link in links]
+            measures += [(body.names[link], errors[counted[:, link], link].mean(), unit) for link in links]
     return measures
 
 
-def _measure(body: Body, cue: Cue, positions: Array, rotations: Array, terrain: Terrain) -> tuple[str, list[Measure]]:
+def _steer_measures(cue: Steering, end: int, positions: Array, facings: Array, free: Array) -> list[Measure]:
+    # The first part, up to two seconds, is left for turning and getting up to speed.
+    frames = np.arange(cue.start + min(2 * CONTROL_HZ, (end - cue.start) // 2), end + 1)
+    if len(frames := frames[free[frames, 0]]) < 2:
+        return []
+    off = np.abs(wrap_angle(facings[frames] - cue.command()[1])).mean()
+    runs = [run for run in np.split(frames, 1 + np.flatnonzero(np.diff(frames) > 1)) if len(run) > 1]
+    covered = sum(speed_along(positions[run], cue.direction) * (len(run) - 1) for run in runs)
+    speed = covered / max(1, sum(len(run) - 1 for run in runs))
+    return [("speed", abs(speed - cue.speed), "m/s"), ("facing", math.degrees(off), "degrees")]
+
+
+def _measure(
+    body: Body, cue: Cue, positions: Array, rotations: Array, terrain: Terrain, free: Array
+) -> tuple[str, list[Measure]]:
     end = min(cue.end, len(positions) - 1)
-    span = f"{cue.start / CONTROL_HZ:.4g}-{end / CONTROL_HZ:.4g} s"
+    span, played = f"{cue.start / CONTROL_HZ:.4g}-{end / CONTROL_HZ:.4g} s", slice(cue.start + 1, end + 1)
     if isinstance(cue, Steering):
-        # The first part, up to two seconds, is left for turning and getting up to speed.
-        settled = slice(cue.start + min(2 * CONTROL_HZ, (end - cue.start) // 2), end + 1)
-        off = np.abs(wrap_angle(heading(rotations[settled, 0]) - cue.command()[1])).mean()
-        speed = abs(speed_along(positions[settled], cue.direction) - cue.speed)
-        return f"steer {span}", [("speed", speed, "m/s"), ("facing", math.degrees(off), "degrees")]
+        return f"steer {span}", _steer_measures(cue, end, positions, heading(rotations[:, 0]), free)
     if isinstance(cue, Walkway):
-        return f"path {span}", [("head", path_errors(body, cue, positions, terrain).mean(), "m")]
+        errors = path_errors(body, cue, positions, terrain)[free[played, 0]]
+        return f"path {span}", [("head", errors.mean(), "m")] if len(errors) else []
     if isinstance(cue, Hold):
         held = slice(cue.arrival, end + 1)
         label = f"reach {span}" if cue.is_reach else f"keyframe {end / CONTROL_HZ:.4g} s"
         return label, _joint_measures(
-            body, cue.mask, (positions[held], rotations[held]), (cue.in_world(terrain), cue.quats)
+            body, cue.mask, (positions[held], rotations[held]), (cue.in_world(terrain), cue.quats), free[held]
         )
     if isinstance(cue, Sitting):
         joints = ("pelvis", "head") if cue.lie else ("pelvis",)
@@ -122,25 +141,40 @@ def _measure(body: Body, cue: Cue, positions: Array, rotations: Array, terrain: 
         return f"{'lie' if cue.lie else 'sit'} {span}", [(*pair, "m") for pair in zip(joints, distances, strict=True)]
     if isinstance(cue, Saying):
         return "", []
-    played, rows = slice(cue.start + 1, end + 1), slice(1, end - cue.start + 1)
-    wanted = cue.asked_positions[rows], cue.asked_quats[rows]
-    return f"follow {span}", _joint_measures(body, cue.mask, (positions[played], rotations[played]), wanted)
+    if isinstance(cue, Adapting):
+        gaps = streamed_gaps(body, cue, positions, heading(rotations[:, 0]))
+        return f"adapt {span}", [(", ".join(cue.parts), gaps.tracking, "m")] if gaps else []
+    rows = slice(1, end - cue.start + 1)
+    actual, wanted = (positions[played], rotations[played]), (cue.asked_positions[rows], cue.asked_quats[rows])
+    return f"follow {span}", _joint_measures(body, cue.mask, actual, wanted, free[played])
+
+
+def _lying_on_purpose(body: Body, cue: Cue, terrain: Terrain) -> Array:
+    """The frames in which a clip that leads the whole body is itself on the floor."""
+    if isinstance(cue, Following) and cue.quats[0, 0].any():
+        return cue.start + np.flatnonzero(fallen(body, cue.positions, terrain, margin=0.15))
+    if isinstance(cue, Adapting) and cue.streamed and cue.chosen[LEGS].all():
+        positions = body.kinematics(np.array([qpos for _, qpos in cue.streamed.values()]))[0]
+        return np.asarray(np.array(list(cue.streamed))[fallen(body, positions, terrain, margin=0.15)])
+    return np.zeros(0, int)
 
 
 def make_report(body: Body, cues: Sequence[Cue], qpos: Array, terrain: Terrain) -> Report:
     positions, rotations = body.kinematics(qpos)
-    down, results = fallen(body, positions, terrain), []
+    down, results, notes = fallen(body, positions, terrain), [], []
+    free = free_of_adapting(body, [cue for cue in cues if isinstance(cue, Adapting)], len(qpos))
     for cue in cues:
-        label, measures = _measure(body, cue, positions, rotations, terrain)
+        label, measures = _measure(body, cue, positions, rotations, terrain, free)
         for name, error, unit in measures:
             tolerance = {Walkway: _PATH_TOLERANCE, Sitting: SEATED_WITHIN}.get(type(cue), _TOLERANCES[unit])
             results.append(GoalResult(label, name, float(error), unit, bool(error <= tolerance)))
-        if isinstance(cue, Following) and cue.quats[0, 0].any():
-            # Lying down where the clip does is no fall.
-            span = down[cue.start : cue.end + 1]
-            span &= ~fallen(body, cue.positions[: len(span)], terrain, margin=0.15)
+        if label and not measures:
+            notes.append(f"{label:<22} {'never blended in' if isinstance(cue, Adapting) else 'gave way to adapt'}")
+        # Lying down where a clip does is no fall.
+        lying = _lying_on_purpose(body, cue, terrain)
+        down[lying[lying < len(down)]] = False
     # Nor is starting on the floor, for a character that then gets up.
     up = np.maximum.accumulate(positions[:, 0, 2] - terrain.under(positions[:, 0]) > _UP)
     down &= up | ~down[0] | ~up[-1]
-    prompts = tuple((cue.prompt, str(cue.reading)) for cue in cues if isinstance(cue, Saying))
-    return Report(tuple(results), float(down.argmax() / CONTROL_HZ) if down.any() else None, prompts)
+    prompts = tuple((cue.prompt, str(cue.reading)) for cue in cues if isinstance(cue, Saying | Adapting) and cue.prompt)
+    return Report(tuple(results), float(down.argmax() / CONTROL_HZ) if down.any() else None, prompts, tuple(notes))

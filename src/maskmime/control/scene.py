@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.adapt_goals import AdaptReader, check_overlaps
 from maskmime.control.cast import MAX_SEED
-from maskmime.control.cues import REACH_FRAMES, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.cues import REACH_FRAMES, Adapting, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
 from maskmime.control.prompts import check_prompt, load_reader
 from maskmime.control.setting import MAX_DEGREES, MAX_METRES, read_angle, read_pushes, read_setting
-from maskmime.control.sources import Source, load_source
+from maskmime.control.sources import Shelf
 from maskmime.document import Node, from_data, read_document
 from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array, about_axis, matrix_to_quat, norm
-from maskmime.motion.hints import NO_HINTS, load_hints, parse_hints
 from maskmime.world import World
 from maskmime.world.seats import Seat
 
@@ -29,7 +29,7 @@ MAX_SPEED = 100
 MAX_GOALS = 10_000
 MAX_PROMPTS = 500
 _DEFAULT_SECONDS = 5
-_KINDS = ("steer", "path", "reach", "follow", "sit", "lie", "text", "keyframe")
+_KINDS = ("steer", "path", "reach", "follow", "sit", "lie", "text", "adapt", "keyframe")
 
 
 @dataclass(frozen=True)
@@ -121,12 +121,12 @@ def _keyframe(node: Node, time: int, body: Body) -> Hold:
 
 class _GoalReader:
     def __init__(
-        self, body: Body, folder: Path, frames: int | None, seats: Mapping[str, Seat], weights: str | Path | None
+        self, shelf: Shelf, frames: int | None, seats: Mapping[str, Seat], weights: str | Path | None, seed: int
     ) -> None:
-        self.body, self.folder, self.frames, self.seats, self.weights = body, folder, frames, seats, weights
+        self.body, self.shelf, self.frames, self.seats, self.weights = shelf.body, shelf, frames, seats, weights
         self.prompts: set[str] = set()
-        self.sources: dict[str, Source] = {}
-        self.assumed: list[str] = []
+        self.adapt_reader = AdaptReader(self.body, shelf, weights, seed)
+        self.adaptings: list[tuple[Adapting, Node]] = []
         self.followed = 0
 
     def _time(self, node: Node) -> int:
@@ -137,29 +137,32 @@ class _GoalReader:
 
     def _follow(self, node: Node, start: int, end: int | None) -> Following:
         fields = node.fields(("clip", "joints", "mapping"), ["clip"])
-        name, joints = fields["clip"].text(), fields.get("joints", Node("full", "", ""))
+        joints = fields.get("joints", Node("full", "", ""))
         if isinstance(joints.value, list) and joints.value:
             mask = np.zeros((3, len(self.body.names)), bool)
             mask[:, self.body.indices(*(joint.choice("joint", self.body.names) for joint in joints.value))] = True
         else:
             mask = self.body.mask_of(joints.choice("joint set", list(self.body.joint_sets)))
-        hints = NO_HINTS
-        if mapping := fields.get("mapping"):
-            hints = (
-                load_hints(self.folder / mapping.value)
-                if isinstance(mapping.value, str)
-                else parse_hints(mapping, self.folder)
-            )
+        source = self.shelf.read(fields)
         try:
-            if (key := f"{name}\n{hints}") not in self.sources:
-                source = self.sources[key] = load_source(self.folder / name, self.body, hints)
-                self.assumed += [f"{name}: {source.assumed}"] * bool(source.assumed)
-            cue = self.sources[key].following(mask, start, (end or MAX_SECONDS * CONTROL_HZ) - start + 1, placed=False)
+            cue = source.following(mask, start, (end or MAX_SECONDS * CONTROL_HZ) - start + 1, placed=False)
         except InputError as error:
             fields["clip"].fail(str(error))
         self.followed += len(cue.positions)
         if self.followed > MAX_FOLLOWED_SECONDS * CONTROL_HZ:
             node.fail(f"past the limit of {MAX_FOLLOWED_SECONDS} s of followed clips in all")
+        return cue
+
+    def _count_prompt(self, node: Node, prompt: str) -> None:
+        self.prompts.add(prompt)
+        if len(self.prompts) > MAX_PROMPTS:
+            node.fail(f"past the limit of {MAX_PROMPTS} different prompts")
+
+    def _adapt(self, node: Node, start: int, end: int) -> Adapting:
+        cue = self.adapt_reader.read(node, start, end)
+        if cue.prompt:
+            self._count_prompt(node, cue.prompt)
+        self.adaptings.append((cue, node))
         return cue
 
     def read(self, node: Node) -> list[Cue]:
@@ -186,17 +189,19 @@ class _GoalReader:
                 cues.append(_reach(fields[kind], start, end, self.body))
             elif kind in ("sit", "lie"):
                 cues.append(read_sitting(fields[kind], start, end, self.seats, lie=kind == "lie"))
+            elif kind == "adapt":
+                cues.append(self._adapt(fields[kind], start, end))
             elif kind == "text":
-                self.prompts.add(fields[kind].text())
-                if len(self.prompts) > MAX_PROMPTS:
-                    fields[kind].fail(f"past the limit of {MAX_PROMPTS} different prompts")
+                self._count_prompt(fields[kind], fields[kind].text())
                 cues.append(read_saying(fields[kind], start, end, self.body, self.weights))
             else:
                 cues.append((read_steer if kind == "steer" else _path)(fields[kind], start, end))
         return cues
 
 
-def load_scene(source: str | Path | Mapping[str, Any], body: Body, weights: str | Path | None = None) -> Scene:
+def load_scene(
+    source: str | Path | Mapping[str, Any], body: Body, weights: str | Path | None = None, seed: int | None = None
+) -> Scene:
     """A clip's or a height map's path is taken from the scene file's folder, or for plain data from the working one."""
     if isinstance(source, str | Path):
         root, folder = read_document(Path(source)), Path(source).parent
@@ -206,12 +211,14 @@ def load_scene(source: str | Path | Mapping[str, Any], body: Body, weights: str 
     fields = root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "pushes", "format_version"))
     world, seats, start = read_setting(fields, body, folder)
     seconds = fields["seconds"].number(0.03, MAX_SECONDS) if "seconds" in fields else None
-    reader = _GoalReader(body, folder, round(seconds * CONTROL_HZ) if seconds else None, seats, weights)
+    own_seed = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0
+    seed, shelf = own_seed if seed is None else seed, Shelf(body, folder)
+    reader = _GoalReader(shelf, round(seconds * CONTROL_HZ) if seconds else None, seats, weights, seed)
     goals = fields["goals"].items() if "goals" in fields else []
     if len(goals) > MAX_GOALS:
         fields["goals"].fail(f"past the limit of {MAX_GOALS} goals")
-    seed = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0
     cues = [cue for goal in goals if goal.value is not None for cue in reader.read(goal)]
+    check_overlaps(reader.adaptings)
     frames = reader.frames or max((cue.end for cue in cues), default=_DEFAULT_SECONDS * CONTROL_HZ)
     pushes = read_pushes(fields["pushes"], frames) if "pushes" in fields else None
-    return Scene(frames, seed, start, world, cues, pushes, "\n".join(reader.assumed))
+    return Scene(frames, seed, start, world, cues, pushes, "\n".join(shelf.assumed))

@@ -9,6 +9,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course, limited
 from maskmime.control.cues import Following, Hold, Saying
 from maskmime.control.graph import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, seat_row
+from maskmime.control.parts import gesture_parts, links_of
 from maskmime.control.repose import Bearing
 from maskmime.geometry.rotations import Array
 from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, GESTURES, LOOP_FRAMES, MANNER_SLOTS
@@ -28,6 +29,9 @@ class Slate:
     def __init__(self, body: Body, terrain: Terrain, row: Mapping[str, Array]) -> None:
         self.body, self.head, self.terrain, self.row = body, body.index("head"), terrain, row
         self._has_tokens = False
+        self.adapted: Array | None = None
+        """Which parts are [P], if any. Goals for their joints, and gestures that need them, are withheld."""
+        self._free = np.ones(len(body.names), bool)
 
     def wipe(self) -> None:
         row = self.row
@@ -35,6 +39,17 @@ class Slate:
         if self._has_tokens:
             row["seat"][:] = row["text"][:] = 0
             self._has_tokens = False
+        if self.adapted is not None:
+            row["parts"][:], self._free[:], self.adapted = 0, True, None
+
+    def hide(self, parts: Array) -> None:
+        """Call this before any goal is shown."""
+        self.row["parts"][:], self.adapted = parts, parts > 0
+        self._free = ~links_of(self.body, parts > 0)
+
+    def withholds(self, mask: Array) -> bool:
+        """Whether nothing of a goal [3, B] would be shown."""
+        return self.adapted is not None and not (mask & self._free).any()
 
     def show_seat(self, seat: Seat, aim: int) -> None:
         self.row["seat"][:], self._has_tokens = seat_row(seat, aim), True
@@ -43,7 +58,9 @@ class Slate:
         (_, manner, gesture), row, self._has_tokens = cue.reading, self.row, True
         if manner is not None and not seated:
             row["text"][:MANNER_SLOTS] = np.arange(MANNER_SLOTS) == manner
-        if gesture is not None and not (seated and GESTURES[gesture].part == "whole"):
+        if gesture is None or (seated and GESTURES[gesture].part == "whole"):
+            return
+        if self.adapted is None or not (self.adapted & gesture_parts(self.body, GESTURES[gesture])).any():
             row["text"][MANNER_SLOTS:] = np.arange(GESTURE_SLOTS) == gesture
             row["text_time"][0] = (time - cue.start) % LOOP_FRAMES / CONTROL_HZ
 
@@ -118,6 +135,8 @@ class Slate:
         self._show(slot, hold.mask, positions, hold.quats)
 
     def _show(self, slot: int, mask: Array, positions: Array, quats: Array) -> None:
+        if self.adapted is not None:
+            mask = mask & self._free
         np.copyto(self.row["goal_pos"][slot], positions, where=mask[PLANAR, :, None], casting="same_kind")
         np.copyto(self.row["goal_quat"][slot], quats, where=mask[-1, :, None], casting="same_kind")
         np.copyto(self.row["goal_mask"][slot], 1, where=mask)

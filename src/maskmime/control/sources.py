@@ -1,5 +1,6 @@
 """What can be followed: a clip of the whole body, or a headset's recording of the head and hands."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,10 +9,11 @@ import numpy as np
 from maskmime.body import Body
 from maskmime.control.cues import Following
 from maskmime.control.graph import ROTATION
+from maskmime.document import Node
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading, quat_to_matrix
 from maskmime.motion.clip import Clip, load_clip
-from maskmime.motion.hints import Hints
+from maskmime.motion.hints import NO_HINTS, Hints, load_hints, parse_hints
 from maskmime.world.terrain import Terrain
 
 HEADSET_SUFFIXES = (".csv", ".tsv")
@@ -57,3 +59,29 @@ def load_source(path: Path, body: Body, hints: Hints) -> Source:
     positions[:, body.indices(*JOINTS)], quats[:, mask[ROTATION]] = recording.positions, recording.head_quats[:, None]
     places = np.column_stack([positions[:, head, :2], heading(quat_to_matrix(recording.head_quats))])
     return Source(Following(0, mask, positions, quats, places, placed=True), None, recording.assumed)
+
+
+class Shelf:
+    """The files that goals name, each read once. Their paths are taken from a folder."""
+
+    def __init__(self, body: Body, folder: Path) -> None:
+        self.body, self.folder = body, folder
+        self.sources: dict[str, Source] = {}
+        self.assumed: list[str] = []
+
+    def read(self, fields: Mapping[str, Node]) -> Source:
+        """From a goal's "clip" and any "mapping"."""
+        name, hints = fields["clip"].text(), NO_HINTS
+        if mapping := fields.get("mapping"):
+            hints = (
+                load_hints(self.folder / mapping.value)
+                if isinstance(mapping.value, str)
+                else parse_hints(mapping, self.folder)
+            )
+        if (key := f"{name}\n{hints}") not in self.sources:
+            try:
+                source = self.sources[key] = load_source(self.folder / name, self.body, hints)
+            except InputError as error:
+                fields["clip"].fail(str(error))
+            self.assumed += [f"{name}: {source.assumed}"] * bool(source.assumed)
+        return self.sources[key]

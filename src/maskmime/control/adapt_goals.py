@@ -1,0 +1,61 @@
+"""Reads `adapt` goals."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.cues import FOREVER, Adapting
+from maskmime.control.generator import Generator
+from maskmime.control.graph import PARTS
+from maskmime.control.parts import PART_NAMES
+from maskmime.control.sources import Shelf
+from maskmime.document import Node
+from maskmime.errors import InputError
+
+
+class AdaptReader:
+    def __init__(self, body: Body, shelf: Shelf, weights: str | Path | None, seed: int) -> None:
+        self.body, self.shelf, self.weights, self.seed = body, shelf, weights, seed
+
+    @cached_property
+    def _generator(self) -> Generator:
+        return Generator(self.weights, self.body)
+
+    def read(self, node: Node, start: int, end: int) -> Adapting:
+        fields = node.fields(("parts", "text", "clip", "mapping"), ["parts"])
+        named = fields["parts"].items() if isinstance(fields["parts"].value, list) else [fields["parts"]]
+        if not (parts := tuple(dict.fromkeys(name.choice("part", PART_NAMES) for name in named))):
+            fields["parts"].fail(f"needs at least one of {', '.join(PART_NAMES)}")
+        if "text" in fields and "clip" in fields:
+            node.fail("has two sources, 'text' and 'clip'; keep one, or give each its own goal and parts")
+        if "clip" in fields:
+            if not (clip := self.shelf.read(fields).clip):
+                fields["clip"].fail(
+                    "a headset recording has no limbs to copy; 'follow' it, or name a whole body's clip"
+                )
+            return Adapting.of_clip(self.body, start, end, parts, clip.qpos)
+        if "text" not in fields:
+            node.fail("needs a source: 'text', such as 'wave', or 'clip', a motion file")
+        if "mapping" in fields:
+            fields["mapping"].fail("goes with a 'clip', not with a 'text'; remove it")
+        prompt = fields["text"].text()
+        try:
+            return Adapting.of_text(self.body, start, end, parts, prompt, self._generator, self.seed)
+        except InputError as error:
+            fields["text"].fail(str(error))
+
+
+def check_overlaps(goals: Sequence[tuple[Adapting, Node]]) -> None:
+    """Refuse two sources for one part at once."""
+    for index, part in enumerate(PARTS):
+        own = sorted((goal for goal in goals if index in goal[0].indices), key=lambda goal: goal[0].start)
+        for (earlier, other), (later, node) in pairwise(own):
+            if later.start < earlier.end:
+                times = f" from {later.start / CONTROL_HZ:.4g} to {min(earlier.end, later.end) / CONTROL_HZ:.4g} s"
+                node.fail(
+                    f"{part} would have two sources at once{times * (earlier.end < FOREVER)}, since "
+                    f"{other.path or 'another Adapt'} adapts {', '.join(earlier.parts)}; "
+                    "give the two goals different parts, or end one before the other begins"
+                )

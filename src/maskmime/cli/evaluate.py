@@ -1,9 +1,10 @@
 """The `eval` command."""
 
 import json as json_module
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from rich import box
 from rich.console import Console
@@ -14,6 +15,8 @@ from maskmime.body import humanoid
 from maskmime.control.policy import Policy
 from maskmime.control.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError, located
+from maskmime.evaluation.arms import TABLES, missing_arms
+from maskmime.evaluation.compositions import COMPOSITIONS, find_pairings
 from maskmime.evaluation.protocols import ABLATIONS, HARD_KINDS, Protocol, protocols
 from maskmime.evaluation.results import Result
 from maskmime.files import write_bytes
@@ -21,12 +24,51 @@ from maskmime.motion.library import read_library, select_clips
 
 FORMAT_VERSION = 1
 MAX_EPISODES = 2000
-_DATA_DIFFER = "The data differ: the paper's are from AMASS, which is broader and harder."
+MAX_ARM_MINUTES = 100_000
+_DATA_DIFFER = "The data differ: the papers' are from AMASS and LAFAN1, which are broader and harder."
+_OTHER_ARMS = "MaskAdapt's other arms need training for equal time: add --arms FOLDER to train and compare them."
+
+_Key = TypeVar("_Key")
 
 
-def _figures(result: Result) -> str:
-    parts = ((name.rpartition("_"), value) for name, value in result.figures.items())
-    return "\n".join(f"{name.replace('_', ' ')} {value:.1f} {unit}" for (name, _, unit), value in parts)
+def _figure(name: str, value: float) -> str:
+    if name.endswith("entropy"):
+        return f"{name.replace('_', ' ')} {value:.3f}"
+    name, _, unit = name.rpartition("_")
+    return f"{name.replace('_', ' ')} {value:.{0 if isinstance(value, int) else 1}f} {unit}"
+
+
+def _table(first: str, rows: Iterable[tuple[str, Result, str]], title: str | None = None) -> Table:
+    """Each row is a label, our result and the paper's."""
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
+    for heading in (first, "runs", "success", "means over successes", "paper"):
+        table.add_column(heading, overflow="fold")
+    for label, result, paper in rows:
+        figures = "\n".join(_figure(*figure) for figure in result.figures.items())
+        table.add_row(label, str(result.episodes), f"{result.success:.1%}", figures, paper)
+    return table
+
+
+def _measure(chosen: Mapping[_Key, Protocol]) -> dict[_Key, Result]:
+    errors = Console(stderr=True)
+    return {
+        key: chosen[key].run() for key in track(chosen, "measuring", console=errors, disable=not errors.is_terminal)
+    }
+
+
+def _train_missing_arms(library: Path, folder: Path, minutes: float, origin: str, device: str) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; --arms names a folder, which may be new")
+    if not (missing := missing_arms(folder)):
+        return
+    try:
+        from maskmime.learn.arms import train_arms
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{folder}: lacks the arms {', '.join(missing)}, and training them needs {error.name}; "
+            "install maskmime with its extra, as 'maskmime[train]'"
+        ) from error
+    train_arms(library, folder, minutes, origin, device, Console(markup=False))
 
 
 def evaluate(
@@ -39,8 +81,11 @@ def evaluate(
     episodes: int = 200,
     split: Literal["test", "train"] | None = None,
     kinds: tuple[str, ...] = ("upright",),
+    arms: Path | None = None,
+    arm_minutes: float = 10,
+    device: Literal["cpu", "cuda"] = "cpu",
 ) -> int:
-    """Measure weights on a clip library and on tasks, by the paper's protocols.
+    """Measure weights on a clip library and on tasks, by the papers' protocols.
 
     Args:
         library: A folder made by 'maskmime import'.
@@ -50,9 +95,14 @@ def evaluate(
         episodes: For each task.
         split: The clips to measure on: by default the test split, or the train split if there is none.
         kinds: The kinds of clip to measure on.
+        arms: Compare MaskAdapt's arms in this folder, in place of the other protocols. Missing arms are trained first.
+        arm_minutes: The training time, which is the same for each arm.
+        device: Where the arms are trained.
     """
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
+    if not 0 < arm_minutes <= MAX_ARM_MINUTES:
+        raise InputError(f"--arm-minutes must be above 0 and at most {MAX_ARM_MINUTES}, not {arm_minutes:g}")
     body, folder = humanoid(), weights_folder(weights)
     everything = read_library(library, body)
     with located(library):
@@ -61,37 +111,56 @@ def evaluate(
     hard = {
         kind: select_clips(everything, split or "test", [kind], fall_back=True) for kind in HARD_KINDS if kind in held
     }
+    pairings = find_pairings(body, everything)
     del everything
-    known = protocols(body, clips, hard, episodes, weights)
+    known = protocols(body, clips, hard, episodes, weights, pairings)
 
     def able(protocol: Protocol) -> bool:
         stage, needs = protocol.stage, protocol.needs
         return has_stage(folder, stage) and (not needs or Policy(weights, stage, body).takes(needs))
 
+    if unfit := [name for name in only if name in COMPOSITIONS and name not in known]:
+        raise InputError(f"{library}: no captions fit {unfit[0]}; import clips of both of its motions, with --index")
     if unknown := [name for name in only if name not in known]:
         raise InputError(f"unknown protocol {unknown[0]!r}; choose from {', '.join(known)}")
-    names = list(dict.fromkeys(only)) or [name for name in known if able(known[name])] or ["tracker"]
+    names = list(dict.fromkeys(only))
+    if not names and not arms:
+        names = [name for name in known if able(known[name])] or ["tracker"]
     for name in names:
         read_card(folder, known[name].stage, body)
+    if arms:
+        _train_missing_arms(library, arms, arm_minutes, weights or "pretrained", device)
 
-    errors = Console(stderr=True)
-    results = {
-        name: known[name].run() for name in track(names, "measuring", console=errors, disable=not errors.is_terminal)
-    }
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
-    for title in ("protocol", "runs", "success", "means over successes", "paper"):
-        table.add_column(title, overflow="fold")
-    for name, result in results.items():
-        table.add_row(name, str(result.episodes), f"{result.success:.1%}", _figures(result), known[name].paper)
-    splits = "".join(
-        f" The {kind} clips are from the {own[0].split} split."
+    console, results = Console(markup=False), _measure({name: known[name] for name in names})
+    if results:
+        console.print(_table("protocol", ((name, result, known[name].paper) for name, result in results.items())))
+    compared = {}
+    if arms:
+        rows = [row for table in TABLES.values() for row in table]
+        compared = _measure({row: protocols(body, clips, {}, episodes, arms / row.arm)[row.protocol] for row in rows})
+        for title, table in TABLES.items():
+            console.print(_table("arm", ((row.label, compared[row], row.paper) for row in table), title))
+    notes = [f"Clips: the {clips[0].split} split."]
+    notes += [
+        f"The {kind} clips are from the {own[0].split} split."
         for kind, own in hard.items()
         if own[0].split != clips[0].split
-    )
-    notes = f"Clips: the {clips[0].split} split.{splits} {_DATA_DIFFER}"
-    Console().print(table, f"{notes} {ABLATIONS * ('sit' in results)}")
+    ]
+    notes += [_DATA_DIFFER, *[ABLATIONS] * ("sit" in results)]
+    notes += [
+        f"{name} adapts the {part} of {kept.name} to {adapted.name}."
+        for name, kept, adapted, part in pairings
+        if name in results
+    ]
+    if not only and not arms and (lacking := [name for name in COMPOSITIONS if name not in known]):
+        notes.append(f"No captions in the library fit {', '.join(lacking)}.")
+    if not arms and any(row.protocol in results for table in TABLES.values() for row in table):
+        notes.append(_OTHER_ARMS)
+    console.print(" ".join(notes))
     if json:
         content = {"format_version": FORMAT_VERSION, "split": clips[0].split, "kinds": kinds}
         content |= {"results": {name: asdict(result) for name, result in results.items()}}
+        if compared:
+            content["arms"] = {f"{row.arm}/{row.protocol}": asdict(result) for row, result in compared.items()}
         write_bytes(json, json_module.dumps(content, indent=2).encode() + b"\n")
     return 0

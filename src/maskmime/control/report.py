@@ -120,12 +120,12 @@ def _steer_measures(cue: Steering, end: int, positions: Array, facings: Array, f
 
 
 def _measure(
-    body: Body, cue: Cue, positions: Array, rotations: Array, terrain: Terrain, free: Array
+    body: Body, cue: Cue, positions: Array, rotations: Array, facings: Array, terrain: Terrain, free: Array
 ) -> tuple[str, list[Measure]]:
     end = min(cue.end, len(positions) - 1)
     span, played = f"{cue.start / CONTROL_HZ:.4g}-{end / CONTROL_HZ:.4g} s", slice(cue.start + 1, end + 1)
     if isinstance(cue, Steering):
-        return f"steer {span}", _steer_measures(cue, end, positions, heading(rotations[:, 0]), free)
+        return f"steer {span}", _steer_measures(cue, end, positions, facings, free)
     if isinstance(cue, Walkway):
         errors = path_errors(body, cue, positions, terrain)[free[played, 0]]
         return f"path {span}", [("head", errors.mean(), "m")] if len(errors) else []
@@ -142,7 +142,7 @@ def _measure(
     if isinstance(cue, Saying):
         return "", []
     if isinstance(cue, Adapting):
-        gaps = streamed_gaps(body, cue, positions, heading(rotations[:, 0]))
+        gaps = streamed_gaps(body, cue, positions, facings)
         return f"adapt {span}", [(", ".join(cue.parts), gaps.tracking, "m")] if gaps else []
     rows = slice(1, end - cue.start + 1)
     actual, wanted = (positions[played], rotations[played]), (cue.asked_positions[rows], cue.asked_quats[rows])
@@ -161,10 +161,11 @@ def _lying_on_purpose(body: Body, cue: Cue, terrain: Terrain) -> Array:
 
 def make_report(body: Body, cues: Sequence[Cue], qpos: Array, terrain: Terrain) -> Report:
     positions, rotations = body.kinematics(qpos)
+    facings = heading(rotations[:, 0])
     down, results, notes = fallen(body, positions, terrain), [], []
     free = free_of_adapting(body, [cue for cue in cues if isinstance(cue, Adapting)], len(qpos))
     for cue in cues:
-        label, measures = _measure(body, cue, positions, rotations, terrain, free)
+        label, measures = _measure(body, cue, positions, rotations, facings, terrain, free)
         for name, error, unit in measures:
             tolerance = {Walkway: _PATH_TOLERANCE, Sitting: SEATED_WITHIN}.get(type(cue), _TOLERANCES[unit])
             results.append(GoalResult(label, name, float(error), unit, bool(error <= tolerance)))

@@ -1,6 +1,6 @@
 """Runs episodes of a task. Episode i draws its task, and samples the prior, with seed i."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import ControlledCast, seeded_noise
+from maskmime.control.cast import ControlledCast, Recording, seeded_noise
 from maskmime.control.cues import Cue
 from maskmime.control.director import Director
 from maskmime.control.report import fallen
@@ -31,11 +31,12 @@ class Episode(NamedTuple):
     pushes: Array | None = None
     may_fall: bool = False
     name: str = ""
+    hidden: Array | None = None
+    """[P]: parts that are hidden from the controller throughout, with no adapter."""
 
 
-def run_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | None) -> Result:
+def record_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | None) -> Iterator[Recording]:
     """Neighbours that share a world run as one batch."""
-    scores: dict[str, Score] = {}
     at_rest = np.zeros(3 + 3 * len(body.names))
     for world, group in groupby(enumerate(episodes), lambda pair: pair[1].world):
         seeds, batch = zip(*group, strict=True)
@@ -44,15 +45,34 @@ def run_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | 
         directors, noise = [Director(body, one.cues, world) for one in batch], np.array([*map(seeded_noise, seeds)])
         pushes = None if batch[0].pushes is None else np.stack([one.pushes for one in batch], 1)
         cast = ControlledCast(body, qpos, qvel, directors, noise, weights)
-        recordings = cast.run([one.seconds * CONTROL_HZ + 1 for one in batch], pushes)
-        for seed, episode, recording in zip(seeds, batch, recordings, strict=True):
-            positions, rotations = body.kinematics(recording.qpos)
-            failed = recording.diverged or (not episode.may_fall and fallen(body, positions, world.terrain).any())
-            scores[f"{episode.name} {seed}".strip()] = (
-                None if failed else episode.score(positions, heading(rotations[:, 0]))
-            )
-    return summarise(scores)
+        if batch[0].hidden is not None:
+            cast.hide(np.array([one.hidden for one in batch]))
+        yield from cast.run([one.seconds * CONTROL_HZ + 1 for one in batch], pushes)
+
+
+def score_episodes(body: Body, episodes: Sequence[Episode], recordings: Iterable[Recording]) -> dict[str, Score]:
+    scores: dict[str, Score] = {}
+    for seed, (episode, recording) in enumerate(zip(episodes, recordings, strict=True)):
+        positions, rotations = body.kinematics(recording.qpos)
+        failed = recording.diverged or (not episode.may_fall and fallen(body, positions, episode.world.terrain).any())
+        scores[f"{episode.name} {seed}".strip()] = (
+            None if failed else episode.score(positions, heading(rotations[:, 0]))
+        )
+    return scores
+
+
+def run_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | None) -> Result:
+    return summarise(score_episodes(body, episodes, record_episodes(body, episodes, weights)))
+
+
+def stays_up(positions: Array, facings: Array) -> Score:
+    """The score of an episode that only a fall can fail."""
+    return {}
+
+
+def seeded(count: int) -> list[Rng]:
+    return [np.random.default_rng([1, seed]) for seed in range(count)]
 
 
 def run_task(body: Body, draw: Callable[[Body, Rng], Episode], count: int, weights: str | Path | None) -> Result:
-    return run_episodes(body, [draw(body, np.random.default_rng([1, seed])) for seed in range(count)], weights)
+    return run_episodes(body, [draw(body, rng) for rng in seeded(count)], weights)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from maskmime.body import Body
-from maskmime.evaluation import falls, tasks
+from maskmime.evaluation import adapting, entropy, falls, tasks
 from maskmime.evaluation.clips import in_betweening, tracking
+from maskmime.evaluation.compositions import Pairing, compose
 from maskmime.evaluation.episodes import Episode, Rng, run_task
 from maskmime.evaluation.furniture import Use, use_seats
 from maskmime.evaluation.prompts import follow_prompts
@@ -28,24 +29,37 @@ class Protocol:
     stage: str
     run: Callable[[], Result]
     paper: str = ""
-    """MaskedMimic's result, on other and harder data."""
+    """MaskedMimic's or MaskAdapt's result, on other data."""
     needs: str = ""
     """An input that the stage's graph must have."""
 
 
 def protocols(
-    body: Body, clips: Sequence[Clip], hard: Mapping[str, Sequence[Clip]], episodes: int, weights: str | Path | None
+    body: Body,
+    clips: Sequence[Clip],
+    hard: Mapping[str, Sequence[Clip]],
+    episodes: int,
+    weights: str | Path | None,
+    pairings: Sequence[Pairing] = (),
 ) -> dict[str, Protocol]:
     """`hard` holds clips of any of `HARD_KINDS`, which are reported on their own."""
-    mixed = World(landscape("mixed"))
+    mixed = cache(lambda: World(landscape("mixed")))
+    unmasked = cache(partial(entropy.visit, body, clips, max(1, episodes // 4), weights, masked=False))
+    seeds = max(1, episodes // 100)
 
-    def track(joints: str, paper: str = "", world: World = EMPTY, own: Sequence[Clip] = clips) -> Protocol:
+    def track(joints: str, paper: str = "", own: Sequence[Clip] = clips, *, uneven: bool = False) -> Protocol:
         stage, joints = ("tracker", "full") if joints == "tracker" else ("controller", joints)
-        run = partial(tracking, body, own, joints, stage, weights, world)
-        return Protocol(stage, run, paper, "ground" * (world is mixed))
+        run = partial(tracking, body, own, joints, stage, weights)
+        return Protocol(stage, lambda: run(mixed() if uneven else EMPTY), paper, "ground" * uneven)
 
     def task(draw: Callable[[Body, Rng], Episode], paper: str = "", count: int = episodes, needs: str = "") -> Protocol:
         return Protocol("controller", partial(run_task, body, draw, count, weights), paper, needs)
+
+    def on_terrain(draw: Callable[..., Episode], paper: str) -> Protocol:
+        return task(lambda body, rng: draw(body, rng, world=mixed()), paper, needs="ground")
+
+    def masked() -> Result:
+        return entropy.compared(entropy.visit(body, clips, max(1, episodes // 4), weights, masked=True), unmasked())
 
     def seat(use: Use, ground: Kind = "flat", paper: str = "", *, leaves: bool = False) -> Protocol:
         count = max(1, episodes // 4) if leaves else episodes
@@ -62,18 +76,18 @@ def protocols(
         "hands": track("hands", "93.4%, 69.6 mm"),
         "feet": track("feet", "91.8%, 94.3 mm"),
         "in-betweening": Protocol("controller", partial(in_betweening, body, clips, weights)),
-        "tracker-terrain": track("tracker", "98.2%, 51.0 mm", mixed),
-        "full-terrain": track("full", "95.4%, 62.9 mm", mixed),
-        "vr-terrain": track("vr", "93.6%, 69.4 mm", mixed),
+        "tracker-terrain": track("tracker", "98.2%, 51.0 mm", uneven=True),
+        "full-terrain": track("full", "95.4%, 62.9 mm", uneven=True),
+        "vr-terrain": track("vr", "93.6%, 69.4 mm", uneven=True),
         **{f"{name}-{kind}": track(name, own=own) for kind, own in hard.items() for name in ("tracker", "full")},
         "steering": task(tasks.steering, "97.8%, 8.4 cm/s"),
         "steering-free-facing": task(partial(tasks.steering, free_facing=True)),
-        "steering-terrain": task(partial(tasks.steering, world=mixed), "93.8%, 8.4 cm/s", needs="ground"),
+        "steering-terrain": on_terrain(tasks.steering, "93.8%, 8.4 cm/s"),
         "path": task(tasks.path),
         "path-low": task(partial(tasks.path, lowest=0.5), "96.3%, 11.2 cm"),
-        "path-terrain": task(partial(tasks.path, world=mixed), "96.3%, 12.5 cm", needs="ground"),
+        "path-terrain": on_terrain(tasks.path, "96.3%, 12.5 cm"),
         "reach": task(tasks.reach, "88.7%, 20.3 cm"),
-        "reach-terrain": task(partial(tasks.reach, world=mixed), "87.3%, 21.7 cm", needs="ground"),
+        "reach-terrain": on_terrain(tasks.reach, "87.3%, 21.7 cm"),
         "sit": seat("sit", paper="96.9%, 10.5 cm, at any moment"),
         "sit-rough": seat("sit", "rough"),
         "sit-and-leave": seat("sit", leaves=True),
@@ -84,4 +98,15 @@ def protocols(
         "knock-down": task(falls.knock_down, count=max(1, episodes // 4)),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),
         "idle": task(tasks.idle, count=max(1, episodes // 10)),
+        "adapt-text": Protocol("adapter", partial(adapting.track_text, body, seeds, weights), "55 mm; pose 47"),
+        "adapt-controller": Protocol("controller", partial(adapting.follow_hands, body, seeds, weights)),
+        "adapt-clips": Protocol("adapter", partial(adapting.track_clips, body, clips, max(1, episodes // 4), weights)),
+        "adapt-switching": Protocol("adapter", partial(adapting.switch_parts, body, clips, episodes, weights)),
+        "adapt-behaviours": Protocol("adapter", partial(adapting.show_behaviours, body, seeds, weights)),
+        "entropy": Protocol("controller", unmasked, "0.912", "text"),
+        "entropy-masked": Protocol("controller", masked, "0.903, which is 99%", "parts"),
+        **{
+            pairing.name: Protocol("adapter", partial(compose, body, pairing, max(1, episodes // 10), weights))
+            for pairing in pairings
+        },
     }

@@ -14,7 +14,7 @@ class Result:
     success: float
     """The share of them that succeeded."""
     figures: dict[str, float]
-    """Means over those that succeeded. Each name ends in its unit."""
+    """Means over those that succeeded. Each name ends in its unit, or in 'entropy', which has none."""
     failed: list[str]
 
 

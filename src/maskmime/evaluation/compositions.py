@@ -1,0 +1,99 @@
+"""MaskAdapt's three compositions: the body follows one clip while some parts are adapted to another."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.cast import clip_starts
+from maskmime.control.cues import Adapting, Following
+from maskmime.control.graph import BLEND_FRAMES
+from maskmime.control.part_errors import streamed_gaps
+from maskmime.control.parts import chosen, links_of
+from maskmime.evaluation.adapting import excerpt
+from maskmime.evaluation.entropy import visitation
+from maskmime.evaluation.episodes import Episode, Rng, record_episodes, score_episodes, seeded
+from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.geometry.rotations import Array
+from maskmime.motion.clip import Clip
+
+_SECONDS = 8
+_SHORTEST = 2 * CONTROL_HZ
+
+
+class Composition(NamedTuple):
+    """Clips are found by patterns for their captions, the best first."""
+
+    kept: tuple[str, ...]
+    adapted: tuple[str, ...]
+    parts: tuple[str, ...]
+    """Of several, the one whose tip goes highest in the clip is adapted."""
+
+
+COMPOSITIONS = {
+    "jump-and-kick": Composition(
+        (r"^jump up and down", r"^jump", r"\bjump"), (r"^front kick", r"^kick", r"\bkick"), ("left_leg", "right_leg")
+    ),
+    "walk-and-circle": Composition(
+        (r"^walk$", r"^walk"), (r"arm circles|(circl|rotat)\w* arms|windmill", r"swing\w* arms", r"\barms\b"), ("arms",)
+    ),
+    "aim-and-sneak": Composition(
+        (r"^sneak(ing)?$", r"sneak|stealth|creep"), (r"\baim", r"shoot\w* a gun", r"\bgun\b|rifle|arrow"), ("arms",)
+    ),
+}
+
+
+class Pairing(NamedTuple):
+    name: str
+    kept: Clip
+    adapted: Clip
+    part: str
+
+
+def _nearest(clips: Sequence[Clip], patterns: Sequence[str]) -> Clip | None:
+    """Of those that fit the best pattern that any does, the nearest in length to an episode."""
+    for pattern in patterns:
+        if found := [clip for clip in clips if re.search(pattern, (clip.caption or Path(clip.name).name).lower())]:
+            return min(found, key=lambda clip: abs(len(clip.qpos) - _SECONDS * CONTROL_HZ))
+    return None
+
+
+def find_pairings(body: Body, library: Sequence[Clip]) -> list[Pairing]:
+    """Those compositions for which the library has both clips, in either split."""
+    clips = [clip for clip in library if clip.kind == "upright" and len(clip.qpos) > _SHORTEST]
+    pairings = []
+    for name, composition in COMPOSITIONS.items():
+        if (kept := _nearest(clips, composition.kept)) and (adapted := _nearest(clips, composition.adapted)):
+            tips = body.indices(*(body.parts[part][-1] for part in composition.parts))
+            highest = int(body.kinematics(adapted.qpos)[0][:, tips, 2].max(0).argmax())
+            pairings.append(Pairing(name, kept, adapted, composition.parts[highest]))
+    return pairings
+
+
+def compose(body: Body, pairing: Pairing, count: int, weights: str | Path | None) -> Result:
+    seconds = min(_SECONDS, (len(pairing.kept.qpos) - 1) // CONTROL_HZ)
+    frames = seconds * CONTROL_HZ
+
+    def episode(rng: Rng) -> Episode:
+        kept = excerpt(pairing.kept.qpos, frames, rng)
+        cue = Adapting.of_clip(body, 0, frames, [pairing.part], excerpt(pairing.adapted.qpos, frames, rng))
+        (qpos,), (qvel,) = clip_starts(body, [kept])
+
+        def score(positions: Array, facings: Array) -> Score:
+            gaps = streamed_gaps(body, cue, positions, facings)
+            return gaps and {"tracking_mm": 1000 * gaps.tracking}
+
+        return Episode(seconds, [Following.of(body, kept, body.mask_of("full")), cue], score, qpos, qvel)
+
+    episodes = [episode(rng) for rng in seeded(count)]
+    recordings = list(record_episodes(body, episodes, weights))
+    result, links = summarise(score_episodes(body, episodes, recordings)), links_of(body, chosen(body, [pairing.part]))
+    entropies = {
+        "adapted_entropy": visitation(body, recordings, [pairing.adapted], links, BLEND_FRAMES),
+        "kept_entropy": visitation(body, recordings, [pairing.kept], np.logical_not(links), BLEND_FRAMES),
+    }
+    return replace(result, figures=entropies | result.figures)

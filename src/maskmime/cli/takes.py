@@ -1,5 +1,6 @@
 """The commands that write motion."""
 
+import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +20,9 @@ def _each(inputs: Sequence[Path], targets: Sequence[Path], job: Callable[[Path, 
     status = 0
     for source, target in zip(inputs, targets, strict=True):
         try:
-            print(f"{target}\n{textwrap.indent(job(source, target), '  ')}".rstrip(), flush=True)
+            said, encoding = f"{target}\n{textwrap.indent(job(source, target), '  ')}", sys.stdout.encoding or "utf-8"
+            # A report repeats the prompts, which the terminal may be unable to show.
+            print(said.rstrip().encode(encoding, "backslashreplace").decode(encoding), flush=True)
         except InputError as error:
             status = exit_status(error)
         except UnstableSimulationError as error:

@@ -240,7 +240,6 @@ def test_eval_trains_missing_arms_and_compares_them(cli, library, monkeypatch, t
     stand_in = type(sys)("maskmime.learn.arms")
     stand_in.train_arms = train_arms
     monkeypatch.setitem(sys.modules, stand_in.__name__, stand_in)
-    monkeypatch.setattr("maskmime.evaluation.adapting.ARM_BEHAVIOURS", ["wave"])
     words = "--arms", tmp_path / "arms", "--arm-minutes", 3, "--episodes", 1, "--json", tmp_path / "a.json"
     status, printed = cli("eval", library, *words)
     arms = json.loads((tmp_path / "a.json").read_text())["arms"]

@@ -15,7 +15,7 @@ from maskmime.control.poses import Poses
 from maskmime.geometry.rotations import Array
 
 WINDOW = GOALS_AHEAD[-1] + 1
-_REUSES = 20
+_REUSES = 45
 """One splicing serves for this many frames, unless a source changes."""
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from maskmime.control.graph import BLEND_FRAMES
 from maskmime.control.part_errors import Gaps, part_gaps, streamed_gaps
 from maskmime.control.parts import links_of
 from maskmime.control.report import speed_along
+from maskmime.errors import InputError
 from maskmime.evaluation.episodes import Episode, Rng, record_episodes, run_episodes, score_episodes, seeded, stays_up
 from maskmime.evaluation.gestures import shows
 from maskmime.evaluation.results import Result, Score, summarise
@@ -37,13 +38,15 @@ def _walking(rng: Rng) -> Steering:
     return Steering(0, _FRAMES, 0, rng.uniform(0.6, 1.6))
 
 
-def _behaviours(body: Body, seeds: int, weights: str | Path | None) -> list[tuple[str, Steering, Adapting]]:
-    """Each behaviour of the arms on the left, the right and both, so many times."""
+def _behaviours(body: Body, count: int, weights: str | Path | None) -> list[tuple[str, Steering, Adapting]]:
+    """Each behaviour of the arms on the left, the right and both, round and round until there are so many."""
     generator = Generator(weights, body)
-    cases = list(product([name for name in ARM_BEHAVIOURS if name in generator.behaviours], _ARMS, range(seeds)))
+    cases = list(product([name for name in ARM_BEHAVIOURS if name in generator.behaviours], _ARMS))
+    if not cases:
+        raise InputError(f"{weights}: its generator knows no behaviour of the arms; train it on clips that show some")
     return [
         (f"{prompt} {part}", _walking(rng), Adapting.of_text(body, 0, _FRAMES, [part], prompt, generator, seed))
-        for seed, ((prompt, part, _), rng) in enumerate(zip(cases, seeded(len(cases)), strict=True))
+        for seed, ((prompt, part), rng) in enumerate(zip(cycle(cases), seeded(count)))
     ]
 
 
@@ -51,11 +54,11 @@ def _tracked(body: Body, name: str, walk: Steering, cue: Adapting) -> Episode:
     return Episode(_SECONDS, [walk, cue], lambda *motion: _figures(streamed_gaps(body, cue, *motion)), name=name)
 
 
-def track_text(body: Body, seeds: int, weights: str | Path | None) -> Result:
-    return run_episodes(body, [_tracked(body, *case) for case in _behaviours(body, seeds, weights)], weights)
+def track_text(body: Body, count: int, weights: str | Path | None) -> Result:
+    return run_episodes(body, [_tracked(body, *case) for case in _behaviours(body, count, weights)], weights)
 
 
-def follow_hands(body: Body, seeds: int, weights: str | Path | None) -> Result:
+def follow_hands(body: Body, count: int, weights: str | Path | None) -> Result:
     """The episodes, targets and scores of `track_text`, with the hands' positions as goals and no adapter."""
 
     def episode(name: str, walk: Steering, cue: Adapting) -> Episode:
@@ -70,7 +73,7 @@ def follow_hands(body: Body, seeds: int, weights: str | Path | None) -> Result:
 
         return Episode(_SECONDS, [walk, hands], score, name=name)
 
-    return run_episodes(body, [episode(*case) for case in _behaviours(body, seeds, weights)], weights)
+    return run_episodes(body, [episode(*case) for case in _behaviours(body, count, weights)], weights)
 
 
 def excerpt(qpos: Array, frames: int, rng: Rng) -> Array:
@@ -87,8 +90,8 @@ def track_clips(body: Body, clips: Sequence[Clip], count: int, weights: str | Pa
     return run_episodes(body, [episode(_UPPER[i % len(_UPPER)], rng) for i, rng in enumerate(seeded(count))], weights)
 
 
-def show_behaviours(body: Body, seeds: int, weights: str | Path | None) -> Result:
-    cases = _behaviours(body, seeds, weights)
+def show_behaviours(body: Body, count: int, weights: str | Path | None) -> Result:
+    cases = _behaviours(body, count, weights)
     episodes = [Episode(_SECONDS, [walk, cue], stays_up, name=name) for name, walk, cue in cases]
     recordings = list(record_episodes(body, episodes, weights))
     scores, broken = score_episodes(body, episodes, recordings), set[str]()

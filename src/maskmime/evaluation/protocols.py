@@ -45,7 +45,8 @@ def protocols(
     """`hard` holds clips of any of `HARD_KINDS`, which are reported on their own."""
     mixed = cache(lambda: World(landscape("mixed")))
     unmasked = cache(partial(entropy.visit, body, clips, max(1, episodes // 4), weights, masked=False))
-    seeds = max(1, episodes // 100)
+    # At 200 episodes, eight behaviours are each done twice on the left, the right and both.
+    gestures = max(1, 48 * episodes // 200)
 
     def track(joints: str, paper: str = "", own: Sequence[Clip] = clips, *, uneven: bool = False) -> Protocol:
         stage, joints = ("tracker", "full") if joints == "tracker" else ("controller", joints)
@@ -98,11 +99,11 @@ def protocols(
         "knock-down": task(falls.knock_down, count=max(1, episodes // 4)),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),
         "idle": task(tasks.idle, count=max(1, episodes // 10)),
-        "adapt-text": Protocol("adapter", partial(adapting.track_text, body, seeds, weights), "55 mm; pose 47"),
-        "adapt-controller": Protocol("controller", partial(adapting.follow_hands, body, seeds, weights)),
+        "adapt-text": Protocol("adapter", partial(adapting.track_text, body, gestures, weights), "55 mm; pose 47"),
+        "adapt-controller": Protocol("controller", partial(adapting.follow_hands, body, gestures, weights)),
         "adapt-clips": Protocol("adapter", partial(adapting.track_clips, body, clips, max(1, episodes // 4), weights)),
         "adapt-switching": Protocol("adapter", partial(adapting.switch_parts, body, clips, episodes, weights)),
-        "adapt-behaviours": Protocol("adapter", partial(adapting.show_behaviours, body, seeds, weights)),
+        "adapt-behaviours": Protocol("adapter", partial(adapting.show_behaviours, body, gestures, weights)),
         "entropy": Protocol("controller", unmasked, "0.912", "text"),
         "entropy-masked": Protocol("controller", masked, "0.903, which is 99%", "parts"),
         **{

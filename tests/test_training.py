@@ -12,6 +12,7 @@ from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
 from maskmime.learn.layers import Tape
 from maskmime.learn.learner import configure_thread
+from maskmime.learn.policy import Policy
 from maskmime.learn.references import References
 from maskmime.learn.settings import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
 from maskmime.learn.soap import Soap
@@ -81,21 +82,19 @@ def test_refinement_mends_a_bent_controller(body, problem):
     learner.prepare()
     starts = learner.starts.draw(64)
 
-    def imagined_loss():
-        return sum(learner.refinement.losses(controller, learner.fitter.frozen, starts).values()).item()
+    def imagined_loss(starts):
+        return sum(learner.refinement.imagine(Policy(controller), learner.fitter.frozen, starts)[0].values())
 
-    sound = imagined_loss()
+    sound = imagined_loss(starts).item()
     controller.decoder.last.bias.data[3 * body.index("spine1") - 3 :] += 0.3
-    bent = imagined_loss()
+    bent = imagined_loss(starts).item()
     # The refinement's gradient alone, without the distillation that goes on beside it in training.
     tape, optimiser = Tape(controller.decoder.last), Soap(controller.decoder.last)
     for _ in range(60):
         with tape.recording():
-            tape.backward(
-                sum(learner.refinement.losses(controller, learner.fitter.frozen, learner.starts.draw(12)).values())
-            )
+            tape.backward(imagined_loss(learner.starts.draw(12)))
         optimiser.step(1.5e-3)
-    assert imagined_loss() - sound < 0.6 * (bent - sound)
+    assert imagined_loss(starts).item() - sound < 0.6 * (bent - sound)
 
 
 def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path):

@@ -12,7 +12,7 @@ from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
 from maskmime.cli.takes import animate, convert, demo, track
-from maskmime.cli.train import train_controller, train_text, train_tracker
+from maskmime.cli.train import train_adapter, train_controller, train_prior, train_text, train_tracker
 from maskmime.cli.train_generator import train_generator
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
@@ -24,6 +24,8 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "import": import_clips,
     "train tracker": train_tracker,
     "train controller": train_controller,
+    "train prior": train_prior,
+    "train adapter": train_adapter,
     "train text": train_text,
     "train generator": train_generator,
     "eval": evaluate,

@@ -11,17 +11,22 @@ from maskmime.cli.output import Output
 from maskmime.errors import InputError
 from maskmime.learn.settings import (
     KINDS,
+    AdapterSettings,
     ControllerSettings,
+    Device,
+    PriorSettings,
     RunSettings,
     StageSettings,
     TextSettings,
     TrackerSettings,
     check_settings,
+    for_device,
 )
 
 Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")]
 _NEEDED = ("torch", "safetensors", "tensorboard", "onnx", "onnxscript")
 _TRACKER, _CONTROLLER, _TEXT = TrackerSettings(), ControllerSettings(), TextSettings()
+_PRIOR, _ADAPTER = PriorSettings(), AdapterSettings()
 
 
 def _check(*settings: object) -> None:
@@ -33,17 +38,14 @@ def _check(*settings: object) -> None:
 
 def _train(settings: StageSettings, library: Path, run: Path, options: RunSettings) -> int:
     _check(settings, options)
-    from maskmime.learn.stages import controller_stage, tracker_stage
+    from maskmime.learn.stages import stage_for
     from maskmime.learn.training import train
 
-    is_tracker = isinstance(settings, TrackerSettings)
-    stage = (
-        tracker_stage(settings)
-        if isinstance(settings, TrackerSettings)
-        else controller_stage(settings, run, options.origin)
-    )
+    stage = stage_for(for_device(settings, options.device), run, options.origin)
     train(stage, library, run, options, Console(markup=False))
-    print(f"{run}: the {stage.name} is ready; use it with --weights {run}{' --model tracker' * is_tracker}")
+    print(
+        f"{run}: the {stage.name} is ready; use it with --weights {run}{' --model tracker' * (stage.name == 'tracker')}"
+    )
     return 0
 
 
@@ -56,6 +58,7 @@ def train_tracker(
     origin: Origin = None,
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
+    device: Device = "cpu",
     settings: Annotated[TrackerSettings, tyro.conf.arg(name="")] = _TRACKER,
 ) -> int:
     """Train the tracker, which sees whole clips. The same command again resumes.
@@ -67,8 +70,9 @@ def train_tracker(
         origin: Begin from these weights.
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.
+        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
     """
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed))
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
 
 
 def train_controller(
@@ -80,6 +84,7 @@ def train_controller(
     origin: Origin = None,
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
+    device: Device = "cpu",
     settings: Annotated[ControllerSettings, tyro.conf.arg(name="")] = _CONTROLLER,
 ) -> int:
     """Train the controller, which follows partial goals, from the run's tracker. The same command again resumes.
@@ -91,8 +96,61 @@ def train_controller(
         origin: Begin from these weights, and take their tracker if the run has none.
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.
+        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
     """
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed))
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+
+
+def train_prior(
+    library: Path,
+    /,
+    *,
+    output: Output,
+    minutes: float = 60,
+    origin: Origin = None,
+    kinds: tuple[str, ...] = KINDS,
+    seed: int = 0,
+    device: Device = "cpu",
+    settings: Annotated[PriorSettings, tyro.conf.arg(name="")] = _PRIOR,
+) -> int:
+    """Train the run's controller on, with parts hidden, as a base for the adapter. The same command again resumes.
+
+    Args:
+        library: A folder made by 'maskmime import'. Only its train split is used.
+        output: The run's folder.
+        minutes: Wall time in all, counting what the run has had already.
+        origin: Take the controller and the tracker from here if the run has none.
+        kinds: The kinds of clip to train on.
+        seed: For the first weights and the sampling.
+        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+    """
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+
+
+def train_adapter(
+    library: Path,
+    /,
+    *,
+    output: Output,
+    minutes: float = 25,
+    origin: Origin = None,
+    kinds: tuple[str, ...] = KINDS,
+    seed: int = 0,
+    device: Device = "cpu",
+    settings: Annotated[AdapterSettings, tyro.conf.arg(name="")] = _ADAPTER,
+) -> int:
+    """Train the adapter, which moves chosen parts over the frozen controller. The same command again resumes.
+
+    Args:
+        library: A folder made by 'maskmime import'. Only its train split is used.
+        output: The run's folder.
+        minutes: Wall time in all, counting what the run has had already.
+        origin: Begin from these weights, and take their controller and tracker if the run has none.
+        kinds: The kinds of clip to train on.
+        seed: For the first weights and the sampling.
+        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+    """
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
 
 
 def train_text(

@@ -8,7 +8,7 @@ from maskmime.body import Body
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PRETRAINED = Path(__file__).parent.parent / "weights"
 
 

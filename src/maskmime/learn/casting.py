@@ -42,10 +42,12 @@ _PRACTICE = {"kick": 2.0, "jump": 4.0, "squat": 1.5, "pick": 2.0, "dance": 2.5, 
 
 
 class Casting:
+    wanted_shares = SHARES
+
     def __init__(self, stage: Rehearsal, drills: Drills, manners: Sequence[int]) -> None:
         self.stage, self.drills, self.manners = stage, drills, manners
         self.references, self.scripts, self.playground = stage.references, stage.scripts, stage.playground
-        self.body, self.rng = stage.kinematics.body, np.random.default_rng(stage.generator.initial_seed())
+        self.body = stage.kinematics.body
         self.hands = set(self.body.indices(*self.body.joint_sets["hands"]))
         self.topics = torch.zeros(stage.count, dtype=torch.long)
         self.sitters: dict[int, tuple[int, int | None]] = {}
@@ -56,8 +58,11 @@ class Casting:
             Topic.GESTURE: not self.references.gestures,
             Topic.SEAT: not drills.has_seats,
         }
-        self.shares = SHARES.numpy() * [not lacking.get(topic) for topic in Topic]
+        self.shares = self.wanted_shares.numpy() * [not lacking.get(topic) for topic in Topic]
         self.clips_only = True
+
+    def begin(self) -> None:
+        stage, self.rng = self.stage, np.random.default_rng(self.stage.generator.initial_seed())
         everyone = torch.ones(stage.count, dtype=torch.bool)
         self.recast(everyone, everyone)
         # So that they do not all end together.
@@ -158,9 +163,10 @@ class Casting:
         if self._chance(0.35):
             self.stage.start_in(who, frame)
         else:
-            pose = self.references.qpos[self.references.first[frame]].numpy() if self._chance(0.45) else self.body.lying
-            if pose is self.body.lying:
-                pose = self.body.placed(pose, about_axis(0, self.rng.uniform(0, math.tau)), np.zeros(3))
+            if self._chance(0.45):
+                pose = self.references.qpos[self.references.first[frame]].numpy()
+            else:
+                pose = self.body.placed(self.body.lying, about_axis(0, self.rng.uniform(0, math.tau)), np.zeros(3))
             spot = self.playground.spot(self.rng) if self._chance(0.15) else 0j
             self.stage.start_at_rest(who, pose, spot, self.rng.uniform(0, math.tau))
         return self.scripts.add_drill(RISING, None, int(self.rng.integers(80, 135)), noise)
@@ -209,11 +215,7 @@ class Casting:
                 frame = frames[kinematics.split(later)[0][:, 2, shown[0]].argmax()]
             stage.start_in(who, int(frame))
         else:
-            # Of a few clips, the one that this state could best join.
-            difference = kinematics.split(states.features[frames] - stage.state.features[who])[0]
-            frame = frames[difference.square().sum((2, 3)).matmul(torch.tensor([6.0, 1])).argmin()]
-            stage.carry(who, states.place[frame])
-            stage.frames[who] = frame
+            frame = stage.join(who, frames)
         noise = noise * self._chance(0.35)
         if not self.hands & set(shown):
             # The clip sets the carriage here, so a style must not be taught to mean nothing.

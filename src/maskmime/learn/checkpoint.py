@@ -17,11 +17,12 @@ from maskmime.learn.soap import is_sense
 
 Tensors = dict[str, Tensor]
 Card = dict[str, Any]
+Saved = tuple[Tensors, Card]
 
 
 def _write(path: Path, tensors: Tensors, card: Card) -> None:
     # The card rides in the header too, so that a file and its description are replaced in one step.
-    packed = {name: tensor.contiguous() for name, tensor in tensors.items()}
+    packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     write_bytes(path, safetensors.torch.save(packed, metadata={"card": json.dumps(card)}))
 
 
@@ -44,7 +45,11 @@ def load_checkpoint(run: Path, stage: str, body: Body) -> tuple[Tensors, Card] |
 
 
 def save_weights(run: Path, stage: str, networks: nn.Module, card: Card) -> None:
-    _write(run / f"{stage}.safetensors", {name: value.half() for name, value in networks.state_dict().items()}, card)
+    save_tensors(run, stage, networks.state_dict(), card)
+
+
+def save_tensors(run: Path, stage: str, tensors: Tensors, card: Card) -> None:
+    _write(run / f"{stage}.safetensors", {name: value.half() for name, value in tensors.items()}, card)
     write_bytes(run / f"{stage}.json", json.dumps(card, indent=2).encode() + b"\n")
 
 
@@ -57,7 +62,7 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
     """Load the tensors under `name` into the network, if there are any."""
     own = {key.removeprefix(f"{name}."): value for key, value in tensors.items() if key.startswith(f"{name}.")}
     if own:
-        # Weights of format 1 have no senses. New ones add nothing until they are trained.
+        # Weights of older formats lack some senses. New ones add nothing until they are trained.
         own = {key: value for key, value in network.state_dict().items() if is_sense(key)} | own
         try:
             network.load_state_dict(own)
@@ -69,5 +74,5 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
 def copy_weights(folder: Path, run: Path, stage: str) -> None:
     # The card goes last, since it is what marks a stage as present.
     for name in (f"{stage}.safetensors", f"{stage}.onnx", f"{stage}.json"):
-        if (folder / name).is_file():
+        if folder != run and (folder / name).is_file():
             write_bytes(run / name, (folder / name).read_bytes())

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from maskmime.control.graph import HEIGHT, HISTORY_LAGS, LATENT, PLANAR, ROTATION, SLOTS, STYLES
+from maskmime.control.graph import HEIGHT, HISTORY_LAGS, LATENT, PARTS, PLANAR, ROTATION, SLOTS, STYLES
 from maskmime.learn.layers import Linear, Mlp
+from maskmime.learn.regions import Regions
 from maskmime.learn.senses import Senses, Surroundings
 from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn_back
 
@@ -128,11 +129,17 @@ class Prior(nn.Module):
         return torch.cat([*turn_back(x - at_x, y - at_y, cos, sin), z - 0.9], 1).clamp(-4, 4)
 
     def forward(
-        self, pose: Tensor, state: State, goals: Goals, past: Tensor, sensed: Tensor | None = None
+        self,
+        pose: Tensor,
+        state: State,
+        goals: Goals,
+        past: Tensor,
+        sensed: Tensor | None = None,
+        recalled: Tensor | float = 1,
     ) -> tuple[Tensor, Tensor]:
         """The latent's mean and log standard deviation. `past` is [N, lags, 3, remembered joints], in the world."""
         goal_tokens = self.goal(torch.cat([self._goal_errors(state, goals), goals.context], 2))
-        tokens = torch.cat([goal_tokens, self.history(self._past_poses(state, past))[:, None]], 1)
+        tokens = torch.cat([goal_tokens, self.history(self._past_poses(state, past) * recalled)[:, None]], 1)
         keys, values = tokens.split([_KEY, _VALUE], 2)
         keys, hidden = keys.transpose(1, 2), functional.pad(goals.hidden, (0, 1))[:, None]
         x = self.pose(pose) if sensed is None else self.pose(pose) + sensed
@@ -157,6 +164,10 @@ class Controller(nn.Module):
         self.decoder = Mlp(2 * kinematics.width + STYLES + LATENT, width, 3, kinematics.actuators)
         self.widths = [prior_width, width]
         self.senses = Senses(kinematics, prior_width + width)
+        regions = Regions(kinematics)
+        # Legs stay in the memory, without which nothing could keep time with them.
+        wrists = [[name in kinematics.body.parts[part] and "arm" in part for name in REMEMBERED] for part in PARTS]
+        self.veils = torch.cat([regions.parts.repeat(1, 2), as_tensor(wrists).repeat(1, 3 * len(HISTORY_LAGS))], 1)
         self.upward = torch.tensor([[0.0], [0.0], [1.0]])
         self.remembered = torch.tensor(kinematics.body.indices(*REMEMBERED))
         self.authority = as_tensor(kinematics.body.authority)
@@ -169,15 +180,16 @@ class Controller(nn.Module):
         return torch.addcmul(resting, self.reach, self.decoder(torch.cat([pose, style, 2 * latent], 1), sensed))
 
     def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, around: Surroundings) -> Tensor:
-        return self.act(state, goals, past, noise, *self.senses(state, around))
+        return self.act(state, goals, past, noise, around.parts, self.senses(state, around))
 
     def act(
-        self, state: State, goals: Goals, past: Tensor, noise: Tensor, features: Tensor, base: Tensor, sensed: Tensor
+        self, state: State, goals: Goals, past: Tensor, noise: Tensor, parts: Tensor, senses: tuple[Tensor, ...]
     ) -> Tensor:
-        """The last three are what `senses` gives."""
-        pose, (for_prior, for_decoder) = self.normaliser(features), sensed.split(self.widths, 1)
+        features, base, sensed = senses
+        seen, recalled = (1 - parts @ self.veils).split([features.shape[1], self.prior.history.first.in_features], 1)
+        pose, (for_prior, for_decoder) = self.normaliser(features) * seen, sensed.split(self.widths, 1)
         past = past - base[:, None, None] * self.upward
-        mean, log_spread = self.prior(pose, state, goals, past, for_prior)
+        mean, log_spread = self.prior(pose, state, goals, past, for_prior, recalled)
         style, jitter = noise.split([STYLES, LATENT], 1)
         # Only distillation sets the spread: a tracking loss would shrink it to nothing.
         latent = torch.addcmul(mean, log_spread.detach().exp(), jitter)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
 from maskmime.learn.contacts import Contacts
+from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.layers import Mlp, Tape, soft_abs
 from maskmime.learn.learner import Metrics, twin
 from maskmime.learn.playground import Playground
@@ -59,7 +60,7 @@ def tame(state: State, limit: float = 6.0) -> State:
 
     def cap(gradient: Tensor) -> Tensor:
         size = torch.linalg.vector_norm(gradient, dim=(1, 2), keepdim=True)
-        return gradient * (limit * size.median() / (size + 1e-20)).clamp(max=1)
+        return gradient * (limit * size.median(0).values / (size + 1e-20)).clamp(max=1)
 
     state.features.register_hook(cap)
     return state
@@ -70,17 +71,14 @@ class ModelFitter(nn.Module):
 
     def __init__(self, dynamics: Dynamics, settings: ModelSettings, generator: torch.Generator) -> None:
         super().__init__()
-        self.settings = settings
-        frames, characters = settings.replay_frames, settings.characters
-        self.optimiser = Soap(dynamics)
+        self.settings, self.generator = settings, generator
+        self.optimiser, self.misfit = Soap(dynamics), Replayed(self._misfit)
         self._models = dynamics, twin(dynamics, dynamics.kinematics, dynamics.senses.playground)
         self.frozen.requires_grad_(False)
-        self.tape, self.generator = Tape(dynamics), generator
-        kinematics = dynamics.kinematics
-        self.states = State(torch.zeros(frames, characters, 2, kinematics.width), torch.zeros(frames, characters, 4))
-        self.targets = torch.zeros(frames, characters, kinematics.actuators)
-        self.ended = torch.ones(frames, characters, dtype=torch.bool)
+        self.replay: dict[str, Tensor] = {}
+        """Each is [frames, characters, ...]."""
         self.count = 0
+        kinematics = dynamics.kinematics
         counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links])
         self.weights = torch.tensor([[40, 10], [3, 0.5]]).repeat_interleave(counts, 1)
         self.place_weights = torch.tensor([1, 1, 0.4, 0.4])
@@ -94,29 +92,42 @@ class ModelFitter(nn.Module):
 
     def record(self, state: State, targets: Tensor, ended: Tensor) -> None:
         """Keep the state, the targets held from it, and whether the next recorded state belongs to a new episode."""
-        row = self.count % len(self.ended)
-        self.states.features[row], self.states.place[row] = state
-        self.targets[row], self.ended[row] = targets, ended
-        self.count += 1
+        step = state._asdict() | {"targets": targets, "ended": ended}
+        self.absorb({name: values[:, None] for name, values in step.items()})
+
+    def news(self) -> dict[str, Tensor]:
+        count, self.count = self.count, 0
+        return {name: values[:count].transpose(0, 1) for name, values in self.replay.items()}
+
+    def absorb(self, news: dict[str, Tensor]) -> None:
+        frames = self.settings.replay_frames
+        rows = (self.count + torch.arange(news["ended"].shape[1])) % frames
+        for name, values in news.items():
+            if name not in self.replay:
+                self.replay[name] = values.new_empty(frames, len(values), *values.shape[2:])
+            self.replay[name][rows] = values.transpose(0, 1)
+        self.count += len(rows)
+
+    def _misfit(self, model: Dynamics, features: Tensor, place: Tensor, targets: Tensor) -> Tensors:
+        states = [State(features[0], place[0])]
+        for step in targets:
+            states.append(model(states[-1], step))
+        imagined = stack_states(states[1:])
+        loss = soft_abs((imagined.features - features[1:]) * self.weights, 0.05).mean((0, 2, 3))
+        return (loss + 6 * soft_abs((imagined.place - place[1:]) * self.place_weights, 0.001).mean((0, 2)),)
 
     def fit(self, decay: float) -> Metrics:
-        batch, horizon = self.settings.batch, self.settings.horizon
-        frames, characters = self.ended.shape
+        batch, horizon, replay = self.settings.batch, self.settings.horizon, self.replay
+        frames, characters = replay["ended"].shape
         first = torch.randint(max(0, self.count - frames), self.count - horizon, (2 * batch,), generator=self.generator)
         who = torch.randint(characters, (2 * batch,), generator=self.generator)
         rows = (first + torch.arange(horizon + 1)[:, None]) % frames
-        whole = self.ended[rows[:-1], who].any(0).logical_not().nonzero()[:batch, 0]
-        rows, who = rows[:, whole], who[whole]
-        if not len(whole):
-            return {}
-        real = self.states.select(rows, who)
-        with self.tape.recording():
-            states = [real.select(0)]
-            for targets in self.targets[rows[:-1], who]:
-                states.append(self._models[0](states[-1], targets))
-            imagined = stack_states(states[1:])
-            loss = soft_abs((imagined.features - real.features[1:]) * self.weights, 0.05).mean()
-            loss = loss + 6 * soft_abs((imagined.place - real.place[1:]) * self.place_weights, 0.001).mean()
-            self.tape.backward(loss)
+        broken, order = (part[:batch] for part in replay["ended"][rows[:-1], who].any(0).byte().sort(stable=True))
+        rows, who = rows[:, order], who[order]
+        run = replay["features"][rows, who], replay["place"][rows, who], replay["targets"][rows[:-1], who]
+        tape = Tape(self._models[0])
+        with tape.recording():
+            loss = (self.misfit(self._models[0], *run)[0] * (1 - broken)).mean()
+            tape.backward(loss)
         self.optimiser.step(self.settings.rate * decay)
         return {"loss/dynamics": loss.item()}

@@ -14,7 +14,7 @@ _MAX_HEAD_ERROR = 0.35
 _SHOVE_CHANCE, _SHOVE_SPEED = 0.006, 0.4
 _HARD_SHOVES = 0.1
 """This share of shoves is three times as hard."""
-_TERRAIN_SHARE = 0.25
+_TERRAIN_SHARE, _FLAWED_SHARE = 0.25, 0.2
 _SPARE_CORES = max(1, (os.cpu_count() or 1) - 1)
 """One core is left to a learner that runs at the same time."""
 
@@ -39,13 +39,23 @@ class Episodes(nn.Module):
         self.place(torch.arange(count), self.draw(count))
         self.refresh()
 
+    def close(self) -> None:
+        """Before a fork, which the simulator's threads would not survive."""
+        del self.simulator
+
+    def reopen(self) -> None:
+        self.simulator = Simulator(self.playground.mjcf, self.count, threads=1)
+        self.place(torch.arange(self.count), self.draw(self.count))
+        self.refresh()
+
     def draw(self, count: int, terrain_share: float = _TERRAIN_SHARE) -> Tensor:
         """Frames to start from."""
-        frames, fitted = self.priorities.draw(count), self.references.terrain_starts
-        if not len(fitted):
-            return frames
-        on_terrain = torch.rand(count, generator=self.generator) < terrain_share
-        return torch.where(on_terrain, fitted[torch.randint(len(fitted), (count,), generator=self.generator)], frames)
+        frames, references = self.priorities.draw(count), self.references
+        for pool, share in ((references.flawed_starts, _FLAWED_SHARE), (references.terrain_starts, terrain_share)):
+            if len(pool):
+                drawn = pool[torch.randint(len(pool), (count,), generator=self.generator)]
+                frames = torch.where(torch.rand(count, generator=self.generator) < share, drawn, frames)
+        return frames
 
     def ground(self) -> Tensor:
         return self.playground.height_map(self.state.place)

@@ -3,21 +3,33 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
-from maskmime.control.graph import MAP_POINTS, OPTIONAL_INPUTS, TRACKER_AHEAD, controller_inputs
+from maskmime.control.graph import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs
 from maskmime.files import write_bytes
+from maskmime.learn.adapter import Adapter
 from maskmime.learn.controller import Controller, prepare_goals
 from maskmime.learn.senses import Surroundings
 from maskmime.learn.state import State, as_tensor
-from maskmime.learn.tracker import Tracker
+from maskmime.learn.tracker import Cue, Tracker
 
 _HALF_PRECISION_FROM = 4096
 """Constants with this many numbers are weights, and are stored at half precision if that loses nothing."""
+
+
+class Graph(Protocol):
+    def examples(self) -> dict[str, Tensor]:
+        """Its inputs by name, for two characters."""
+
+
+def _cue(tracker: Tracker, ref_qpos: Tensor, ref_qvel: Tensor) -> Cue:
+    flat = tracker.kinematics(ref_qpos.flatten(0, 1), ref_qvel.flatten(0, 1))
+    return tracker.cue(State(*(part.unflatten(0, (-1, len(TRACKER_AHEAD))) for part in flat)))
 
 
 class TrackerGraph(nn.Module):
@@ -40,10 +52,31 @@ class TrackerGraph(nn.Module):
     def forward(
         self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor
     ) -> dict[str, Tensor]:
-        kinematics = self.tracker.kinematics
-        flat = kinematics(ref_qpos.flatten(0, 1), ref_qvel.flatten(0, 1))
-        reference = State(*(part.unflatten(0, (-1, len(TRACKER_AHEAD))) for part in flat))
-        return {"ctrl": self.tracker(kinematics(qpos, qvel), self.tracker.cue(reference), ground)}
+        state = self.tracker.kinematics(qpos, qvel)
+        return {"ctrl": self.tracker(state, _cue(self.tracker, ref_qpos, ref_qvel), ground)}
+
+
+class AdapterGraph(nn.Module):
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__()
+        self.adapter = adapter
+
+    def examples(self) -> dict[str, Tensor]:
+        own = {"base_ctrl": torch.zeros(2, self.adapter.kinematics.actuators), "parts": torch.zeros(2, len(PARTS))}
+        return TrackerGraph(self.adapter.tracker).examples() | own
+
+    def forward(
+        self,
+        qpos: Tensor,
+        qvel: Tensor,
+        ref_qpos: Tensor,
+        ref_qvel: Tensor,
+        ground: Tensor,
+        base_ctrl: Tensor,
+        parts: Tensor,
+    ) -> dict[str, Tensor]:
+        state, cue = self.adapter.kinematics(qpos, qvel), _cue(self.adapter.tracker, ref_qpos, ref_qvel)
+        return {"ctrl": self.adapter(state, cue, ground, base_ctrl, parts)}
 
 
 class ControllerGraph(nn.Module):
@@ -70,6 +103,7 @@ class ControllerGraph(nn.Module):
         seat: Tensor,
         text: Tensor,
         text_time: Tensor,
+        parts: Tensor,
     ) -> dict[str, Tensor]:
         kinematics = self.controller.kinematics
         state = kinematics(qpos, qvel)
@@ -77,8 +111,8 @@ class ControllerGraph(nn.Module):
         goals = prepare_goals(torch.cat([goal_pos.transpose(2, 3), axes], 3), goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
         body_pos = kinematics.world_points(state)[..., : kinematics.links].transpose(1, 2)
-        sensed = self.controller.senses.lazily(state, Surroundings(ground, seat, text, text_time))
-        return {"ctrl": self.controller.act(state, goals, past, noise, *sensed), "body_pos": body_pos}
+        sensed = self.controller.senses.lazily(state, Surroundings(ground, seat, text, text_time, parts))
+        return {"ctrl": self.controller.act(state, goals, past, noise, parts, sensed), "body_pos": body_pos}
 
 
 def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
@@ -103,7 +137,8 @@ def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> list[
     return nodes
 
 
-def export(graph: TrackerGraph | ControllerGraph, path: Path) -> None:
+def export(graph: Graph, path: Path) -> None:
+    assert isinstance(graph, nn.Module)
     examples, batch = graph.examples(), torch.export.Dim("characters")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     logging.getLogger("torch.export._trace").setLevel(logging.CRITICAL)

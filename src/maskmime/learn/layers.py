@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from maskmime.learn.devices import on_gpu
+
 
 class Linear(nn.Linear):
     def __init__(self, inputs: int, outputs: int, gain: float = 1.2, *, bias: bool = True) -> None:
@@ -44,10 +46,14 @@ class Mlp(nn.Module):
 
 
 class Tape:
-    """Autograd forms a weight's gradient anew at each step of a rollout. This forms it once, in one large product."""
+    """Autograd forms a weight's gradient anew at each step of a rollout. This forms it once, in one large product.
 
-    def __init__(self, network: nn.Module) -> None:
-        self.layers = [module for module in network.modules() if isinstance(module, Linear)]
+    Compiled code and CUDA graphs have no place for it, so there it leaves the work to autograd.
+    """
+
+    def __init__(self, network: nn.Module, *, compiled: bool = False) -> None:
+        wanted = not (compiled or on_gpu())
+        self.layers = [module for module in network.modules() if wanted and isinstance(module, Linear)]
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -61,6 +67,9 @@ class Tape:
 
     def backward(self, loss: Tensor) -> None:
         """Set the `grad` of every layer that was called while recording."""
+        if not self.layers:
+            loss.backward()
+            return
         used = [(layer, layer.tape) for layer in self.layers if layer.tape]
         outputs = [y for _, tape in used for _, y in tape]
         gradients = iter(torch.autograd.grad(loss, outputs, materialize_grads=True))

@@ -3,10 +3,13 @@
 import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+
+from maskmime.learn.devices import on_gpu
 
 Metrics = dict[str, float]
 _Network = TypeVar("_Network", bound=nn.Module)
@@ -18,16 +21,51 @@ class Learner(nn.Module):
     networks: nn.ModuleDict
     """The weights that outlive the run."""
     steps_per_iteration: int
+    """Real steps in the latest."""
+    _streams: "tuple[torch.cuda.Stream, torch.cuda.Stream] | None" = None
 
     def inherit(self) -> None:
         """Called when the networks begin from another run's weights."""
 
-    def prepare(self) -> None:
+    def prepare(self, device: str = "cpu") -> None:
         """Called once the weights are loaded, to fill whatever a checkpoint leaves out."""
 
     def iterate(self, progress: float) -> Metrics:
         """Make one update; `progress` runs from 0 to 1 over the run's time."""
         raise NotImplementedError
+
+    def close(self) -> None:
+        """Stop any processes that `prepare` started."""
+
+    def side_by_side(self, first: Callable[[], Metrics], second: Callable[[], Metrics]) -> Metrics:
+        """Run two jobs that share nothing they write, on a core or a CUDA stream each."""
+        if on_gpu():
+            if self._streams is None:
+                # CUDA graphs are recorded in the first round, which nothing may run beside.
+                self._streams = torch.cuda.Stream(), torch.cuda.Stream()
+                return first() | second()
+            torch.cuda.synchronize()
+            first, second = (partial(_streamed, *pair) for pair in zip((first, second), self._streams, strict=True))
+        pending = _HELPER.submit(first)
+        try:
+            metrics = second()
+        finally:
+            others = pending.result()
+        return metrics | others
+
+
+def _streamed(job: Callable[[], Metrics], stream: "torch.cuda.Stream") -> Metrics:
+    if not on_gpu():
+        torch.set_default_device("cuda")
+    with torch.cuda.stream(stream):
+        metrics = job()
+    torch.cuda.synchronize()
+    return metrics
+
+
+def read_out(losses: dict[str, Tensor]) -> Metrics:
+    values = torch.stack(list(losses.values())).tolist()
+    return {f"loss/{name}": value for name, value in zip(losses, values, strict=True)}
 
 
 def decay(progress: float) -> float:
@@ -44,16 +82,6 @@ def configure_thread() -> None:
 _HELPER = ThreadPoolExecutor(1, initializer=configure_thread)
 
 
-def side_by_side(first: Callable[[], Metrics], second: Callable[[], Metrics]) -> Metrics:
-    """Run two jobs that share nothing they write, on a core each."""
-    pending = _HELPER.submit(first)
-    try:
-        metrics = second()
-    finally:
-        others = pending.result()
-    return metrics | others
-
-
 def twin(network: _Network, *shared: object) -> _Network:
     """A copy that one thread can use while another trains the original."""
     return copy.deepcopy(network, {id(item): item for item in shared})
@@ -67,12 +95,19 @@ class RecentRows:
         self.columns: dict[str, Tensor] = {}
         self.count = 0
 
+    def news(self) -> dict[str, Tensor]:
+        count, self.count = self.count, 0
+        return {name: values[:count] for name, values in self.columns.items()}
+
+    def absorb(self, news: dict[str, Tensor]) -> None:
+        self.add(torch.ones(len(news["place"]), dtype=torch.bool), **news)
+
     def add(self, keep: Tensor, **columns: Tensor) -> None:
         ids = keep.nonzero()[:, 0]
         rows = (self.count + torch.arange(len(ids))) % self.capacity
         for name, values in columns.items():
             if name not in self.columns:
-                self.columns[name] = values.new_zeros(self.capacity, *values.shape[1:])
+                self.columns[name] = values.new_empty(self.capacity, *values.shape[1:])
             self.columns[name][rows] = values[ids]
         self.count += len(ids)
 

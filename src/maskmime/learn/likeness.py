@@ -10,6 +10,7 @@ from maskmime.learn.controller import bounded_style
 from maskmime.learn.drills import Drills
 from maskmime.learn.gaits import Gaits, Intent
 from maskmime.learn.losses import balance_loss, length, pose_loss
+from maskmime.learn.regions import LEFT_LEG, LEGS, RIGHT_LEG, TORSO
 from maskmime.learn.scripts import NONE, Scripts, Wanted
 from maskmime.learn.state import State
 from maskmime.learn.survey import MATCHED_AHEAD
@@ -49,6 +50,11 @@ class Likeness:
         parts = {"left_arm": self.regions.arms[0], "right_arm": self.regions.arms[1], "arms": self.regions.arms.sum(0)}
         self.parts = torch.stack([parts.get(gesture.part, upper) for gesture in GESTURES])
         self.part_weights = torch.tensor([_PART_WEIGHTS[gesture.part] for gesture in GESTURES])
+        self.spares_hidden_parts = False
+        """Whether those are left for an adapter to move."""
+        self.moved_by = self.regions.parts.clone()
+        self.moved_by[TORSO] += self.regions.arms.sum(0) * (torch.arange(kinematics.width) < 3 * kinematics.points)
+        self.moved_by[TORSO, self.regions.tilt] = 1
         chest = body.parents[body.index(body.parts["left_arm"][0])]
         self.pivots = torch.tensor([chest if gesture.part in parts else 0 for gesture in GESTURES])
 
@@ -56,12 +62,18 @@ class Likeness:
         kinematics = self.kinematics
         with torch.no_grad():
             target = self._target(start, State(*(part.detach() for part in states)), wanted, script, times)
+            hidden = self.scripts.parts(script, times[1:]) if self.spares_hidden_parts else None
         in_world = state_error(kinematics, states, target.states)[0]
         error = torch.where(target.free[:, None, None], target.states.features - states.features, in_world)
+        weights, standing = target.weights, torch.ones(())
+        if hidden is not None:
+            weights = weights * (1 - hidden @ self.moved_by).clamp(min=0)
+            # With one leg elsewhere, where the two would have been says little of the balance.
+            standing = 1 - 0.7 * (hidden[..., LEFT_LEG] - hidden[..., RIGHT_LEG]).abs() * target.free
         return {
-            "pose": pose_loss(kinematics, error, target.weights),
+            "pose": pose_loss(kinematics, error, weights),
             "drift": target.anchoring * length(target.states.place[..., :2] - states.place[..., :2], -1, 0.05),
-            "balance": balance_loss(self.regions, error, ~target.free[:, None]),
+            "balance": standing * balance_loss(self.regions, error, ~target.free[:, None]),
         }
 
     def _target(self, start: State, states: State, wanted: Wanted, script: Tensor, times: Tensor) -> Target:
@@ -75,6 +87,8 @@ class Likeness:
         # Legs that are not shown fall out of step with the clip's, and being drawn to those would teach a shuffle.
         legs_free = clip & (keyed < 0.9)
         legs_free &= torch.maximum(wanted.lasting, wanted.keyframe)[..., self.lower_legs].amax((0, 2, 3)) == 0
+        if self.spares_hidden_parts:
+            legs_free &= scripts.spans[script, 1][:, LEGS].amax(1) == 0
         footing = self.kinematics.split(reference.features[0] - states.features[0])[0][:, :, :2, self.regions.ankles]
         # A head and two hands say enough of the legs and trunk that those are held more closely to the clip's.
         headset = legs_free & wanted.lasting[0, :, PLANAR, [self.regions.head, *self.regions.hands]].bool().all(1)

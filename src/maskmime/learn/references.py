@@ -23,7 +23,7 @@ class References:
     def __init__(self, clips: Sequence[Clip], kinematics: Kinematics, playground: Playground, staging: Staging) -> None:
         body, self.playground = kinematics.body, playground
         loops = [np.concatenate([loop[-1:], loop, loop[:1]]) for loop in staging.gestures.values()]
-        staged = [*staging.fitted, *(drill.qpos for drill in staging.drills), *loops]
+        staged = [*staging.fitted, *staging.flawed, *(drill.qpos for drill in staging.drills), *loops]
         lengths = torch.tensor([len(clip.qpos) for clip in clips for _ in range(2)] + [len(qpos) for qpos in staged])
         total = int(lengths.sum())
         self.last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
@@ -46,6 +46,7 @@ class References:
         if not len(self.starts):
             raise InputError(f"no clip to train on; one needs over {LEAST_FRAMES_LEFT} frames, and no seat under it")
         self.terrain_starts = self._with_time_left([next(spans) for _ in staging.fitted])
+        self.flawed_starts = self._with_time_left([next(spans) for _ in staging.flawed])
         self.drill_frames = [(drill, next(spans)) for drill in staging.drills]
         for _, frames in self.drill_frames:
             self.states.features[frames[-1], 1] = self.qvel[frames[-1]] = 0

@@ -1,16 +1,21 @@
 """Rolls the controller out through the learned dynamics, and scores it on the goals that it was shown."""
 
+from functools import partial
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.graph import HEIGHT, HISTORY_LAGS, PLANAR, ROTATION
-from maskmime.learn.controller import Controller, Goals
+from maskmime.control.graph import HEIGHT, PLANAR, ROTATION
+from maskmime.learn.controller import Goals
+from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.drills import RISING
 from maskmime.learn.dynamics import Dynamics, tame
 from maskmime.learn.layers import soft_abs
 from maskmime.learn.likeness import Likeness
 from maskmime.learn.losses import heading_loss, length
+from maskmime.learn.policy import Moment, Policy, recall
 from maskmime.learn.scripts import Scripts, Wanted, link_axes
 from maskmime.learn.state import Kinematics, State, stack_states, turn, turn_back
 
@@ -22,9 +27,19 @@ _LEG_GAP = 0.135
 """Metres to keep between the two legs' axes: the dynamics model sees too few tangles to predict them."""
 
 
-def recall(past: Tensor) -> Tensor:
-    """The poses that the controller remembers [N, lags, ...], of all past ones [N, frames, ...]."""
-    return past[:, [-1 - lag for lag in HISTORY_LAGS]]
+Losses = dict[str, Tensor]
+
+
+class Imagined(NamedTuple):
+    script: Tensor
+    times: Tensor
+    """[T + 1, N], from the start's."""
+    states: State
+    """[T, N], after the start."""
+    corrections: Tensor
+    """[T, N, U]: how far an adapter moved the controller's targets."""
+    counted: Tensor
+    """[T, N]: false past the end of a clip."""
 
 
 class Refinement:
@@ -36,13 +51,15 @@ class Refinement:
         self.kinematics: Kinematics = scripts.kinematics
         body = self.kinematics.body
         self.lower_legs = [body.indices(*body.parts[leg][1:]) for leg in ("left_leg", "right_leg")]
+        self.roll_out: Replayed | None = None
 
-    def losses(self, controller: Controller, dynamics: Dynamics, starts: dict[str, Tensor]) -> dict[str, Tensor]:
+    def imagine(self, policy: Policy, dynamics: Dynamics, starts: dict[str, Tensor]) -> tuple[Losses, Imagined]:
         scripts, script = self.scripts, starts["script"]
         times = starts["time"] + torch.arange(self.horizon + 1)[:, None]
         start = State(starts["features"], starts["place"])
-        states, actions = self._roll_out(controller, dynamics, start, starts["past"], script, times[:-1])
-        wanted, errand = scripts.wanted(script, times[1:]), scripts.is_errand[script]
+        self.roll_out = self.roll_out or Replayed(partial(self._roll_out, dynamics))
+        features, place, actions, corrections = self.roll_out(policy, *start, starts["past"], script, times[:-1])
+        states, wanted = State(features, place), scripts.wanted(script, times[1:])
         points = self.kinematics.world_points(states)
         losses = self._goal_losses(states, points, wanted) | self._route_losses(states, points, wanted, script)
         losses |= self.likeness.losses(start, states, wanted, script, times) | self._grace_losses(start, states)
@@ -50,46 +67,43 @@ class Refinement:
         thrift = torch.where(scripts.drill[script] == RISING, 0.08, 0.25)
         losses["effort"] = 0.7 * actions.diff(dim=0, n=2).square().mean((0, 2)) + thrift * actions.square().mean(2)
         frames = scripts.reference_frames(script, times[:-1])
-        counted = errand | (frames < scripts.references.last[frames])
-        return {name: (loss * counted).mean() for name, loss in losses.items()}
+        counted = scripts.is_errand[script] | (frames < scripts.references.last[frames])
+        means = {name: (loss * counted).mean() for name, loss in losses.items()}
+        return means, Imagined(script, times, states, corrections, counted)
 
-    def _step(
-        self,
-        controller: Controller,
-        dynamics: Dynamics,
-        state: State,
-        script: Tensor,
-        time: Tensor,
-        goals: Goals,
-        past: Tensor,
-        noise: Tensor,
-        shake: Tensor,
-    ) -> tuple[Tensor, State]:
-        targets = controller(state, goals, past, noise, self.scripts.surroundings(script, time, state.place))
-        features, place = dynamics(state, targets + shake)
-        return targets, State(features.contiguous(), place.contiguous())
+    def _step(self, policy: Policy, dynamics: Dynamics, moment: Moment, shake: Tensor) -> tuple[Tensor, Tensor, State]:
+        targets, correction = policy(self.scripts, moment)
+        features, place = dynamics(moment.state, targets + shake)
+        return targets, correction, State(features.contiguous(), place.contiguous())
 
     def _roll_out(
-        self, controller: Controller, dynamics: Dynamics, state: State, past: Tensor, script: Tensor, times: Tensor
-    ) -> tuple[State, Tensor]:
-        """The states [T, N] that follow, and how hard each joint pulled [T, N, U]."""
-        goals, noise = self.scripts.goals(script, times), self.scripts.noise[script]
-        shake = (
-            0.035
-            * controller.authority
-            * torch.randn((*times.shape, len(controller.authority)), generator=self.generator)
-        )
-        states, targets = [State(*(part.clone().requires_grad_() for part in state))], []
+        self,
+        dynamics: Dynamics,
+        policy: Policy,
+        features: Tensor,
+        place: Tensor,
+        past: Tensor,
+        script: Tensor,
+        times: Tensor,
+    ) -> Tensors:
+        """The states [T, N] that follow, how hard each joint pulled [T, N, U], and any adapter's corrections."""
+        controller, goals = policy.controller, self.scripts.goals(script, times)
+        shake = torch.randn((*times.shape, len(controller.authority)), generator=self.generator)
+        shake *= 0.035 * controller.authority
+        states, steps = [State(features.clone().requires_grad_(), place.clone().requires_grad_())], []
         for step in range(len(times)):
-            inputs = Goals(*(part[step].clone() for part in goals)), recall(past), noise, shake[step].clone()
-            target, state = self.step(controller, dynamics, states[-1], script, times[step].clone(), *inputs)
-            targets.append(target)
+            # Copies, since compiled code would be made anew for each offset of a view.
+            shown = Goals(*(part[step].clone() for part in goals))
+            moment = Moment(states[-1], script, times[step].clone(), shown, recall(past))
+            *given, state = self.step(policy, dynamics, moment, shake[step].clone())
+            steps.append(given)
             states.append(tame(state))
             with torch.no_grad():
-                past = torch.cat([past, self.kinematics.world_points(states[-1])[:, None, :, controller.remembered]], 1)
-        stacked = stack_states(states)
-        pulls = torch.stack(targets) - self.kinematics.holding_targets(stacked.features[:-1])
-        return stacked.select(slice(1, None)), pulls / controller.reach
+                remembered = self.kinematics.world_points(state).index_select(2, controller.remembered)
+                past = torch.cat([past[:, 1:], remembered[:, None]], 1)
+        stacked, (targets, corrections) = stack_states(states), map(torch.stack, zip(*steps, strict=True))
+        pulls = targets - self.kinematics.holding_targets(stacked.features[:-1])
+        return *stacked.select(slice(1, None)), pulls / controller.reach, corrections
 
     def _goal_losses(self, states: State, points: Tensor, wanted: Wanted) -> dict[str, Tensor]:
         links = self.kinematics.links

@@ -3,8 +3,11 @@
 import torch
 from torch import Tensor
 
+from maskmime.control.graph import PARTS
 from maskmime.learn.state import Kinematics, as_tensor
 
+LEFT_ARM, RIGHT_ARM, LEFT_LEG, RIGHT_LEG, TORSO = range(len(PARTS))
+ARMS, LEGS = (LEFT_ARM, RIGHT_ARM), (LEFT_LEG, RIGHT_LEG)
 _WALKING_HEAD = 0.965
 """The head's height when nothing says otherwise, as a share of its height when standing."""
 
@@ -32,6 +35,11 @@ class Regions:
         kinematics.split(self.guessed)[1].view(-1, 3)[[arm[0] for arm in self.hanging]] = 1
         self.tilt = slice(3 * kinematics.points, 3 * kinematics.points + 2)
         self.upper[self.tilt] = 1
+        self.part_links = torch.tensor([[float(name in body.parts[part]) for name in body.names] for part in PARTS])
+        self.parts = torch.stack([self._columns(links) for links in self.part_links])
+        """[5, *]: the entries of each of `PARTS`."""
+        for leg, foot in zip(LEGS, kinematics.feet, strict=True):
+            kinematics.split(self.parts[leg])[0][:, foot] = 1
 
     def _columns(self, links: Tensor) -> Tensor:
         """Which entries of a row of the features belong to these links."""

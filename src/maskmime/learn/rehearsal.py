@@ -21,9 +21,11 @@ _LOWEST_HEAD, _LOWEST_ROOT = 0.4, 0.28
 
 
 class Rehearsal(Episodes):
-    def __init__(self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator) -> None:
+    def __init__(
+        self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator, rings: int = 1
+    ) -> None:
         super().__init__(references, kinematics, count, generator)
-        self.scripts = Scripts(references, kinematics, 24 * count)
+        self.scripts = Scripts(references, kinematics, 24 * count, rings)
         self.remembered = kinematics.body.indices(*REMEMBERED)
         self.script = torch.zeros(count, dtype=torch.long)
         self.past = torch.zeros(count, max(HISTORY_LAGS) + 1, 3, len(REMEMBERED))
@@ -88,7 +90,16 @@ class Rehearsal(Episodes):
         self.simulator.qpos[who], self.simulator.qvel[who] = body.clear_of(pose, self.playground.terrain.under), 0
         self._forget(who)
 
-    def carry(self, who: int, place: Tensor) -> None:
+    def join(self, who: int, frames: Tensor) -> Tensor:
+        """Carry a character to whichever of these frames is most like its state, and return that."""
+        states = self.references.states
+        difference = self.kinematics.split(states.features[frames] - self.state.features[who])[0]
+        frame = frames[difference.square().sum((2, 3)).matmul(torch.tensor([6.0, 1])).argmin()]
+        self._carry(who, states.place[frame])
+        self.frames[who] = frame
+        return frame
+
+    def _carry(self, who: int, place: Tensor) -> None:
         """Move a character and its history rigidly over the floor, to this place and heading."""
         (x, y, cos, sin), (to_x, to_y, to_cos, to_sin) = self.state.place[who].tolist(), place.tolist()
         turn = about_axis(2, math.atan2(to_sin, to_cos) - math.atan2(sin, cos))

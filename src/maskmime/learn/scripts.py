@@ -10,10 +10,13 @@ from torch.nn import functional
 from maskmime.body import CONTROL_HZ
 from maskmime.control.balance import feet_alone, route_over_feet
 from maskmime.control.graph import (
+    BLEND_FRAMES,
     GOALS_AHEAD,
+    HEIGHT,
     KEYFRAME_HORIZON,
     KEYFRAME_SLOTS,
     NOISE,
+    PARTS,
     PLANAR,
     ROUTE_SLOTS,
     SEAT_NUMBERS,
@@ -33,6 +36,10 @@ LENGTH = MAX_FRAMES + 2 * KEYFRAME_HORIZON
 """Frames written for each script, so that rollouts from its end still have goals ahead."""
 _NEVER = LENGTH - 1
 NONE = -1
+_TABLES = (
+    *("first", "frames", "is_errand", "drill", "manner", "gesture", "clock", "whole_body", "seat", "text", "noise"),
+    *("lasting", "keyframes", "next_keyframe", "route", "route_mask", "slots", "points", "spans", "source"),
+)
 
 
 class Words(NamedTuple):
@@ -81,11 +88,13 @@ def link_axes(rotations: Tensor) -> Tensor:
 class Scripts:
     """A ring of recent scripts. A moment of training is a state, a script's number and a frame in it."""
 
-    def __init__(self, references: References, kinematics: Kinematics, capacity: int) -> None:
+    def __init__(self, references: References, kinematics: Kinematics, each: int, rings: int = 1) -> None:
+        """Every actor writes in a ring of its own."""
         self.references, self.kinematics = references, kinematics
         self.poses = _world_poses(references, kinematics)
         links = kinematics.links
-        self.count = 0
+        self.count = self.told = self.ring = 0
+        self.each, capacity = each, each * rings
         self.first = torch.zeros(capacity, dtype=torch.long)
         """The reference frame at which each begins."""
         self.frames = torch.zeros(capacity, dtype=torch.long)
@@ -101,12 +110,24 @@ class Scripts:
         self.route_mask = torch.zeros(capacity, 3, links)
         self.slots = torch.zeros(capacity, SLOTS)
         self.points = torch.zeros(capacity, 3, 3 * links)
-        self.ahead = torch.tensor(GOALS_AHEAD)
+        self.spans = torch.zeros(capacity, 2, len(PARTS))
+        """The frame at which each part begins to be hidden, and that by which it is in full view again."""
+        self.source = torch.zeros(capacity, dtype=torch.long)
+        """The reference frame, at the script's start, that its hidden parts are to follow."""
+        self.ahead, self.channels = torch.tensor(GOALS_AHEAD), torch.tensor([PLANAR, PLANAR, HEIGHT])
         self.shows_route = torch.zeros(SLOTS, 1, 1)
         self.shows_route[ROUTE_SLOTS] = 1
 
+    def news(self) -> dict[str, Tensor]:
+        rows, self.told = self.ring * self.each + torch.arange(self.told, self.count) % self.each, self.count
+        return {name: getattr(self, name)[rows] for name in _TABLES} | {"rows": rows}
+
+    def absorb(self, news: dict[str, Tensor]) -> None:
+        for name in _TABLES:
+            getattr(self, name)[news["rows"]] = news[name]
+
     def _add(self, masks: Masks, frames: int, noise: Tensor) -> int:
-        script = self.count % len(self.first)
+        script = self.ring * self.each + self.count % self.each
         self.count += 1
         masks.keyframes[_NEVER] = False
         times = np.append(np.flatnonzero(masks.keyframes.any((1, 2))), [_NEVER, _NEVER])
@@ -114,7 +135,7 @@ class Scripts:
         for table, mask in zip((self.lasting, self.keyframes, self.route_mask, self.slots), masks, strict=True):
             table[script] = torch.from_numpy(mask)
         self.frames[script], self.noise[script] = frames, noise
-        self.drill[script], self.seat[script] = NONE, 0
+        self.drill[script], self.seat[script], self.spans[script] = NONE, 0, 0
         self.say(script, Words())
         return script
 
@@ -172,9 +193,13 @@ class Scripts:
 
     def surroundings(self, scripts: Tensor, times: Tensor, place: Tensor) -> Surroundings:
         seconds = (self.clock[scripts] + times)[:, None] / CONTROL_HZ
-        return Surroundings(
-            self.references.playground.height_map(place), self.seat[scripts], self.text[scripts], seconds
-        )
+        ground = self.references.playground.height_map(place)
+        return Surroundings(ground, self.seat[scripts], self.text[scripts], seconds, self.parts(scripts, times))
+
+    def parts(self, scripts: Tensor, times: Tensor) -> Tensor:
+        """The graphs' input of that name [..., N, 5]."""
+        begin, end = self.spans[scripts].unbind(-2)
+        return (torch.minimum(times[..., None] - begin, end - times[..., None]) / BLEND_FRAMES).clamp(0, 1)
 
     def wanted(self, scripts: Tensor, times: Tensor) -> Wanted:
         """`scripts` broadcasts against `times`."""
@@ -197,7 +222,7 @@ class Scripts:
         mask = torch.cat([wanted.lasting[..., :split, :, :], wanted.keyframe[..., split:, :, :] * in_view], -3)
         mask = mask * self.slots[scripts, :, None, None]
         routed = wanted.route_mask * self.shows_route
-        on_route = functional.pad(routed[..., [0, 0, 1], :], (0, 2 * self.kinematics.links))
+        on_route = functional.pad(routed.index_select(-2, self.channels), (0, 2 * self.kinematics.links))
         poses = torch.lerp(wanted.poses, wanted.route[..., :3, None], on_route)
         facing = wanted.route[..., 3:] * routed.amax((-2, -1))[..., None]
         return prepare_goals(poses, torch.maximum(mask, routed), facing, left.clamp(max=KEYFRAME_HORIZON) / CONTROL_HZ)

@@ -1,4 +1,4 @@
-"""The tokens for the ground, a seat and text. Each is exactly zero when there is nothing to tell."""
+"""The tokens for the ground, a seat, text and hidden parts. Each is exactly zero when there is nothing to tell."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.graph import MAP_POINTS, SEAT_AIMS
+from maskmime.control.graph import MAP_POINTS, PARTS, SEAT_AIMS
 from maskmime.learn.layers import Linear
 from maskmime.learn.state import Kinematics, State, as_tensor, turn_back
 from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, LOOP_FRAMES, MANNER_SLOTS
@@ -27,6 +27,7 @@ class Surroundings(NamedTuple):
     seat: Tensor
     text: Tensor
     text_time: Tensor
+    parts: Tensor
 
 
 class Footing(NamedTuple):
@@ -115,20 +116,21 @@ class TextSense(nn.Module):
 
 
 class Senses(nn.Module):
-    """The three tokens are always worth reading, so they bypass attention: one projection adds them to its readers."""
+    """These tokens are always worth reading, so they bypass attention: one projection adds them to its readers."""
 
     def __init__(self, kinematics: Kinematics, outputs: int) -> None:
         super().__init__()
         self.ground, self.seat, self.text = GroundSense(kinematics), SeatSense(), TextSense()
         self.pelvis_height = 2 * kinematics.points
         self.read = Linear(self.ground.width + _SEAT_TOKEN + _TEXT_TOKEN, outputs, 0, bias=False)
+        self.hidden = Linear(len(PARTS), outputs, 0, bias=False)
 
     def forward(self, state: State, around: Surroundings) -> tuple[Tensor, Tensor, Tensor]:
         """The `features` and `base` of the footing, and what the tokens add to their readers."""
         footing = self.ground.footing(state.features, around.ground)
         seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, around.seat)
         tokens = [self.ground(footing.heights), seat, self.text(around.text, around.text_time)]
-        return footing.features, footing.base, self.read(torch.cat(tokens, 1))
+        return footing.features, footing.base, self.read(torch.cat(tokens, 1)) + self.hidden(4 * around.parts)
 
     def lazily(self, state: State, around: Surroundings) -> tuple[Tensor, Tensor, Tensor]:
         """The same, for a graph, which skips the work when no character has anything to sense."""
@@ -140,6 +142,6 @@ class Senses(nn.Module):
             base = features.new_zeros(features.shape[0], 1)
             return features.flatten(1).clone(), base, base.new_zeros(base.shape[0], self.read.out_features)
 
-        told = torch.cat([around.ground.flatten(1), around.seat, around.text], 1).abs().sum() > 0
+        told = torch.cat([around.ground.flatten(1), around.seat, around.text, around.parts], 1).abs().sum() > 0
         features, base, sensed = torch.cond(told, sensing, blind, (*state, *around))
         return features, base, sensed

@@ -1,13 +1,16 @@
 """Training settings. The command line derives its flags from these, so nothing here imports PyTorch."""
 
-from dataclasses import dataclass, field, is_dataclass
-from typing import Literal
+import os
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any, Literal, TypeVar
 
 from maskmime.errors import InputError
 
 KINDS = ("upright", "floor", "seat")
 """The kinds of clip that are trained on by default."""
-_MAX_HORIZON = 100
+_MAY_BE_ZERO = ("seed", "noise", "distilling_share", "actors", "hidden_share", "invariance", "realism")
+_LEAST = {"log_std": -20, "horizon": 3, "warm_up_steps": 20}
+_MOST = {"discount": 1, "trace": 1, "distilling_share": 1, "hidden_share": 1, "horizon": 100, "actors": 256}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class ModelSettings:
     """Frames kept for each character."""
     noise: float = 0.11
     """Radians of exploration noise on the legs of the noisiest character."""
+    actors: int = 0
+    """Processes that simulate so many characters each, beside the learner. With none, it simulates them itself."""
+
+    @property
+    def crowd(self) -> int:
+        return self.characters * max(1, self.actors)
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,31 @@ class ControllerSettings:
 
 
 @dataclass(frozen=True)
+class PriorSettings(ControllerSettings):
+    hidden_share: float = 0.25
+    """Of episodes, in which some parts of the body are hidden from the controller."""
+    invariance: float = 0.02
+    """The weight of the mask-invariance loss."""
+    realism: float = 0.15
+    """The weight of the adversarial loss."""
+
+
+@dataclass(frozen=True)
+class AdapterSettings:
+    rate: float = 4e-4
+    """Peak learning rate."""
+    batch: int = 48
+    """Imagined rollouts for each update."""
+    horizon: int = 24
+    """Frames in an imagined rollout."""
+    realism: float = 0.1
+    """The weight of the adversarial loss."""
+    scratch: bool = False
+    """For comparison only: begin from random weights, and train a new controller along with the adapter."""
+    model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=5e-4, noise=0.06))
+
+
+@dataclass(frozen=True)
 class TextSettings:
     wordings: int = 200
     """Captions for each behaviour."""
@@ -94,7 +128,8 @@ class TextSettings:
     rate: float = 2e-3
 
 
-StageSettings = TrackerSettings | ControllerSettings
+StageSettings = TrackerSettings | ControllerSettings | AdapterSettings
+Device = Literal["cpu", "cuda"]
 
 
 @dataclass(frozen=True)
@@ -104,19 +139,36 @@ class RunSettings:
     """A run to take the first weights from, or "pretrained"."""
     kinds: tuple[str, ...] = KINDS
     seed: int = 0
+    device: Device = "cpu"
+
+
+_Settings = TypeVar("_Settings", bound=StageSettings)
+
+
+def for_device(settings: _Settings, device: Device) -> _Settings:
+    """On a GPU, a large batch costs no more than a small one, so the sizes that were left at their defaults grow."""
+    if device == "cpu":
+        return settings
+
+    def grown(group: Any, usual: object, **sizes: float) -> Any:
+        left = (name for name in sizes if hasattr(group, name) and getattr(group, name) == getattr(usual, name))
+        return replace(group, **{name: sizes[name] for name in left})
+
+    usual, actors = type(settings)(), max(1, (os.cpu_count() or 1) - 3)
+    model = grown(
+        settings.model, usual.model, batch=4096, steps=16, warm_up_steps=48, replay_frames=2000, actors=actors
+    )
+    return grown(replace(settings, model=model), usual, batch=2048, distilling_batch=1024)
 
 
 def check_settings(settings: object, prefix: str = "--") -> None:
-    """Every number among them must be finite and positive, unless it is a logarithm, a share or a seed."""
+    """Every number among them must be finite and positive, unless other bounds are listed for it."""
     for name, value in vars(settings).items():
         flag = prefix + name.replace("_", "-")
         if is_dataclass(value):
             check_settings(value, f"{flag}.")
             continue
-        low = {"log_std": -20, "seed": 0, "noise": 0, "distilling_share": 0, "horizon": 3, "warm_up_steps": 20}.get(
-            name, 1e-12
-        )
-        high = 1 if name in ("discount", "trace", "distilling_share") else _MAX_HORIZON if name == "horizon" else 2**31
+        low, high = 0 if name in _MAY_BE_ZERO else _LEAST.get(name, 1e-12), _MOST.get(name, 2**31)
         for number in value if isinstance(value, tuple) else [value]:
             if type(number) in (int, float) and not low <= number <= high:
                 bounds = f"above 0 and at most {high}" if low == 1e-12 else f"from {low} to {high}"

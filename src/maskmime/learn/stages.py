@@ -1,24 +1,33 @@
 """The stages of training: which learner each uses, what it starts from, and how its result is exported."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from maskmime.body import Body, humanoid
-from maskmime.control.weights import has_stage, weights_folder
+from maskmime.control.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn import checkpoint
+from maskmime.learn.adapter import Adapter
+from maskmime.learn.adapter_learner import AdapterLearner
+from maskmime.learn.checkpoint import Saved
 from maskmime.learn.controller import Controller
 from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
-from maskmime.learn.export import ControllerGraph, TrackerGraph, export
+from maskmime.learn.export import AdapterGraph, ControllerGraph, TrackerGraph, export
 from maskmime.learn.learner import Learner
+from maskmime.learn.prior_learner import PriorLearner
 from maskmime.learn.references import References
-from maskmime.learn.settings import ControllerSettings, TrackerSettings
+from maskmime.learn.settings import AdapterSettings, ControllerSettings, PriorSettings, StageSettings, TrackerSettings
 from maskmime.learn.staging import stage_everything, stage_terrain
 from maskmime.learn.state import Kinematics
 from maskmime.learn.tracker import Tracker
 from maskmime.learn.tracker_model import ModelBasedTracking
 from maskmime.learn.tracker_ppo import PolicyGradientTracking
 from maskmime.learn.training import Stage
+
+_HIDES_PARTS = 3
+"""The first format whose controller has the input `parts`."""
 
 
 def load_tracker(folder: Path, kinematics: Kinematics) -> Tracker:
@@ -43,30 +52,119 @@ def export_controller(run: Path, body: Body) -> None:
     export(ControllerGraph(load_controller(run, Kinematics(body))), run / "controller.onnx")
 
 
-def tracker_stage(settings: TrackerSettings) -> Stage:
+def export_adapter(run: Path, body: Body) -> None:
+    tensors, _ = checkpoint.load_weights(run, "adapter", body)
+    adapter = Adapter(Kinematics(body), len(tensors["adapter.read.weight"]))
+    checkpoint.restore(adapter, tensors, "adapter")
+    export(AdapterGraph(adapter), run / "adapter.onnx")
+
+
+def _holder(stage: str, run: Path, origin: str | None, purpose: str) -> Path:
+    """The run if it has that stage's weights, and otherwise the origin."""
+    if not has_stage(run, stage) and origin is None:
+        raise InputError(f"{run}: holds no {stage} to {purpose}; train one there first, or add --from pretrained")
+    folder = run if has_stage(run, stage) else weights_folder(origin)
+    read_card(folder, stage, humanoid())
+    return folder
+
+
+def _inherited(stage: str, origin: str | None) -> Saved | None:
+    """A folder that lacks the stage still serves, by what the stage learns from."""
+    folder = weights_folder(origin)
+    return checkpoint.load_weights(folder, stage, humanoid()) if origin and has_stage(folder, stage) else None
+
+
+def _dynamics(folder: Path, stage: str, references: References, kinematics: Kinematics, width: int) -> Dynamics:
+    dynamics = Dynamics(kinematics, references.playground, width)
+    if not checkpoint.restore(dynamics, checkpoint.load_weights(folder, stage, kinematics.body)[0], "dynamics"):
+        dynamics.normaliser.fit(references.sample_features())
+    return dynamics
+
+
+def tracker_stage(settings: TrackerSettings, origin: str | None = None) -> Stage:
+    if settings.learner == "ppo" and settings.model.actors:
+        raise InputError("--learner ppo runs in one process on the CPU; leave out --device and --model.actors")
+
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
         learner = ModelBasedTracking if settings.learner == "model" else PolicyGradientTracking
         return learner(references, kinematics, settings, seed)
 
-    return Stage("tracker", settings, stage_terrain, build, export_tracker)
+    def first_weights() -> Saved | None:
+        if origin is None:
+            return None
+        tensors, card = checkpoint.load_weights(weights_folder(origin), "tracker", humanoid())
+        # The controller's dynamics model began as the tracker's, and has seen much more since.
+        later = _inherited("controller", origin)
+        if later and later[1]["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
+            tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
+        return tensors, card
+
+    return Stage("tracker", settings, stage_terrain, build, first_weights, export_tracker)
 
 
 def controller_stage(settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
     """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run."""
-    if not has_stage(run, "tracker") and origin is None:
-        raise InputError(f"{run}: holds no tracker to learn from; train one there first, or add --from pretrained")
-    teacher = run if has_stage(run, "tracker") else weights_folder(origin)
-    tensors, _ = checkpoint.load_weights(teacher, "tracker", humanoid())
+    teacher = _holder("tracker", run, origin, "learn from")
 
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
-        if teacher != run:
-            checkpoint.copy_weights(teacher, run, "tracker")
-        tracker, dynamics = (
-            load_tracker(run, kinematics),
-            Dynamics(kinematics, references.playground, settings.model.width),
-        )
-        if not checkpoint.restore(dynamics, tensors, "dynamics"):
-            dynamics.normaliser.fit(references.sample_features())
-        return ControllerLearner(references, tracker, dynamics, settings, seed)
+        checkpoint.copy_weights(teacher, run, "tracker")
+        dynamics = _dynamics(run, "tracker", references, kinematics, settings.model.width)
+        if isinstance(settings, PriorSettings):
+            return PriorLearner(references, load_tracker(run, kinematics), dynamics, settings, seed)
+        return ControllerLearner(references, load_tracker(run, kinematics), dynamics, settings, seed)
 
-    return Stage("controller", settings, stage_everything, build, export_controller)
+    first_weights = partial(_inherited, "controller", origin)
+    return Stage("controller", settings, stage_everything, build, first_weights, export_controller)
+
+
+def prior_stage(settings: PriorSettings, run: Path, origin: str | None) -> Stage:
+    """Goes on from the run's controller, or failing that the origin's, and is saved as the run's controller."""
+    base = _holder("controller", run, origin, "go on from")
+    first_weights = partial(_inherited, "controller", str(base))
+    return replace(
+        controller_stage(settings, run, origin), name="prior", first_weights=first_weights, product="controller"
+    )
+
+
+def adapter_stage(settings: AdapterSettings, run: Path, origin: str | None, *, inherit: bool = True) -> Stage:
+    """The base is the run's controller, or the origin's. Unless the origin has an adapter, it begins as the tracker."""
+    base, teacher = _holder("controller", run, origin, "adapt"), _holder("tracker", run, origin, "begin from")
+    if read_card(base, "controller", humanoid())["format_version"] < _HIDES_PARTS:
+        raise InputError(f"{base}: this controller cannot have parts hidden; run 'maskmime train prior' on it first")
+    inherited = _inherited("adapter", origin if inherit and not settings.scratch else None)
+
+    def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
+        checkpoint.copy_weights(base, run, "controller")
+        checkpoint.copy_weights(teacher, run, "tracker")
+        controller, tracker = load_controller(run, kinematics), load_tracker(run, kinematics)
+        adapter = Adapter(kinematics, tracker.network.first.out_features)
+        if settings.scratch:
+            controller = Controller(kinematics, *controller.widths)
+            for network in (controller, adapter.tracker):
+                network.normaliser.load_state_dict(tracker.normaliser.state_dict())
+        else:
+            adapter.tracker.load_state_dict(tracker.state_dict())
+        dynamics = _dynamics(run, "controller", references, kinematics, settings.model.width)
+        return AdapterLearner(references, controller, adapter, dynamics, settings, seed)
+
+    def export_both(run: Path, body: Body) -> None:
+        export_adapter(run, body)
+        if settings.scratch:
+            (tensors, card), own = (checkpoint.load_weights(run, stage, body) for stage in ("controller", "adapter"))
+            tensors |= {key: value for key, value in own[0].items() if key.startswith("controller.")}
+            checkpoint.save_tensors(run, "controller", tensors, card)
+            export_controller(run, body)
+
+    return Stage("adapter", settings, stage_everything, build, lambda: inherited, export_both)
+
+
+def stage_for(settings: StageSettings, run: Path, origin: str | None) -> Stage:
+    if isinstance(settings, TrackerSettings):
+        return tracker_stage(settings, origin)
+    if isinstance(settings, AdapterSettings):
+        return adapter_stage(settings, run, origin)
+    return (
+        prior_stage(settings, run, origin)
+        if isinstance(settings, PriorSettings)
+        else controller_stage(settings, run, origin)
+    )

@@ -1,11 +1,12 @@
-"""Reference motions that are made for a run: clips fitted to the playground, the use of its seats, and gestures."""
+"""Reference motions that are made for a run: clips fitted to the playground or flawed, drills and gestures."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.graph import LEAVE, LIE, SIT
@@ -17,6 +18,7 @@ from maskmime.motion.editing import ankles_of, carried, with_ankles
 from maskmime.motion.footing import fit_to_ground
 from maskmime.motion.postures import reclining, risings
 from maskmime.motion.sitting import find_descents, fit_descent
+from maskmime.motion.timing import poses_at
 from maskmime.world.seats import STANCE, Seat
 
 _WINDOW = 7 * CONTROL_HZ
@@ -41,10 +43,11 @@ class Staging:
     fitted: list[Array] = field(default_factory=list)
     drills: list[Drill] = field(default_factory=list)
     gestures: dict[int, Array] = field(default_factory=dict)
+    flawed: list[Array] = field(default_factory=list)
 
 
-def fitted_clips(body: Body, clips: Sequence[Clip], playground: Playground, rng: np.random.Generator) -> list[Array]:
-    """Stretches of the upright clips, mostly ones that travel, each somewhere on the playground's terrain."""
+def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, brisk: float) -> list[Array]:
+    """Of the upright clips and their mirror images, the more often the faster they travel, up to `brisk` m/s."""
     windows = [
         clip.qpos[start : start + _WINDOW]
         for clip in clips
@@ -54,11 +57,36 @@ def fitted_clips(body: Body, clips: Sequence[Clip], playground: Playground, rng:
     if not windows:
         return []
     pace = np.array([norm(np.diff(qpos[::10, :2], axis=0)).mean() * CONTROL_HZ / 10 for qpos in windows])
-    chance = 0.04 + pace.clip(max=1.2) ** 2
+    chance = 0.04 + pace.clip(max=brisk) ** 2
     count = min(_MOST_FITTED, _FITTED_SHARE * sum(map(len, windows))) / np.average([*map(len, windows)], weights=chance)
+    chosen = rng.choice(len(windows), math.ceil(count), p=chance / chance.sum())
+    return [body.mirrored(windows[index]) if rng.random() < 0.5 else windows[index] for index in chosen]
+
+
+def flawed_clips(body: Body, clips: Sequence[Clip], rng: np.random.Generator) -> list[Array]:
+    """Stretches with the faults of poor capture, which cannot be copied exactly and must not cause a fall.
+
+    The pace is wrong, the feet slide, float and tilt, and the body leans.
+    """
+    flawed = []
+    for qpos in _stretches(body, clips, rng, 2.5):
+        qpos = poses_at(body, qpos, np.arange(0, len(qpos) - 1, rng.uniform(0.8, 1.25)))
+        qpos[:, :2] *= rng.uniform(0.87, 1.15)
+        qpos[:, 2] += rng.uniform(-0.01, 0.04)
+        for link in (0, *body.indices(*body.joint_sets["feet"])):
+            address = body.quat_address[link]
+            tilt = Rotation.from_rotvec(rng.normal(0, 0.12 if link else 0.025, 3))
+            qpos[:, address] = (Rotation.from_quat(qpos[:, address], scalar_first=True) * tilt).as_quat(
+                scalar_first=True
+            )
+        flawed.append(qpos)
+    return flawed
+
+
+def fitted_clips(body: Body, clips: Sequence[Clip], playground: Playground, rng: np.random.Generator) -> list[Array]:
+    """Stretches, each somewhere on the playground's terrain."""
     fitted = []
-    for index in rng.choice(len(windows), math.ceil(count), p=chance / chance.sum()):
-        qpos = body.mirrored(windows[index]) if rng.random() < 0.5 else windows[index]
+    for qpos in _stretches(body, clips, rng, 1.2):
         qpos = carried(body, qpos, complex(*qpos[:, :2].mean(0)), rng.uniform(0, math.tau), playground.spot(rng))
         fitted.append(fit_to_ground(body, qpos, playground.terrain.height))
     return fitted
@@ -87,7 +115,7 @@ def _seat_drills(body: Body, playground: Playground, number: int, down: Array, u
 
 
 def stage_terrain(body: Body, clips: Sequence[Clip], playground: Playground, rng: np.random.Generator) -> Staging:
-    return Staging(fitted_clips(body, clips, playground, rng))
+    return Staging(fitted_clips(body, clips, playground, rng), flawed=flawed_clips(body, clips, rng))
 
 
 def stage_everything(body: Body, clips: Sequence[Clip], playground: Playground, rng: np.random.Generator) -> Staging:
@@ -98,4 +126,4 @@ def stage_everything(body: Body, clips: Sequence[Clip], playground: Playground, 
         for number in range(len(playground.seats)):
             down, up = (ways[rng.integers(min(len(ways), _DESCENTS // 2))] for ways in (downs, ups))
             drills += _seat_drills(body, playground, number, body.mirrored(down) if number % 2 else down, up)
-    return Staging(fitted_clips(body, clips, playground, rng), drills, gesture_loops(body, clips))
+    return replace(stage_terrain(body, clips, playground, rng), drills=drills, gestures=gesture_loops(body, clips))

@@ -27,7 +27,7 @@ def stack_states(states: list[State]) -> State:
 
 
 def as_tensor(values: ArrayLike) -> Tensor:
-    return torch.from_numpy(np.array(values, np.float32, order="C"))
+    return torch.as_tensor(np.array(values, np.float32, order="C"))
 
 
 def turn(x: Tensor, y: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:

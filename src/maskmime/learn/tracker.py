@@ -55,6 +55,7 @@ class Tracker(nn.Module):
         self.kinematics = kinematics
         self.normaliser = Normaliser(kinematics)
         self.leading = torch.tensor(kinematics.body.indices(*_LEADING))
+        self.ahead = torch.tensor(TRACKER_AHEAD)
         self.authority = as_tensor(kinematics.body.authority)
         counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links, 3 * kinematics.points])
         self.error_gain = torch.tensor([7, 4, 1.2]).repeat_interleave(counts)
@@ -71,19 +72,22 @@ class Tracker(nn.Module):
         return Cue(following, travel, self.kinematics.holding_targets(reference.features[..., :2, :, :]).mean(-2))
 
     def cue_at(self, references: References, frames: Tensor) -> Cue:
-        return self.cue(references.states.select(references.later(frames[..., None], torch.tensor(TRACKER_AHEAD))))
+        return self.cue(references.states.select(references.later(frames[..., None], self.ahead)))
 
     def observe(self, state: State, cue: Cue, ground: Tensor) -> Tensor:
         """`inputs` numbers about the body and the reference, and then the ground's heights."""
+        return self.describe(state, *state_error(self.kinematics, state, cue.next), cue.travel, ground)
+
+    def describe(self, state: State, error: Tensor, cos: Tensor, sin: Tensor, travel: Tensor, ground: Tensor) -> Tensor:
         footing = self.senses.ground.footing(state.features, ground)
-        error, cos, sin = state_error(self.kinematics, state, cue.next)
-        x, y, z = (cue.travel * 4).unbind(1)
+        x, y, z = (travel * 4).unbind(1)
         error = error.flatten(1)[:, : len(self.error_gain)] * self.error_gain
         goal = torch.cat([error, *turn(x, y, cos, sin), z, 5 * sin, 3 - 3 * cos], 1)
         return torch.cat([self.normaliser(footing.features), goal.clamp(-6, 6), footing.heights], 1)
 
-    def act(self, observation: Tensor) -> Tensor:
-        sensed = self.senses.read(self.senses.ground(observation[:, self.inputs :]))
+    def act(self, observation: Tensor, told: Tensor | float = 0) -> Tensor:
+        """`told` is added to the first layer's output."""
+        sensed = told + self.senses.read(self.senses.ground(observation[:, self.inputs :]))
         action: Tensor = self.network(observation[:, : self.inputs], sensed)
         return action
 

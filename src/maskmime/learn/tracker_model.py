@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.dynamics import Dynamics, ModelFitter, tame
 from maskmime.learn.episodes import Episodes
+from maskmime.learn.imagining import ModelBased
 from maskmime.learn.layers import Tape
-from maskmime.learn.learner import Learner, Metrics, RecentRows, decay, side_by_side, twin
+from maskmime.learn.learner import Metrics, RecentRows, decay, read_out, twin
 from maskmime.learn.losses import tracking_losses
 from maskmime.learn.references import LEAST_FRAMES_LEFT, References
 from maskmime.learn.regions import Regions
@@ -25,7 +27,7 @@ def exploration(authority: Tensor, count: int, size: float, generator: torch.Gen
     return size * spread * torch.randn(spread.shape, generator=generator)
 
 
-class ModelBasedTracking(Learner):
+class ModelBasedTracking(ModelBased):
     def __init__(self, references: References, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
         super().__init__()
         self.references, self.regions, self.settings = references, Regions(kinematics), settings
@@ -38,15 +40,14 @@ class ModelBasedTracking(Learner):
             network.normaliser.fit(references.sample_features())
         self.networks = nn.ModuleDict({"tracker": tracker, "dynamics": dynamics})
         self._trackers = tracker, twin(tracker, kinematics)
-        self.optimiser, self.tape = Soap(tracker), Tape(tracker)
+        self.optimiser, self.imagine = Soap(tracker), Replayed(self._imagine)
         self.episodes = Episodes(references, kinematics, settings.model.characters, self.acting_rng)
         self.fitter = ModelFitter(dynamics, settings.model, self.acting_rng)
-        self.starts = RecentRows(200 * settings.model.characters, self.learning_rng)
-        self.steps_per_iteration = settings.model.characters * settings.model.steps
+        self.starts = RecentRows(200 * settings.model.crowd, self.learning_rng)
 
-    def prepare(self) -> None:
+    def prepare(self, device: str = "cpu") -> None:
         self._publish()
-        self._collect(self.settings.model.warm_up_steps)
+        self.warm_up(self._trackers[1], (self.starts, self.fitter), device)
         if not self.optimiser.steps:
             for _ in range(self.settings.model.warm_up_steps):
                 self.fitter.fit(1.0)
@@ -54,8 +55,8 @@ class ModelBasedTracking(Learner):
     def iterate(self, progress: float) -> Metrics:
         self._publish()
         starts = self.starts.draw(self.settings.batch)
-        return side_by_side(
-            lambda: self._collect(self.settings.model.steps) | self.fitter.fit(decay(progress)),
+        return self.side_by_side(
+            lambda: self.gather(progress) | self.fitter.fit(decay(progress)),
             lambda: self._improve(starts, self.settings.rate * decay(progress)),
         )
 
@@ -64,7 +65,7 @@ class ModelBasedTracking(Learner):
         self.fitter.publish()
 
     @torch.no_grad()
-    def _collect(self, steps: int) -> Metrics:
+    def act(self, steps: int, progress: float) -> Metrics:
         episodes, actor = self.episodes, self._trackers[1]
         failures, error = 0.0, episodes.offsets().norm(dim=1).mean(1)
         for _ in range(steps):
@@ -85,23 +86,26 @@ class ModelBasedTracking(Learner):
             failures += failed.float().mean().item()
         return {"falls_per_minute": failures / steps * 1800, "error_mm": 1000 * error.mean().item()}
 
-    def _improve(self, starts: dict[str, Tensor], rate: float) -> Metrics:
-        tracker, horizon = self._trackers[0], self.settings.horizon
-        frames = self.references.later(starts["frames"], torch.arange(horizon)[:, None])
+    def _imagine(self, tracker: Tracker, features: Tensor, place: Tensor, frames: Tensor) -> Tensors:
+        """The states that follow, the reference's, and the actions, all [T, N]."""
         cues = tracker.cue_at(self.references, frames)
         noise = 0.04 * torch.randn(cues.feed_forward.shape, generator=self.learning_rng)
-        state, states, actions = State(starts["features"], starts["place"]), [], []
-        with self.tape.recording():
-            for step in range(horizon):
-                cue = cues.at(step)
-                actions.append(
-                    tracker.act(tracker.observe(state, cue, self.references.playground.height_map(state.place)))
-                )
-                state = tame(self.fitter.frozen(state, tracker.targets(cue, actions[-1] + noise[step])))
-                states.append(state)
-            losses = tracking_losses(self.regions, stack_states(states), cues.next, torch.stack(actions))
+        state, states, actions = State(features, place), [], []
+        for step in range(len(frames)):
+            cue, ground = cues.at(step), self.references.playground.height_map(state.place)
+            actions.append(tracker.act(tracker.observe(state, cue, ground)))
+            state = tame(self.fitter.frozen(state, tracker.targets(cue, actions[-1] + noise[step])))
+            states.append(state)
+        return *stack_states(states), *cues.next, torch.stack(actions)
+
+    def _improve(self, starts: dict[str, Tensor], rate: float) -> Metrics:
+        frames = self.references.later(starts["frames"], torch.arange(self.settings.horizon)[:, None])
+        tape = Tape(self._trackers[0])
+        with tape.recording():
+            *parts, actions = self.imagine(self._trackers[0], starts["features"], starts["place"], frames)
+            losses = tracking_losses(self.regions, State(*parts[:2]), State(*parts[2:]), actions)
             within_clip = frames < self.references.last[frames]
             means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
-            self.tape.backward(torch.stack(list(means.values())).sum())
+            tape.backward(torch.stack(list(means.values())).sum())
         self.optimiser.step(rate)
-        return {f"loss/{name}": value.item() for name, value in means.items()}
+        return read_out(means)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from maskmime.learn.episodes import Episodes
 from maskmime.learn.layers import Mlp
-from maskmime.learn.learner import Learner, Metrics, decay, side_by_side
+from maskmime.learn.learner import Learner, Metrics, decay
 from maskmime.learn.references import References
 from maskmime.learn.settings import TrackerSettings
 from maskmime.learn.soap import Soap
@@ -72,7 +72,7 @@ class PolicyGradientTracking(Learner):
         rows, metrics = self._collect()
         order = [torch.randperm(self.steps_per_iteration, generator=self.rng) for _ in range(self.settings.epochs)]
         batches, rate = torch.cat(order).split(self.settings.batch), self.settings.rate * decay(progress)
-        return metrics | side_by_side(
+        return metrics | self.side_by_side(
             lambda: [self._fit_critic(rows, batch, 5 * rate) for batch in batches][-1],
             lambda: [self._improve(rows, batch, rate) for batch in batches][-1],
         )

@@ -16,10 +16,11 @@ from rich.progress import BarColumn, Progress, TextColumn
 from torch.utils.tensorboard import SummaryWriter
 
 from maskmime.body import Body, humanoid
-from maskmime.control.weights import FORMAT_VERSION, has_stage, weights_folder
+from maskmime.control.weights import FORMAT_VERSION
 from maskmime.errors import InputError
 from maskmime.learn import checkpoint
 from maskmime.learn.checkpoint import Card
+from maskmime.learn.devices import check_device
 from maskmime.learn.learner import Learner, Metrics, configure_thread
 from maskmime.learn.playground import Playground
 from maskmime.learn.references import References
@@ -42,19 +43,23 @@ class Stage:
     """Makes the references that it needs besides the clips."""
     build: Callable[[References, Kinematics, int], Learner]
     """Makes the learner, given a seed."""
+    first_weights: Callable[[], checkpoint.Saved | None]
     export: Callable[[Path, Body], None]
     """Writes the ONNX graph of the weights saved in a run."""
+    product: str | None = None
+    """The name of its weights, if that is not its own."""
 
 
 def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console: Console) -> None:
     """Train until the run has had `settings.minutes` in all, going on from its checkpoint if it has one."""
     began = time.monotonic()
     configure_thread()
+    check_device(settings.device)
     body = humanoid()
     saved = checkpoint.load_checkpoint(run, stage.name, body)
-    origin = _origin(weights_folder(settings.origin), stage.name, body) if settings.origin and not saved else None
+    origin = None if saved else stage.first_weights()
     clips = load_library(library, body, split="train", kinds=settings.kinds)
-    card = _card(stage, body, clips, saved[1] if saved else None, origin[1] if origin else None)
+    card = _card(stage, body, clips, settings.device, saved[1] if saved else None, origin[1] if origin else None)
     console.print(f"{len(clips)} clips, {card['data']['hours']} hours, and their mirror images")
 
     seed = settings.seed + card["iterations"]
@@ -75,33 +80,23 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
 
     def save() -> None:
         checkpoint.save_checkpoint(run, stage.name, learner, card)
-        checkpoint.save_weights(run, stage.name, learner.networks, card)
+        checkpoint.save_weights(run, stage.product or stage.name, learner.networks, card)
 
     save()
     try:
         if card["minutes"] < settings.minutes:
-            learner.prepare()
+            learner.prepare(settings.device)
             with SummaryWriter(str(run / "logs" / stage.name)) as writer:
                 _loop(learner, card, began - 60 * card["minutes"], settings.minutes, save, _Log(writer, console))
             save()
     finally:
+        learner.close()
         stage.export(run, body)
 
 
-def _origin(folder: Path, stage: str, body: Body) -> tuple[checkpoint.Tensors, Card] | None:
-    if stage != "tracker":
-        # A folder with only a tracker still serves a new controller, as its teacher.
-        return checkpoint.load_weights(folder, stage, body) if has_stage(folder, stage) else None
-    tensors, card = checkpoint.load_weights(folder, stage, body)
-    if has_stage(folder, "controller"):
-        # The controller's dynamics model began as the tracker's, and has seen much more since.
-        later, later_card = checkpoint.load_weights(folder, "controller", body)
-        if later_card["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
-            tensors |= {key: value for key, value in later.items() if key.startswith("dynamics.")}
-    return tensors, card
-
-
-def _card(stage: Stage, body: Body, clips: Sequence[Clip], saved: Card | None, origin: Card | None) -> Card:
+def _card(
+    stage: Stage, body: Body, clips: Sequence[Clip], device: str, saved: Card | None, origin: Card | None
+) -> Card:
     names = "\n".join(f"{clip.name} {len(clip.qpos)}" for clip in clips)
     progress = {"minutes": 0.0, "iterations": 0, "steps": 0, "earlier_minutes": 0.0}
     if saved:
@@ -119,12 +114,13 @@ def _card(stage: Stage, body: Body, clips: Sequence[Clip], saved: Card | None, o
             "digest": hashlib.sha256(names.encode()).hexdigest()[:16],
         },
         "settings": asdict(stage.settings),
+        "device": device,
     } | progress
 
 
 def _resume(learner: Learner, tensors: checkpoint.Tensors, version_saved: int, *, same_clips: bool, run: Path) -> None:
-    if version_saved == 1:
-        # It has no senses, which begin as if blind, nor their moments.
+    if version_saved < FORMAT_VERSION:
+        # It lacks some senses, which begin as if blind, and their moments.
         own = learner.state_dict()
         tensors = {key: own[key] for key in own if is_sense(key) or ".moments." in key} | tensors
     if not same_clips:

@@ -1,0 +1,58 @@
+"""What the learners that go through the dynamics model share: real steps come from this process, or from actors."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from maskmime.learn.actors import Actors, Store
+from maskmime.learn.devices import move
+from maskmime.learn.dynamics import ModelFitter
+from maskmime.learn.episodes import Episodes
+from maskmime.learn.learner import Learner, Metrics
+
+
+class ModelBased(Learner):
+    episodes: Episodes
+    fitter: ModelFitter
+    acting_rng: torch.Generator
+    actors: Actors | None = None
+
+    def act(self, steps: int, progress: float) -> Metrics:
+        """Simulate, and keep what happened in the stores."""
+        raise NotImplementedError
+
+    def become_actor(self, number: int) -> None:
+        """Make this fork differ from the others."""
+        self.acting_rng.manual_seed(1000 * self.acting_rng.initial_seed() + 2 + number)
+        self.episodes.reopen()
+
+    def warm_up(self, network: nn.Module, stores: Sequence[Store], device: str) -> None:
+        """Start any actors, on the `network` that `act` uses; go to the device; and fill the stores."""
+        settings = self.fitter.settings
+        self.steps_per_iteration = settings.crowd * settings.steps
+        if not settings.actors:
+            self.act(settings.warm_up_steps, 0.0)
+            return
+        self.episodes.priorities.share_memory()
+        self.episodes.close()
+        actors = self.actors = Actors(
+            settings.actors, network, stores, self.become_actor, lambda progress: self.act(settings.steps, progress)
+        )
+        if device != "cpu":
+            move(self, device, keep=(self.episodes, actors))
+            torch.set_default_device(device)
+        for _ in range(0, settings.warm_up_steps, settings.steps):
+            actors.gather(0.0, wait=True)
+
+    def gather(self, progress: float) -> Metrics:
+        """Real steps for one update. With actors there may be none, since the learner does not wait for them."""
+        settings = self.fitter.settings
+        metrics = self.actors.gather(progress, wait=False) if self.actors else self.act(settings.steps, progress)
+        self.steps_per_iteration = settings.crowd * settings.steps * bool(metrics)
+        return metrics
+
+    def close(self) -> None:
+        if self.actors:
+            self.actors.close()
+            torch.set_default_device(None)

@@ -105,8 +105,7 @@ class ControllerLearner(Rehearsing):
 
     def keep(self, rows: Rows, error: Tensor) -> None:
         super().keep(rows, error)
-        in_view = self.scripts.spans[rows["script"], 1].amax(1) == 0
-        self.lessons.add((self.casting.topics == Topic.CLIP) & (error < _TEACHABLE_ERROR) & in_view, **rows)
+        self.lessons.add((self.casting.topics == Topic.CLIP) & (error < _TEACHABLE_ERROR), **rows)
 
     def act(self, steps: int, progress: float) -> Metrics:
         phase = self._phase(progress)

@@ -1,13 +1,14 @@
 """Castings in which parts of the body are hidden from the controller, and, for the adapter, given a source."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.graph import BLEND_FRAMES, HEIGHT, PLANAR
+from maskmime.control.graph import BLEND_FRAMES, HEIGHT, PARTS, PLANAR
 from maskmime.learn.casting import Casting, Topic
 from maskmime.learn.drills import Drills
 from maskmime.learn.masks import blank
@@ -17,8 +18,9 @@ from maskmime.learn.scripts import LENGTH, NONE
 
 Parts = tuple[int, ...]
 _UPPER: dict[Parts, float] = {(LEFT_ARM,): 0.2, (RIGHT_ARM,): 0.2, ARMS: 0.24, (TORSO,): 0.08, (*ARMS, TORSO): 0.1}
-HIDDEN = _UPPER | {(LEFT_LEG,): 0.06, (RIGHT_LEG,): 0.06, LEGS: 0.06}
-"""The groups of parts that are hidden together, and the chance of each."""
+HIDDEN = _UPPER | {(LEFT_LEG,): 0.12, (RIGHT_LEG,): 0.12, LEGS: 0.12}
+HIDDEN |= {pair: 0.02 for pair in combinations(range(len(PARTS)), 2) if pair not in HIDDEN}
+"""The groups of parts that are hidden together, and how often each is drawn."""
 
 
 class Hiding(Casting):

@@ -39,7 +39,8 @@ class PriorLearner(ControllerLearner):
         state, script, time, goals, past = Moment.of(self.scripts, dict(zip(COLUMNS, columns, strict=True)))
         around = self.scripts.surroundings(script, time, state.place)
         act = partial(student.controller, state, goals, past, self.scripts.noise[script])
-        plain = act(around._replace(parts=torch.zeros_like(parts))).detach()
+        # The gradient goes through both. They share their weights, so chasing a detached copy runs away.
+        plain = act(around._replace(parts=torch.zeros_like(parts)))
         each = (act(around._replace(parts=parts)) - plain).square().mean(1) / (2 * _SPREAD**2)
         # In a stumble no blind policy could agree, and those few states must not drown the rest.
         return (each.log1p().mean(),)

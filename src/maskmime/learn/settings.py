@@ -98,7 +98,7 @@ class ControllerSettings:
 class PriorSettings(ControllerSettings):
     hidden_share: float = 0.25
     """Of episodes, in which some parts of the body are hidden from the controller."""
-    invariance: float = 0.02
+    invariance: float = 0.1
     """The weight of the mask-invariance loss."""
     realism: float = 0.15
     """The weight of the adversarial loss."""

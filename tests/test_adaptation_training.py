@@ -1,0 +1,151 @@
+"""The prior and the adapter, and the actors that simulate for a learner."""
+
+import json
+
+import pytest
+import torch
+
+from maskmime.control.graph import PARTS
+from maskmime.control.weights import PRETRAINED
+from maskmime.learn import checkpoint
+from maskmime.learn.adapter import Adapter
+from maskmime.learn.devices import move
+from maskmime.learn.discriminator import Adversary, Discriminator
+from maskmime.learn.dynamics import Dynamics
+from maskmime.learn.learner import configure_thread
+from maskmime.learn.policy import Moment
+from maskmime.learn.prior_learner import PriorLearner
+from maskmime.learn.references import References
+from maskmime.learn.regions import LEFT_ARM, RIGHT_ARM
+from maskmime.learn.settings import ModelSettings, PriorSettings, for_device
+from maskmime.learn.stages import load_controller, load_tracker
+from maskmime.learn.staging import Drill, Staging
+from maskmime.learn.state import Kinematics, State
+from maskmime.motion.clip import Clip
+from maskmime.motion.postures import risings
+
+SMALL = ["--batch", 4, "--horizon", 6, "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8]
+
+
+@pytest.fixture(scope="module")
+def problem(body, walk, playground):
+    configure_thread()
+    kinematics = Kinematics(body)
+    return References([Clip(walk.qpos)], kinematics, playground, Staging(drills=[Drill(risings(body)[0])])), kinematics
+
+
+def prior_learner(problem, actors=0, **settings):
+    torch.manual_seed(0)
+    references, kinematics = problem
+    model = ModelSettings(characters=8, batch=8, warm_up_steps=20, actors=actors)
+    settings = PriorSettings(model=model, batch=4, horizon=6, distilling_batch=32, **settings)
+    dynamics = Dynamics(kinematics, references.playground, model.width)
+    learner = PriorLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+    tensors = checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0]
+    for name, network in learner.networks.items():
+        checkpoint.restore(network, tensors, name)
+    learner.inherit()
+    learner.prepare()
+    return learner
+
+
+def only(part, count):
+    return torch.eye(len(PARTS))[part].expand(count, -1)
+
+
+def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
+    learner, kinematics = prior_learner(problem), problem[1]
+    controller, scripts = load_controller(PRETRAINED, kinematics), learner.scripts
+    state, script, time, goals, past = Moment.of(scripts, learner.starts.draw(16))
+    goals = goals._replace(gains=0 * goals.gains)
+    columns = learner.casting.regions.parts[LEFT_ARM]
+    moved = State(state.features + 0.3 * columns, state.place)
+
+    def change(parts):
+        around = scripts.surroundings(script, time, state.place)._replace(parts=parts, seat=0 * scripts.seat[script])
+        around = around._replace(ground=0 * around.ground)
+        first, second = (controller(own, goals, past, scripts.noise[script], around) for own in (state, moved))
+        return (first - second)[:, columns[kinematics.joints] == 0].abs().max()
+
+    assert change(only(LEFT_ARM, 16)) < 1e-5 < 0.01 < change(only(RIGHT_ARM, 16))
+
+
+def test_the_invariance_loss_brings_masked_actions_back_to_the_unmasked(problem):
+    learner = prior_learner(problem)
+    student = learner._students[0]
+    student.controller.senses.hidden.weight.data.normal_(0, 1)
+    before = learner.real_losses(student)["invariance"].item()
+    optimiser = torch.optim.Adam(student.controller.senses.hidden.parameters(), 0.03)
+    for _ in range(20):
+        optimiser.zero_grad()
+        learner.real_losses(student)["invariance"].backward()
+        optimiser.step()
+    assert learner.real_losses(student)["invariance"].item() < 0.7 * before
+
+
+def test_the_discriminator_learns_to_object_to_unlike_motion(problem):
+    torch.manual_seed(0)
+    references, kinematics = problem
+    adversary, features = Adversary(Discriminator(kinematics)), references.states.features[:100, None]
+    real, counted = adversary.windows(features, torch.ones(100, 1, dtype=torch.bool))
+    frozen, parts = adversary.windows(features * torch.tensor([[1], [0]]), counted)[0], torch.zeros(24, 1, len(PARTS))
+    for _ in range(150):
+        objection = adversary.contest(real, frozen, parts, counted, 1)["realism"]
+    assert objection > 3 * adversary.contest(real, real, parts, counted, 1)["realism"]
+
+
+def test_the_adapter_is_a_residual_that_ignores_where_an_arms_source_is(problem):
+    references, kinematics = problem
+    adapter, frames = Adapter(kinematics, 32), torch.arange(10, 90, 10)
+    state, cue = references.states.select(frames), adapter.tracker.cue_at(references, frames + 20)
+    ground, base = torch.zeros(8, 16, 16), torch.randn(8, kinematics.actuators)
+    assert torch.equal(adapter(state, cue, ground, base, torch.zeros(8, len(PARTS))), base)
+
+    elsewhere = cue._replace(next=State(cue.next.features, torch.tensor([5.0, -3, 0, 1]).expand(8, -1)))
+    here, there = (adapter(state, own, ground, base, only(RIGHT_ARM, 8)) for own in (cue, elsewhere))
+    assert torch.allclose(here, there) and not torch.allclose(here, base, atol=0.1)
+
+
+def test_actors_play_their_own_scripts_and_the_learner_gets_them(problem):
+    learner = prior_learner(problem, actors=2, hidden_share=1)
+    try:
+        rows, scripts = learner.starts.draw(300), learner.scripts
+        assert set((rows["script"] // scripts.each).tolist()) == {0, 1}
+        assert (scripts.frames[rows["script"]] >= rows["time"]).all() and scripts.spans[rows["script"]].any()
+        first, second = learner.fitter.replay["place"][:20].chunk(2, 1)
+        assert not torch.allclose(first, second)
+        assert all(map(torch.isfinite, map(torch.tensor, learner.iterate(0.0).values())))
+    finally:
+        learner.close()
+    assert not any(process.is_alive() for process in learner.actors.processes)
+
+
+def test_moving_reaches_tensors_that_are_not_buffers(body):
+    adapter = Adapter(Kinematics(body), 8).requires_grad_(False)
+    move(adapter, "meta", keep=tuple(adapter.parameters()))
+    assert adapter.columns.is_meta and adapter.kinematics.hops[0].is_meta and adapter.tracker.senses.ground.places.is_meta
+    assert not adapter.read.weight.is_meta
+
+
+def test_a_gpu_grows_only_the_sizes_that_were_left_alone():
+    settings = for_device(PriorSettings(batch=100), "cuda")
+    assert settings.batch == 100 and settings.distilling_batch > PriorSettings().distilling_batch
+    assert settings.model.actors >= 1
+
+
+def test_a_missing_gpu_or_base_is_named(cli, library, tmp_path):
+    status, printed = cli("train", "adapter", library, "-o", tmp_path)
+    assert status == 2 and "holds no controller" in printed
+    if not torch.cuda.device_count():
+        status, printed = cli("train", "prior", library, "-o", tmp_path, "--from", "pretrained", "--device", "cuda")
+        assert status == 2 and "finds no GPU" in printed and not list(tmp_path.iterdir())
+
+
+def test_an_adapter_trains_on_one_clip_and_leaves_its_base_alone(cli, library, walk_bvh, tmp_path):
+    assert cli("train", "adapter", library, "-o", tmp_path, "--from", "pretrained", "--minutes", 0.001, *SMALL)[0] == 0
+    assert json.loads((tmp_path / "adapter.json").read_text())["iterations"] >= 1
+    assert (tmp_path / "controller.onnx").read_bytes() == (PRETRAINED / "controller.onnx").read_bytes()
+    scene = {"seconds": 4, "goals": [{"steer": {}}, {"adapt": {"parts": ["arms"], "clip": str(walk_bvh)}}]}
+    (tmp_path / "scene.yaml").write_text(json.dumps(scene))
+    status, printed = cli("animate", tmp_path / "scene.yaml", "-o", tmp_path / "take.npz", "--weights", tmp_path)
+    assert status == 0 and "no fall" in printed

@@ -21,7 +21,7 @@ def train_generator(
     /,
     *,
     output: Output,
-    minutes: float = 15,
+    minutes: float = 10,
     origin: Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")] = None,
     kinds: tuple[str, ...] = ("upright",),
     seed: int = 0,

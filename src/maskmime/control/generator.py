@@ -21,6 +21,8 @@ from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES
 STAGE = "generator"
 CHUNK = 10
 """Frames that the graph is given, and frames that it gives."""
+NOISE = 64
+"""Standard normal numbers, drawn for each chunk."""
 SIDES = ("left", "right")
 _ARMS = {f"{side}_arm" for side in SIDES}
 ARM_BEHAVIOURS = {
@@ -41,8 +43,6 @@ BODY_BEHAVIOURS = (
     *(pace.name for pace in PACES[1:] if math.isinf(pace.seconds)),
 )
 """In the order of the input `whole`. With none of them, the body stands at ease."""
-TERMS = 6
-"""Numbers that describe one coordinate's course over a chunk."""
 
 _FILLER = re.compile(r"the|your|an?|one|both|it|them|left|right|arms?")
 _IN_FULL = {
@@ -54,10 +54,6 @@ _IN_FULL = {
     r"wav(e|ing)( with)?( hands)?": "wave",
 }
 """Prompts that leave it to the parts to say what moves, less their filler, with a trained phrase for each."""
-
-
-def noise_width(body: Body) -> int:
-    return 3 * TERMS * (len(body.parts["arms"]) + len(body.names) + 1)
 
 
 class Request(NamedTuple):
@@ -140,7 +136,7 @@ class Stream:
         # Single precision would blur the steps of a motion that has gone far.
         shift = np.zeros(self._held.shape[1])
         shift[:2] = self._held[-1, :2]
-        noise = self._rng.standard_normal((1, noise_width(self._body)), np.float32)
+        noise = self._rng.standard_normal((1, NOISE), np.float32)
         recent = (self._held[None, -CHUNK:] - shift).astype(np.float32)
         return np.asarray(self._policy(self._inputs | {"qpos": recent, "noise": noise})[0][0] + shift)
 
@@ -162,8 +158,9 @@ class Generator:
     def __init__(self, weights: str | Path | None, body: Body) -> None:
         self._weights, self._body = weights, body
         self._folder = weights_folder(weights) if has_stage(weights_folder(weights), STAGE) else PRETRAINED
-        learned = read_card(self._folder, STAGE, body).get("behaviours")
-        if not isinstance(learned, list):
+        card = read_card(self._folder, STAGE, body)
+        learned, self._fading = card.get("behaviours"), card.get("fading", [])
+        if not isinstance(learned, list) or not isinstance(self._fading, list):
             raise InputError(f"{self._folder}: its generator lists no behaviours; run 'maskmime train generator' again")
         self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)
         self._policy = Policy(self._folder, STAGE, body)
@@ -177,6 +174,9 @@ class Generator:
         reading, doubt = load_reader(self._weights, self._body).read(words)
         request, dropped = _request(prompt, parts, reading)
         for name in (request.arm, request.whole):
+            if name in self._fading:
+                message = f"{prompt!r} was read as {name!r}, which the generator does only faintly"
+                warnings.warn(message, PromptWarning, stacklevel=2)
             if name and name not in self.behaviours:
                 raise InputError(
                     f"{prompt!r} was read as {name!r}, which the generator has not learned; "

@@ -5,23 +5,31 @@ recent poses, and the network draws only the terms that drive that filter. So wh
 and any pose that a motion starts from dies away.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, CHUNK, TERMS, noise_width
+from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, CHUNK, NOISE
 from maskmime.learn.layers import Linear, Mlp
 from maskmime.learn.state import as_tensor, turn, turn_back
+from maskmime.motion.captions.wordings import swap_sides
 
 RECENT = CHUNK - 1
 """Frames of features that a chunk of poses gives."""
-STEPS = 8
+TERMS = 6
+"""Numbers that describe one feature's course over a chunk."""
+STEPS, LATENT = 8, NOISE // 2
 TRAVEL = 3
 """The first features are the root's speed forwards, leftwards and about the vertical."""
+MIRRORED = tuple(name for name in BODY_BEHAVIOURS if "left" in name.split())
+"""These are drawn as the mirror images of their right-hand twins."""
 _SETTLING_RATE = 9
 """Per second. Of a starting pose's offset, 5% is left after 0.7 s."""
 _LAGS = (1, 2, 4, 8)
+_KNEE = 0.01
 
 
 def _filter() -> tuple[Tensor, Tensor]:
@@ -33,7 +41,10 @@ def _filter() -> tuple[Tensor, Tensor]:
     frames = np.arange(CHUNK)
     basis = np.linalg.svd(rows[RECENT:, RECENT:] @ np.exp(-((frames - frames[:, None]) ** 2) / 8)).U[:, :TERMS]
     # A singular vector's sign is left to the library, and weights must not depend on it.
-    return as_tensor(rows[RECENT:, :RECENT]), as_tensor(basis * np.sign(basis[-1]))
+    settling, basis = rows[RECENT:, :RECENT], basis * np.sign(basis[-1])
+    # An error in a term lives on in the next chunk. Over both, the courses are made orthonormal.
+    both = np.concatenate([basis, settling @ basis[-RECENT:]])
+    return as_tensor(settling), as_tensor(basis @ np.linalg.inv(np.linalg.cholesky(both.T @ both)).T)
 
 
 class Coordinates:
@@ -43,11 +54,13 @@ class Coordinates:
         self.body = body
         weights = {"foot": 0.5, "wrist": 0.6, "hand": 0.4, "hip": 1.5, "shoulder": 1.5}
         joints = np.repeat([weights.get(name.rpartition("_")[2], 1) for name in body.names[1:]], 3)
-        self.scale = as_tensor([1, 1, 0.4, 5, 2, 2, *joints])
+        self.scale = as_tensor([1, 1, 0.8, 5, 2, 2, *joints])
         self.rest = self._raw(as_tensor(body.standing).repeat(2, 1))[0][0]
         self.arms = torch.tensor(body.spin_address[body.indices(*body.parts["arms"])].ravel())
         """Which features are the left arm's, and then the right's."""
         self.from_arms = torch.eye(len(self.rest))[self.arms]
+        twins = [*range(6), *body.spin_address[body.mirror_map[1:]].ravel()]
+        self.mirror = as_tensor(np.eye(len(twins))[twins] * [1, -1, -1, 1, -1, 1, *[-1, 1, -1] * (len(body.names) - 1)])
 
     def _raw(self, qpos: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Unscaled features of all frames but the first, and the cosine and sine of half the last heading."""
@@ -86,42 +99,69 @@ class Coordinates:
 
 
 class Flow(nn.Module):
-    """Draws the terms [N, K, F] of a chunk. The network predicts the clean terms, from which the velocity follows."""
+    """Draws the terms [N, K, F] of a chunk.
+
+    The flow runs in their leading principal components, where the choices lie. At each step the network predicts all
+    the clean terms, from which the velocity follows, and the last prediction is the result.
+    """
+
+    components: Tensor
+    bounds: Tensor
 
     def __init__(self, features: int, behaviours: int, width: int, depth: int) -> None:
         super().__init__()
-        self.size = TERMS * features
         self.settling, self.basis = _filter()
+        self.analysis = torch.linalg.pinv(self.basis)
         self.cues = torch.eye(RECENT)[[-1] * (1 + len(_LAGS))]
         for row, lag in enumerate(_LAGS, 1):
             self.cues[row] = (self.cues[row] - torch.eye(RECENT)[-1 - lag]) * 6 / lag
         self.context = Linear(len(self.cues) * features + behaviours, width)
         self.clock = nn.Parameter(0.3 * torch.randn(STEPS, width))
-        self.network = Mlp(self.size, width, depth, self.size)
+        self.network = Mlp(LATENT, width, depth, TERMS * features)
+        self.register_buffer("components", torch.zeros(TERMS * features, LATENT))
+        self.register_buffer("bounds", torch.zeros(2, behaviours, TERMS * features))
 
     def _context(self, recent: Tensor, behaviour: Tensor) -> Tensor:
         return self.context(torch.cat([(self.cues @ recent).flatten(1), 6 * behaviour], 1))
 
     def terms(self, motion: Tensor) -> Tensor:
         """What drives a motion [N, R + C, F] over its last chunk."""
-        return self.basis.T @ (motion[:, RECENT:] - self.settling @ motion[:, :RECENT])
+        return self.analysis @ (motion[:, RECENT:] - self.settling @ motion[:, :RECENT])
+
+    def fit(self, behaviour: Tensor, terms: Tensor, trims: Sequence[float]) -> None:
+        """Bound each behaviour's terms by these examples, less its share of them at each end.
+
+        The first time, also find the components: how the examples vary within a behaviour.
+        """
+        terms = terms.flatten(1)
+        for index, trim in enumerate(trims):
+            if len(own := terms[(behaviour[:, index] == 1) & (behaviour.sum(1) == 1)]):
+                self.bounds[:, index] = own.quantile(as_tensor([trim, 1 - trim]), 0).half()
+        if not self.components.any():
+            groups = behaviour.unique(dim=0, return_inverse=True)[1]
+            means = torch.stack([terms[groups == group].mean(0) for group in groups.unique()])
+            variances, axes = torch.linalg.eigh((terms - means[groups]).T.cov())
+            spreads = variances[-LATENT:].clamp(min=0).sqrt()
+            self.components.copy_((axes[:, -LATENT:] * 1.5 / (spreads + 0.3 * spreads[-1])).half())
 
     def loss(self, recent: Tensor, behaviour: Tensor, terms: Tensor, used: Tensor) -> Tensor:
-        """`used` [N, 1, F] is 1 for the features that are generated."""
+        """`used` [N, 1, F] is 1 for the features that are generated. The terms of the others are zero."""
         step = torch.randint(STEPS, (len(terms),))
-        t = step[:, None, None] / STEPS
-        noisy = torch.lerp(torch.randn_like(terms), terms, t) * used  # x_t = (1 - t) noise + t x_1
-        clean = self.network(noisy.flatten(1), self._context(recent, behaviour) + self.clock[step]).view_as(terms)
-        # The velocity's error is (x_1' - x_1) / (1 - t). Its weight is capped, or the last step would be all that counts.
-        return ((clean - terms) * used / (1 - t).clamp(min=0.4)).square().mean()
+        t, latent = step[:, None] / STEPS, terms.flatten(1) @ self.components
+        noisy = torch.lerp(torch.randn_like(latent), latent, t)  # z_t = (1 - t) noise + t z_1
+        clean = self.network(noisy, self._context(recent, behaviour) + self.clock[step]).view_as(terms)
+        # The error's length, not its square: or first chunks, which might go any way, would drown all the others.
+        return ((clean * used - terms).square().mean((1, 2)) + _KNEE**2).sqrt().mean()
 
     def forward(self, recent: Tensor, behaviour: Tensor, noise: Tensor, used: Tensor) -> Tensor:
         """What the drive adds to the next chunk [N, C, F]."""
-        context, x = self._context(recent, behaviour), noise
-        used = used.repeat(1, TERMS, 1).flatten(1)
+        context, latent, used = self._context(recent, behaviour), noise, used.repeat(1, TERMS, 1).flatten(1)
+        # Bounded terms drive a stable filter, so no motion can run away. With no behaviour, they are zero.
+        low, high = (behaviour @ self.bounds).unbind()
         for step in range(STEPS):
-            x = x + (self.network(x * used, context + self.clock[step]) - x) / (STEPS - step)
-        return self.basis @ (x * used).unflatten(1, (TERMS, -1))
+            terms = self.network(latent, context + self.clock[step]).clamp(low, high) * used
+            latent = latent + (terms @ self.components - latent) / (STEPS - step)
+        return self.basis @ terms.unflatten(1, (TERMS, -1))
 
 
 class MotionModel(nn.Module):
@@ -133,6 +173,9 @@ class MotionModel(nn.Module):
         self.arms = Flow(len(coordinates.arms), 2 * len(ARM_BEHAVIOURS), arm_width, 5)
         self.whole = Flow(len(coordinates.rest), len(BODY_BEHAVIOURS), body_width, 4)
         self.of_side = torch.eye(2).repeat_interleave(len(coordinates.arms) // 2, 1)
+        drawn_as = [BODY_BEHAVIOURS.index(swap_sides(name) if name in MIRRORED else name) for name in BODY_BEHAVIOURS]
+        self.drawn_as = torch.eye(len(BODY_BEHAVIOURS))[drawn_as]
+        self.is_mirrored = as_tensor([[name in MIRRORED] for name in BODY_BEHAVIOURS])
 
     def examples(self) -> dict[str, Tensor]:
         body = self.coordinates.body
@@ -140,19 +183,24 @@ class MotionModel(nn.Module):
             "qpos": as_tensor(body.standing).repeat(2, CHUNK, 1),
             "arms": torch.zeros(2, 2, len(ARM_BEHAVIOURS)),
             "whole": torch.zeros(2, len(BODY_BEHAVIOURS)),
-            "noise": torch.zeros(2, noise_width(body)),
+            "noise": torch.zeros(2, NOISE),
         }
 
     def busy(self, sides: Tensor) -> Tensor:
         """From which arms have a gesture [N, 2], which of the arms' features do [N, 1, A]."""
         return (sides @ self.of_side)[:, None]
 
+    def _reflected(self, features: Tensor, whole: Tensor) -> Tensor:
+        """Mirrored, in the rows whose behaviour is one of `MIRRORED`."""
+        return torch.lerp(features, features @ self.coordinates.mirror, (whole @ self.is_mirrored)[:, None])
+
     def forward(self, qpos: Tensor, arms: Tensor, whole: Tensor, noise: Tensor) -> dict[str, Tensor]:
         coordinates = self.coordinates
         recent, busy = coordinates.encode(qpos), self.busy(arms.sum(2))
         free = 1 - busy @ coordinates.from_arms
-        arm_noise, body_noise = noise.split([self.arms.size, self.whole.size], 1)
+        arm_noise, body_noise = noise.split(LATENT, 1)
         gesture = self.arms(recent.index_select(2, coordinates.arms) * busy, arms.flatten(1), arm_noise, busy)
-        rest = self.whole(recent * free, whole, body_noise, free) * whole.sum(1)[:, None, None]
+        seen, used = self._reflected(recent * free, whole), self._reflected(free, whole).abs()
+        rest = self._reflected(self.whole(seen, whole @ self.drawn_as, body_noise, used), whole)
         chunk = self.whole.settling @ recent + rest + gesture @ coordinates.from_arms
         return {"next_qpos": coordinates.decode(chunk, qpos)}

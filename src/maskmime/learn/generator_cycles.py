@@ -22,13 +22,19 @@ from maskmime.motion.timing import interpolate
 Cycles = dict[str, list[Array]]
 """By behaviour, motions [T, F] whose last frame leads to their first."""
 
+HELD = tuple(name for name in ARM_BEHAVIOURS if name not in ("wave", "punch"))
+"""The behaviours that are one pose."""
 _AIMED = {"punch": 0.0, "point": 0.0, "hold out": -np.pi / 2}
 """The bearing to which the right arm's furthest reach is turned."""
 _ON_THE_BODY = ("drink", "hand on hip", "cross arms")
 """These keep their pose against the chest; the others keep their direction in space."""
 _HAND_SPEED, _MOST_SLOWING = 3.4, 1.4
 """m/s. A faster cycle is slowed, by up to this factor."""
-_MANNER_FRAMES = 75
+_MANNER_FRAMES, _CANDIDATES = 90, 10
+_UNMIRRORED = (
+    *(manner.name for manner in MANNERS if manner.lopsided),
+    *(pace.name for pace in PACES if pace.turn and pace.name == swap_sides(pace.name)),
+)
 _MERIT_SPREAD = 0.7
 """A gesture of the whole body is used if it comes this near the best."""
 
@@ -41,16 +47,19 @@ def poses_of(coordinates: Coordinates, features: Array) -> Array:
     return coordinates.decode(as_tensor(features), as_tensor(coordinates.body.standing).repeat(2, 1)).numpy()
 
 
-def closed(features: Array, share: float, blur: float = 1) -> Array:
-    """The stretch, of at least that share of the frames, whose ends are most alike, with their gap spread over it."""
+def _ends(features: Array, share: float) -> tuple[float, int, int]:
+    """Of the stretches with at least that share of the frames, the one whose ends are most alike, after their gap."""
     state = np.concatenate([features[:, TRAVEL:], 4 * np.gradient(features[:, TRAVEL:], axis=0)], 1)
     frames = np.arange(len(features))
     gaps = np.where(frames - frames[:, None] >= share * frames[-1], norm(state[:, None] - state), np.inf)
-    first, last = np.unravel_index(gaps.argmin(), gaps.shape)
-    cycle = features[first:last] - np.linspace(-0.5, 0.5, last - first + 1)[:-1, None] * (
-        features[last] - features[first]
-    )
-    return np.asarray(gaussian_filter1d(cycle, blur, 0, mode="wrap"))
+    return float(gaps.min()), *divmod(int(gaps.argmin()), len(frames))
+
+
+def closed(features: Array, share: float, blur: float = 1) -> Array:
+    """A cycle with at least that share of the frames. The gap between its ends is spread over it."""
+    _, first, last = _ends(features, share)
+    spread = np.linspace(-0.5, 0.5, last - first, endpoint=False)[:, None] * (features[last] - features[first])
+    return np.asarray(gaussian_filter1d(features[first:last] - spread, blur, 0, mode="wrap"))
 
 
 def _on_a_standing_body(body: Body, name: str, qpos: Array) -> Array:
@@ -80,7 +89,7 @@ def _arm_cycle(coordinates: Coordinates, name: str, qpos: Array) -> Array | None
         links = body.quat_address[body.indices(*body.parts["left_arm"])]
         qpos[:, links] = body.mirrored(qpos)[:, links]
     cycle = closed(features_of(coordinates, qpos), 0.9 if name == "punch" else 0.4)
-    if name not in ("wave", "punch"):
+    if name in HELD:
         # A pose that is held keeps a little of its sway, or a short cycle would twitch.
         cycle = cycle.mean(0) + 0.3 * (cycle - cycle.mean(0))
     hand = body.kinematics(poses_of(coordinates, cycle))[0][:, body.index("right_hand")]
@@ -129,33 +138,38 @@ def _moments(body: Body, clips: Sequence[Clip]) -> dict[str, list[tuple[float, A
     return {name: sorted(moments, key=lambda moment: -moment[0]) for name, moments in found.items()}
 
 
-def _body_cycles(coordinates: Coordinates, name: str, moments: list[tuple[float, Array]]) -> Iterator[Array]:
+def _body_cycles(coordinates: Coordinates, name: str, moments: list[tuple[float, Array]], most: int) -> list[Array]:
     action = next((gesture.action for gesture in GESTURES if gesture.name == name), None)
-    for merit, qpos in moments:
-        if action and merit < moments[0][0] - _MERIT_SPREAD:
-            return
-        if action and not RULES[action].sustained:
-            yield closed(features_of(coordinates, from_standing(coordinates.body, qpos, (len(qpos) - 40) // 3)), 1)
-            continue
-        cycle = closed(features_of(coordinates, qpos), 0.4)
-        # Left in, a slight turn or drift would be repeated for ever.
-        pace = next((pace for pace in PACES if pace.name == name), PACES[0])
-        travel, wanted = cycle[:, :TRAVEL], coordinates.scale[:TRAVEL].numpy() * pace[1:4]
-        travel += (wanted - travel.mean(0)) * [bool(action), not pace.leftward, 1]
-        yield cycle
+    if action and not RULES[action].sustained:
+        best = [qpos for merit, qpos in moments[:most] if merit > moments[0][0] - _MERIT_SPREAD]
+        motions = [from_standing(coordinates.body, qpos, (len(qpos) - 40) // 3) for qpos in best]
+        return [closed(features_of(coordinates, qpos), 1) for qpos in motions]
+    pace = next((pace for pace in PACES if pace.name == name), PACES[0])
+    speed = next((manner.speed for manner in MANNERS if manner.name == name), pace.forward)
+    wanted, ranked = coordinates.scale[:TRAVEL].numpy() * (speed, pace.leftward, pace.turn), []
+    for merit, qpos in moments[: _CANDIDATES * most]:
+        features = features_of(coordinates, qpos)
+        cycle = closed(features, 0.45)
+        misfit = wanted - cycle[:, :TRAVEL].mean(0)
+        if abs(misfit[0]) < 0.1 + 0.4 * abs(wanted[0]):
+            # Left in, a slight turn or drift would be repeated for ever.
+            cycle[:, :TRAVEL] += misfit * [not speed, not pace.leftward, 1]
+            # A stretch that holds no whole stride has a wide gap, beside how much it moves.
+            ranked.append((_ends(features, 0.45)[0] / (norm(cycle.std(0)) + 1e-3) - merit, cycle))
+    return [cycle for _, cycle in sorted(ranked, key=lambda pair: pair[0])[:most]]
 
 
-def find_cycles(coordinates: Coordinates, clips: Sequence[Clip], most: int) -> Cycles:
-    """Up to `most` for each behaviour that the clips show, and their mirror images."""
+def find_cycles(coordinates: Coordinates, clips: Sequence[Clip], of_arms: int, of_body: int) -> Cycles:
+    """Up to so many for each behaviour that the clips show, and their mirror images."""
     cycles: Cycles = defaultdict(list)
     for name, moments in _moments(coordinates.body, clips).items():
         if name in ARM_BEHAVIOURS:
-            own = [cycle for _, qpos in moments if (cycle := _arm_cycle(coordinates, name, qpos)) is not None][:most]
+            own = [cycle for _, qpos in moments if (cycle := _arm_cycle(coordinates, name, qpos)) is not None][:of_arms]
         else:
-            own = list(_body_cycles(coordinates, name, moments[:most]))
+            own = _body_cycles(coordinates, name, moments, of_body)
         for cycle in own:
             cycles[name].append(cycle)
-            if not any(manner.lopsided and manner.name == name for manner in MANNERS):
+            if name not in _UNMIRRORED:
                 poses = poses_of(coordinates, np.concatenate([cycle[-1:], cycle]))
                 cycles[swap_sides(name)].append(features_of(coordinates, coordinates.body.mirrored(poses)))
     return dict(cycles)

@@ -10,16 +10,19 @@ from torch.nn import functional
 
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, CHUNK
 from maskmime.geometry.rotations import Array
-from maskmime.learn.generator import RECENT, Flow, MotionModel
-from maskmime.learn.generator_cycles import Cycles
+from maskmime.learn.generator import MIRRORED, RECENT, Flow, MotionModel
+from maskmime.learn.generator_cycles import HELD, Cycles
 from maskmime.learn.state import as_tensor
 
-_AGES = torch.tensor([0.2, 0.22, 0.1, 0.48])
+_AGES = torch.tensor([0.14, 0.16, 0.08, 0.62])
 """The shares of examples that come 0, 1 and 2 chunks after the start, and long after."""
 _ENTRIES = 3
 """A motion begins at the easiest of this many phases."""
 _SHARES = {"wave": 3.0, "punch": 4.0, "dance": 1.5}
 _WARP, _JITTER = 0.1, 0.002
+_SURVEYED = 24_000
+_HELD_TRIM = 0.2
+"""Nothing draws a held pose back once it creeps, so it is bounded more tightly."""
 
 
 class Batch(NamedTuple):
@@ -35,7 +38,9 @@ class _Reel:
     """One flow's cycles, end to end."""
 
     def __init__(self, flow: Flow, names: Sequence[str], cycles: Cycles, poses: Tensor, columns: Tensor) -> None:
-        rows = [(names.index(name), name, cycle) for name in names for cycle in cycles.get(name, [])]
+        rows = [
+            (names.index(name), name, cycle) for name in names if name not in MIRRORED for cycle in cycles.get(name, [])
+        ]
         self.flow, self.names = flow, names
         self.frames = as_tensor(np.concatenate([cycle for *_, cycle in rows]))[:, columns]
         self.poses = poses[:, columns]
@@ -97,13 +102,21 @@ class Samples:
             for flow, names, columns in groups
         )
 
+    def survey(self) -> None:
+        """Fit the flows' bounds and components to a large batch."""
+        if batch := self.of_arms(_SURVEYED):
+            trims = [_HELD_TRIM * (name in HELD) for name in ARM_BEHAVIOURS]
+            self.model.arms.fit(batch.behaviour, batch.terms, 2 * trims)
+        if batch := self.of_whole(_SURVEYED):
+            self.model.whole.fit(batch.behaviour, batch.terms, [0] * len(BODY_BEHAVIOURS))
+
     def of_arms(self, count: int) -> Batch | None:
         if self.arms is None:
             return None
         recent, behaviour, terms = self.arms.draw(count, 0.025)
         sides = torch.tensor([[1.0, 0], [0, 1], [1, 1]])[torch.randint(3, (count,))]
         busy = self.model.busy(sides)
-        return Batch(recent * busy, (sides[..., None] * behaviour[:, None]).flatten(1), terms, busy)
+        return Batch(recent * busy, (sides[..., None] * behaviour[:, None]).flatten(1), terms * busy, busy)
 
     def of_whole(self, count: int) -> Batch | None:
         if self.whole is None:
@@ -112,4 +125,4 @@ class Samples:
         # An arm that has a gesture of its own is hidden.
         hidden = (torch.rand(len(recent), 2) < 0.5) & (torch.rand(len(recent), 1) < 0.3)
         free = 1 - self.model.busy(hidden.float()) @ self.model.coordinates.from_arms
-        return Batch(recent * free, behaviour, terms, free)
+        return Batch(recent * free, behaviour, terms * free, free)

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -14,14 +15,14 @@ from rich.console import Console
 from torch import nn
 
 from maskmime.body import Body, humanoid
-from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, CHUNK, SIDES, STAGE, Request, noise_width
+from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, NOISE, SIDES, STAGE, Request
 from maskmime.control.weights import FORMAT_VERSION, weights_folder
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array
+from maskmime.geometry.rotations import Array, norm
 from maskmime.learn import checkpoint
 from maskmime.learn.export import export
 from maskmime.learn.generator import Coordinates, MotionModel
-from maskmime.learn.generator_cycles import Cycles, closed, features_of, find_cycles, poses_of
+from maskmime.learn.generator_cycles import HELD, Cycles, closed, features_of, find_cycles, poses_of
 from maskmime.learn.generator_samples import Samples
 from maskmime.learn.generator_settings import GeneratorSettings
 from maskmime.learn.learner import configure_thread, decay
@@ -32,20 +33,25 @@ from maskmime.motion.library import load_library
 
 _SAVE_SECONDS = 30
 _STARTING_POSES = 6000
-_RECALLED, _RECALLED_CHUNKS = 8, 15
+_TRIALS, _TRIAL_CHUNKS = 8, 30
+_LEAST_SWING = 0.5
 
 
-def _recalled(model: MotionModel, name: str) -> list[Array]:
-    """The model's own examples of a behaviour that the clips do not show, so that training on does not erase it."""
+def _own_motions(model: MotionModel, name: str) -> list[Array]:
+    """Features of the last few seconds of some generated motions."""
     request = Request(name, SIDES) if name in ARM_BEHAVIOURS else Request(whole=name)
-    asked = {key: torch.from_numpy(row).repeat_interleave(_RECALLED, 0) for key, row in request.inputs().items()}
-    chunks = [model.examples()["qpos"][:1].repeat(_RECALLED, 1, 1)]
+    asked = {key: torch.from_numpy(row).repeat_interleave(_TRIALS, 0) for key, row in request.inputs().items()}
+    chunks = [model.examples()["qpos"][:1].repeat(_TRIALS, 1, 1)]
     with torch.no_grad():
-        for _ in range(_RECALLED_CHUNKS):
-            noise = torch.randn(_RECALLED, noise_width(model.coordinates.body))
-            chunks.append(model(chunks[-1], noise=noise, **asked)["next_qpos"])
-    motions = torch.cat(chunks, 1)[:, 4 * CHUNK :].numpy()
-    return [closed(features_of(model.coordinates, qpos), 0.4, blur=0.3) for qpos in motions]
+        for _ in range(_TRIAL_CHUNKS):
+            chunks.append(model(chunks[-1], noise=torch.randn(_TRIALS, NOISE), **asked)["next_qpos"])
+    return list(features_of(model.coordinates, torch.cat(chunks[_TRIAL_CHUNKS // 2 :], 1).numpy()))
+
+
+def _fades(model: MotionModel, name: str, cycles: list[Array]) -> bool:
+    """Whether the model's motion swings much less than even the calmest of its examples."""
+    made, shown = ([norm(motion.std(0)) for motion in group] for group in (_own_motions(model, name), cycles))
+    return name not in HELD and bool(np.mean(made) < _LEAST_SWING * np.min(shown))
 
 
 def _starting_poses(coordinates: Coordinates, clips: Sequence[Clip], cycles: Cycles, rng: np.random.Generator) -> Array:
@@ -64,7 +70,7 @@ def _write_graph(run: Path, body: Body, settings: GeneratorSettings) -> None:
     """From the saved weights, which are of half precision."""
     model = MotionModel(body, settings.arm_width, settings.body_width)
     checkpoint.restore(model, checkpoint.load_weights(run, STAGE, body)[0], STAGE)
-    export(model, run / f"{STAGE}.onnx")
+    export(cast(Any, model), run / f"{STAGE}.onnx")
 
 
 def _loop(
@@ -116,13 +122,17 @@ def train_generator(
         checkpoint.restore(module, tensors, name)
 
     clips = load_library(library, body, split="train", kinds=options.kinds)
-    cycles = find_cycles(model.coordinates, clips, settings.examples)
+    cycles = find_cycles(model.coordinates, clips, settings.arm_examples, settings.body_examples)
     data = {"clips": len(clips), "cycles": sum(map(len, cycles.values()))}
     console.print(f"{len(clips)} clips show {len(cycles)} behaviours, in {data['cycles']} model-labelled cycles")
     if not cycles:
         raise InputError(f"{library}: its train clips show no behaviour that the generator knows of; add a walk, say")
-    cycles |= {name: _recalled(model, name) for name in earlier["behaviours"] if name not in cycles}
+    for name in earlier["behaviours"]:
+        if name not in cycles:
+            # The model's own examples stand in, so that training on does not erase the behaviour.
+            cycles[name] = [closed(motion, 0.4, blur=0.3) for motion in _own_motions(model, name)]
     samples = Samples(model, cycles, _starting_poses(model.coordinates, clips, cycles, np.random.default_rng(seed)))
+    samples.survey()
     card: checkpoint.Card = {
         "format_version": FORMAT_VERSION,
         "stage": STAGE,
@@ -151,5 +161,9 @@ def train_generator(
     save()
     try:
         _loop(update, card, began - 60 * card["minutes"], options.minutes, save, console)
+        card["fading"] = [name for name in card["behaviours"] if _fades(model, name, cycles[name])]
+        if card["fading"]:
+            console.print(f"These fade, and will get a warning: {', '.join(card['fading'])}", soft_wrap=True)
+        save()
     finally:
         _write_graph(run, body, settings)

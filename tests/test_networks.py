@@ -7,19 +7,22 @@ import numpy as np
 import pytest
 import torch
 
+import maskmime
 from maskmime.control.cast import ControlledCast
 from maskmime.control.cues import Following, Hold
 from maskmime.control.director import Director
-from maskmime.control.graph import LATENT, NOISE, OPTIONAL_INPUTS, SEAT_NUMBERS, SLOTS, WORDS
+from maskmime.control.graph import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, WORDS
 from maskmime.control.policy import Policy
 from maskmime.control.weights import PRETRAINED
 from maskmime.learn import masks
-from maskmime.learn.controller import kl_divergence
+from maskmime.learn.controller import Controller, kl_divergence, prepare_goals
 from maskmime.learn.export import ControllerGraph, TrackerGraph
-from maskmime.learn.layers import Mlp, Tape
+from maskmime.learn.layers import Linear, Mlp, Tape
+from maskmime.learn.lean import LeanKinematics
 from maskmime.learn.references import Priorities, References
 from maskmime.learn.refinement import recall
 from maskmime.learn.scripts import LENGTH, Scripts
+from maskmime.learn.senses import Surroundings
 from maskmime.learn.stages import load_controller, load_tracker
 from maskmime.learn.staging import Staging
 from maskmime.learn.state import Kinematics, as_tensor
@@ -74,11 +77,63 @@ def random_controller_inputs(body, walk):
     return {name: values.astype(np.float32) for name, values in inputs.items()}
 
 
+def trained_ctrl(controller, inputs):
+    """From a graph's inputs, by the code that training runs."""
+    given, kinematics = {name: as_tensor(values) for name, values in inputs.items()}, controller.kinematics
+    axes = kinematics.matrices(given["goal_quat"])[..., :2].permute(0, 1, 3, 4, 2).flatten(3)
+    poses = torch.cat([given["goal_pos"].transpose(2, 3), axes], 3)
+    goals = prepare_goals(poses, given["goal_mask"], given["goal_facing"], given["goal_time"])
+    past = given["past_pos"][:, :, controller.remembered].transpose(2, 3)
+    around = Surroundings(*(given[name] for name in Surroundings._fields))
+    return controller(kinematics(given["qpos"], given["qvel"]), goals, past, given["noise"], around)
+
+
+def test_the_graphs_kinematics_equal_those_of_training_in_any_pose(body, kinematics):
+    rng = np.random.default_rng(0)
+    quats = rng.normal(size=(20, 24, 4))
+    quats[0, 0] = 0, 1, 0, 0
+    quats /= np.linalg.norm(quats, axis=2, keepdims=True)
+    qpos = as_tensor(np.hstack([rng.normal(size=(20, 3)), quats.reshape(20, -1)]))
+    qvel, lean = as_tensor(rng.normal(size=(20, 75))), LeanKinematics(body)
+    ours, theirs = lean(qpos, qvel), kinematics(qpos, qvel)
+    assert torch.allclose(ours.features[1:], theirs.features[1:], atol=1e-4) and ours.features.isfinite().all()
+    assert torch.allclose(ours.place, theirs.place, atol=1e-5)
+    assert torch.allclose(lean.joints(ours)[1:], kinematics.world_points(theirs)[1:, :, :24].mT, atol=1e-5)
+
+
+@pytest.mark.parametrize("absent", [(), ("ground",), ("seat",), ("text",), OPTIONAL_INPUTS])
+def test_the_controllers_graph_computes_what_training_does(body, kinematics, walk, absent):
+    torch.manual_seed(0)
+    controller = Controller(kinematics, 32, 32).requires_grad_(False)
+    for layer in controller.modules():
+        if isinstance(layer, Linear):
+            layer.weight.normal_(std=0.5 * layer.in_features**-0.5)
+    inputs = random_controller_inputs(body, walk) | {"parts": np.linspace(0, 1, 25).reshape(5, len(PARTS))}
+    inputs["qpos"][:, 3:7] = np.array([0.6, 0.1, -0.1, 0.7]) / 0.87**0.5
+    inputs |= {name: 0 * inputs[name] for name in absent}
+    graph = ControllerGraph(controller)(**{name: as_tensor(values) for name, values in inputs.items()})
+    assert torch.allclose(graph["ctrl"].detach(), trained_ctrl(controller, inputs), atol=1e-4)
+
+
+def test_a_character_alone_is_given_nearly_what_it_would_be_in_a_crowd(body, walk):
+    inputs, crowd = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    alone, plain = Policy(None, "controller", body, alone=True), inputs.keys() - OPTIONAL_INPUTS
+    for names in (plain, inputs, plain):
+        rows = [alone({name: inputs[name][row, None] for name in names})[0][0] for row in range(5)]
+        error = np.array(rows) - crowd({name: inputs[name] for name in names})[0]
+        assert 1e-5 < np.sqrt(np.mean(error**2)) < 0.01
+
+
+def test_rounded_weights_let_a_character_stand_without_trembling():
+    still = maskmime.animate({"seconds": 6, "goals": [{"steer": {"speed": 0}}]}).body_pos[120:]
+    assert np.linalg.norm(np.diff(still, 3, 0), axis=2).mean() * 30**3 < 0.5
+
+
 def test_the_shipped_controller_graph_equals_its_pytorch_weights(body, controller, walk):
     inputs = random_controller_inputs(body, walk)
-    expected = ControllerGraph(controller)(**{name: torch.from_numpy(values) for name, values in inputs.items()})
+    expected = trained_ctrl(controller, inputs | {"parts": np.zeros((5, len(PARTS)))})
     ctrl, positions = Policy(None, "controller", body)(inputs)
-    assert np.allclose(ctrl, expected["ctrl"], atol=2e-4) and np.allclose(positions[1], walk.body_pos[40], atol=1e-5)
+    assert np.allclose(ctrl, expected, atol=2e-4) and np.allclose(positions[1], walk.body_pos[40], atol=1e-5)
 
 
 def test_the_shipped_tracker_graph_equals_its_pytorch_weights(body, kinematics, walk):
@@ -107,7 +162,7 @@ def test_what_is_masked_has_no_effect(body, walk):
 def test_inputs_that_are_left_out_are_zeros(body, walk):
     inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
     without = {name: values for name, values in inputs.items() if name not in OPTIONAL_INPUTS}
-    zeros = {name: np.zeros_like(inputs[name]) for name in OPTIONAL_INPUTS}
+    zeros = {name: np.zeros_like(values) for name, values in inputs.items() if name in OPTIONAL_INPUTS}
     assert np.allclose(policy(without)[0], policy(without | zeros)[0], atol=1e-5)
 
 
@@ -128,7 +183,8 @@ def test_training_and_the_runtime_show_the_controller_the_same_goals(body, contr
     state = kinematics(as_tensor(walk.qpos[:1]), as_tensor(walk.qvel[:1]))
     past = kinematics.world_points(state)[:, None, :, controller.remembered].expand(-1, 41, -1, -1)
     cues = [pose, *(Hold(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
-    cast = ControlledCast(body, walk.qpos[:1], walk.qvel[:1], [Director(body, cues)], np.zeros(NOISE), None)
+    twins = [Director(body, cues), Director(body, cues)]
+    cast = ControlledCast(body, walk.qpos[[0, 0]], walk.qvel[[0, 0]], twins, np.zeros(NOISE), None)
     around = scripts.surroundings(torch.tensor([0]), torch.tensor([0]), state.place)
     assert np.allclose(cast.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE), around), atol=5e-3)
 

@@ -30,6 +30,9 @@ from maskmime.world import EMPTY, Simulator, World
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
 _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
+_MAP_IN_FRAME = np.stack([np.ones(MAP_POINTS.size), MAP_POINTS.ravel()])
+_NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
+"""Takes the mean of a height map's sixteen central points."""
 _SHARED = ("qpos", "qvel", "parts", "ground")
 """The inputs that the adapter has in common with the controller."""
 
@@ -82,9 +85,9 @@ class Cast:
         raise NotImplementedError
 
     def _height_maps(self) -> Array:
-        x, y, _, w, _, _, k = self.simulator.qpos[:, :7, None, None].transpose(1, 0, 2, 3)
-        half = w + 1j * k
-        return self.terrain.height(x + 1j * y + MAP_POINTS * (half / (half.conj() + 1e-12)))
+        roots = self.simulator.qpos[:, :7].tolist()
+        frames = [(complex(x, y), complex(w, k) / complex(w + 1e-12, -k)) for x, y, _, w, _, _, k in roots]
+        return self.terrain.height((np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape))
 
     def step(self, ids: Array | None = None) -> tuple[Array, Array]:
         """Advance the characters `ids`, or all; return their PD targets and which of them diverged."""
@@ -99,12 +102,17 @@ class Cast:
         qpos, qvel, ctrl = (np.empty((ends.sum(), size)) for size in simulator.sizes)
         qpos[first], qvel[first] = simulator.qpos, simulator.qvel
         while len(ids := np.flatnonzero(ends > self.time + 1)):
-            rows = first[ids] + self.time
-            if pushes is not None:
-                simulator.push[:] = pushes[self.time]
-            ctrl[rows], diverged = self.step(None if len(ids) == len(ends) else ids)
-            qpos[rows + 1], qvel[rows + 1] = simulator.qpos[ids], simulator.qvel[ids]
-            ends[ids[diverged]] = self.time
+            # These characters go on together until one of them ends.
+            some, who = (None, slice(None)) if len(ids) == len(ends) else (ids, ids)
+            starts = first[ids] if len(ids) > 1 else int(first[ids[0]])
+            for time in range(self.time, ends[ids].min() - 1):
+                if pushes is not None:
+                    simulator.push[:] = pushes[time]
+                ctrl[starts + time], diverged = self.step(some)
+                qpos[starts + time + 1], qvel[starts + time + 1] = simulator.qpos[who], simulator.qvel[who]
+                if np.count_nonzero(diverged):
+                    ends[ids[diverged]] = self.time
+                    break
         return [
             Recording(qpos[row : row + end], qvel[row : row + end], ctrl[row : row + end - 1], bool(end < length))
             for row, end, length in zip(first, ends, lengths, strict=True)
@@ -123,7 +131,8 @@ class ControlledCast(Cast):
         noise: Array,
         weights: str | Path | None,
     ) -> None:
-        super().__init__(body, qpos, qvel, Policy(weights, "controller", body), directors[0].world)
+        policy = Policy(weights, "controller", body, alone=len(qpos) == 1)
+        super().__init__(body, qpos, qvel, policy, directors[0].world)
         self.directors, self.head = directors, body.index("head")
         self.weights = weights
         self.adapter: Policy | None = None
@@ -145,7 +154,7 @@ class ControlledCast(Cast):
                 self.fed |= {name: self.inputs[name] for name in names}
         if not self.adapter and any(isinstance(cue, Adapting) for cue in cues):
             self.hide(0)
-            self.adapter = Policy(self.weights, "adapter", self.body)
+            self.adapter = Policy(self.weights, "adapter", self.body, alone=len(self.directors) == 1)
 
     def hide(self, parts: Array | float) -> None:
         """Hide parts [N, P] from the controller, with no adapter to move them."""
@@ -158,7 +167,7 @@ class ControlledCast(Cast):
         grounds = None
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
-            grounds = inputs["ground"][:, 6:10, 6:10].mean((1, 2)).tolist()
+            grounds = inputs["ground"].reshape(len(qpos), -1).dot(_NEAR_ROOT).tolist()
         for who in range(len(qpos)) if ids is None else ids.tolist():
             x, y, z, w, _, _, k = qpos[who, :7].tolist()
             head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
@@ -178,10 +187,11 @@ class ControlledCast(Cast):
         """Replace the PD targets of those characters that have adapted parts."""
         adapted = {row: own for row, who in enumerate(ids.tolist()) if (own := self.directors[who].adaptation)}
         if rows := list(adapted):
-            inputs = {name: self.fed[name][ids[rows]] for name in _SHARED if name in self.fed}
+            some, who = (slice(None),) * 2 if len(rows) == len(self.directors) else (rows, ids[rows])
+            inputs = {name: self.fed[name][who] for name in _SHARED if name in self.fed}
             inputs["ref_qpos"] = np.array([own.ref_qpos for own in adapted.values()], np.float32)
             inputs["ref_qvel"] = np.array([own.ref_qvel for own in adapted.values()], np.float32)
-            ctrl[rows] = adapter(inputs | {"base_ctrl": ctrl[rows]})[0]
+            ctrl[some] = adapter(inputs | {"base_ctrl": ctrl[some]})[0]
 
 
 class TrackedCast(Cast):

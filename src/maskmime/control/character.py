@@ -87,7 +87,11 @@ Goal = Steer | Target | Text | Sit | Adapt
 
 
 def _node(goal: Goal) -> Node:
-    return from_data(vars(goal), type(goal).__name__)
+    values, name = vars(goal), type(goal).__name__
+    # A goal is read in every frame, and plain numbers need no converting.
+    if all(value is None or type(value) in (int, float) for value in values.values()):
+        return Node({key: Node(value, name, key) for key, value in values.items()}, name, "")
+    return from_data(values, name)
 
 
 class Character:

@@ -6,6 +6,7 @@ nothing, which the controller takes as "get up". While both legs are adapted, th
 """
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
@@ -36,6 +37,15 @@ _LOW_PELVIS, _LOW_TRUNK = 0.55, 0.95
 """A goal that puts the pelvis or another joint of the trunk below these wants the body near the floor."""
 _SKIRTING = 4 * CONTROL_HZ
 """For this long after standing up, steering goes round the seats."""
+
+_Kind = TypeVar("_Kind", bound=Cue)
+
+
+def _current(cues: list[_Kind], time: int) -> _Kind | None:
+    for cue in cues:
+        if cue.start <= time < cue.end:
+            return cue
+    return None
 
 
 class Director:
@@ -81,7 +91,7 @@ class Director:
         followings = [cue for cue in self.followings if cue.start <= time < cue.end]
         holds = [cue for cue in self.holds if cue.start <= time < cue.end]
         sayings = [cue for cue in self.sayings if cue.start <= time < cue.end]
-        sitting = next((cue for cue in self.sittings if cue.start <= time < cue.end), None) if self.sittings else None
+        sitting = _current(self.sittings, time)
         posing = bool(followings or holds or sayings or self.leader or (self.adaptation and self.adaptation.leads))
         floored = posing and bearing.head_height < RISEN_HEAD and self._wants_floor(time, followings, holds)
         called = bool(repose.seat and (followings or holds or sayings or self._walkway(time) or self._steering(time)))
@@ -169,10 +179,10 @@ class Director:
         return any((hold.mask[HEIGHT] & (hold.positions[:, 2] < self.lows - 0.15)).any() for hold in near)
 
     def _walkway(self, time: int) -> Walkway | None:
-        return next((cue for cue in self.walkways if cue.start <= time < cue.end), None) if self.walkways else None
+        return _current(self.walkways, time)
 
     def _steering(self, time: int) -> Steering | None:
-        return next((cue for cue in self.steerings if cue.start <= time < cue.end), None) if self.steerings else None
+        return _current(self.steerings, time)
 
     def _approach(self, time: int, holds: list[Hold], course: Course) -> Approach:
         """The way to the holds that are due first, planned when they become so."""

@@ -7,6 +7,8 @@ from pathlib import Path
 import onnxruntime
 
 from maskmime.body import Body
+from maskmime.control.graph import OPTIONAL_INPUTS
+from maskmime.control.rounding import rounded
 from maskmime.control.weights import read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, require_file
@@ -15,32 +17,61 @@ from maskmime.geometry.rotations import Array
 MAX_GRAPH_BYTES = 1024 * MEGABYTE
 
 
-@lru_cache(maxsize=4)
-def _session(path: Path, modified: int) -> onnxruntime.InferenceSession:
+@lru_cache(maxsize=8)
+def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # One character's products are too small to share out, and a crowd's cores are better spent on physics.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
+    if alone:
+        # With every shape known, the nodes that work them out are dropped.
+        for name in ("characters", *(f"{name}_rows" for name in OPTIONAL_INPUTS)):
+            options.add_free_dimension_override_by_name(name, 1)
+        options.enable_mem_reuse = False
     try:
-        return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+        graph = rounded(path.read_bytes()) if alone else path.read_bytes()
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.
         raise InputError(
             f"{path}: not a usable ONNX graph; run the same 'maskmime train' again to rewrite it"
         ) from error
 
 
+class _Binding:
+    """Buffers that a session reads and writes in place, shaped like one call's inputs and outputs."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, inputs: Mapping[str, Array], outputs: list[str]) -> None:
+        self.session, self.binding = session, session.io_binding()
+        self.inputs = {name: values.copy() for name, values in inputs.items()}
+        self.outputs: list[Array] = [values.copy() for values in session.run(outputs, self.inputs)]
+        for name, values in self.inputs.items():
+            self.binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(values))
+        for name, values in zip(outputs, self.outputs, strict=True):
+            self.binding.bind_ortvalue_output(name, onnxruntime.OrtValue.ortvalue_from_numpy(values))
+
+    def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
+        for name, values in inputs.items():
+            self.inputs[name][...] = values
+        self.session.run_with_iobinding(self.binding)
+        return [values.copy() for values in self.outputs]
+
+
 class Policy:
-    def __init__(self, weights: str | Path | None, stage: str, body: Body) -> None:
+    """One that is made for a character `alone` takes a single row, and is faster, with its weights rounded."""
+
+    def __init__(self, weights: str | Path | None, stage: str, body: Body, *, alone: bool = False) -> None:
         folder = weights_folder(weights)
         read_card(folder, stage, body)
         path = folder / f"{stage}.onnx"
         if not path.exists():
             raise InputError(f"{path}: no such file; it is written when 'maskmime train {stage}' ends or is stopped")
         require_file(path, MAX_GRAPH_BYTES)
-        self._session = _session(path.resolve(), path.stat().st_mtime_ns)
+        self._session = _session(path.resolve(), path.stat().st_mtime_ns, alone)
         self._outputs = [output.name for output in self._session.get_outputs()]
         inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
         self._folder, self._inputs = folder, {item.name for item in inputs}
+        self._alone = alone
+        self._binding: _Binding | None = None
 
     def takes(self, name: str) -> bool:
         """Graphs of format 1 have no inputs for the ground, seats or text."""
@@ -54,4 +85,8 @@ class Policy:
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         """The PD targets [N, U], and then any other outputs."""
-        return list(self._session.run(self._outputs, inputs))
+        if not self._alone:
+            return list(self._session.run(self._outputs, inputs))
+        if not self._binding or self._binding.inputs.keys() != inputs.keys():
+            self._binding = _Binding(self._session, inputs, self._outputs)
+        return self._binding(inputs)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,27 @@ _ARM_LENGTH, _ARM_SIGHT = 0.8, 1.15
 _HEAD_HEIGHTS = 0.7, 1.57
 
 
+@cache
+def _free_links(body: Body, adapted: tuple[bool, ...]) -> Array:
+    return ~links_of(body, np.array(adapted))
+
+
+def _planar(hold: Hold, positions: Array) -> list[complex]:
+    return [complex(x, y) for x, y, _ in positions.compress(hold.mask[PLANAR], 0).tolist()]
+
+
+def _shortfall(
+    points: Sequence[complex], ahead: int, root: complex, route: Route | None
+) -> tuple[float, float, complex]:
+    """How far out of reach the nearest point is so many frames ahead, its distance, and from where."""
+    hop = min(ahead, GOALS_AHEAD[-1])
+    known, origin = (hop, route[hop].position) if route and hop in route else (0, root)
+    # Beyond what the route fixes, the body is allowed to get there at a run.
+    room = _ARM_LENGTH + (ahead - known) * RUN + (0 if route else 0.7)
+    nearest = min([abs(point - origin) for point in points], default=0.0)
+    return nearest - room, nearest, origin
+
+
 class Slate:
     def __init__(self, body: Body, terrain: Terrain, row: Mapping[str, Array]) -> None:
         self.body, self.head, self.terrain, self.row = body, body.index("head"), terrain, row
@@ -35,17 +57,18 @@ class Slate:
 
     def wipe(self) -> None:
         row = self.row
-        row["goal_mask"][:] = row["goal_facing"][:] = 0
+        row["goal_mask"].fill(0)
+        row["goal_facing"].fill(0)
         if self._has_tokens:
             row["seat"][:] = row["text"][:] = 0
             self._has_tokens = False
         if self.adapted is not None:
-            row["parts"][:], self._free[:], self.adapted = 0, True, None
+            row["parts"][:], self.adapted = 0, None
 
     def hide(self, parts: Array) -> None:
         """Call this before any goal is shown."""
         self.row["parts"][:], self.adapted = parts, parts > 0
-        self._free = ~links_of(self.body, parts > 0)
+        self._free = _free_links(self.body, tuple(self.adapted.tolist()))
 
     def withholds(self, mask: Array) -> bool:
         """Whether nothing of a goal [3, B] would be shown."""
@@ -108,33 +131,35 @@ class Slate:
                 arrivals += [hold.arrival] * (hold.arrival not in arrivals)
                 slot = len(GOALS_AHEAD) + arrivals.index(hold.arrival)
                 self.row["goal_time"][slot] = left / CONTROL_HZ
-                self._show_hold(hold, positions, slot, left, root, route)
+                self._show_hold(hold, positions, {slot: left}, root, route)
             if hold.end > hold.arrival:
-                for slot, ahead in enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start]):
-                    if hold.arrival <= time + ahead:
-                        self._show_hold(hold, positions, slot, ahead, root, route)
+                slots = enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start])
+                self._show_hold(hold, positions, {slot: ahead for slot, ahead in slots if left <= ahead}, root, route)
 
     def _show_hold(
-        self, hold: Hold, positions: Array, slot: int, ahead: int, root: complex, route: Route | None
+        self, hold: Hold, positions: Array, slots: Mapping[int, int], root: complex, route: Route | None
     ) -> None:
-        if hold.velocities is not None:
-            positions = positions + hold.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
-        if hold.mask[PLANAR].any():
-            hop = min(ahead, GOALS_AHEAD[-1])
-            known, origin = (hop, route[hop].position) if route and hop in route else (0, root)
-            # Beyond what the route fixes, the body is allowed to get there at a run.
-            room = _ARM_LENGTH + (ahead - known) * RUN + (0 if route else 0.7)
-            offsets = positions[:, :2] - (origin.real, origin.imag)
-            distances = np.hypot(offsets[:, 0], offsets[:, 1])
-            nearest = distances[hold.mask[PLANAR]].min()
-            if nearest > room + _ARM_SIGHT - _ARM_LENGTH:
+        """In slots that are next to each other, given with how many frames ahead each is."""
+        if not slots:
+            return
+        if hold.velocities is None:
+            points = _planar(hold, positions)
+            if all(_shortfall(points, ahead, root, route)[0] <= 0 for ahead in slots.values()):
+                self._show(slice(min(slots), max(slots) + 1), hold.mask, positions, hold.quats)
                 return
-            if nearest > room:
-                positions = positions.copy()
-                positions[:, :2] -= offsets * ((nearest - room) / np.maximum(distances, nearest))[:, None]
-        self._show(slot, hold.mask, positions, hold.quats)
+        for slot, ahead in slots.items():
+            shown = positions.copy()
+            if hold.velocities is not None:
+                shown += hold.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
+            excess, nearest, origin = _shortfall(_planar(hold, shown), ahead, root, route)
+            if excess > _ARM_SIGHT - _ARM_LENGTH:
+                continue
+            if excess > 0:
+                offsets = shown[:, :2] - (origin.real, origin.imag)
+                shown[:, :2] -= offsets * (excess / np.maximum(np.hypot(*offsets.T), nearest))[:, None]
+            self._show(slot, hold.mask, shown, hold.quats)
 
-    def _show(self, slot: int, mask: Array, positions: Array, quats: Array) -> None:
+    def _show(self, slot: int | slice, mask: Array, positions: Array, quats: Array) -> None:
         if self.adapted is not None:
             mask = mask & self._free
         np.copyto(self.row["goal_pos"][slot], positions, where=mask[PLANAR, :, None], casting="same_kind")

@@ -14,6 +14,7 @@ from maskmime.control.graph import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_A
 from maskmime.files import write_bytes
 from maskmime.learn.adapter import Adapter
 from maskmime.learn.controller import Controller, prepare_goals
+from maskmime.learn.lean import LeanKinematics, lean_controller, sense
 from maskmime.learn.senses import Surroundings
 from maskmime.learn.state import State, as_tensor
 from maskmime.learn.tracker import Cue, Tracker
@@ -27,15 +28,19 @@ class Graph(Protocol):
         """Its inputs by name, for two characters."""
 
 
-def _cue(tracker: Tracker, ref_qpos: Tensor, ref_qvel: Tensor) -> Cue:
-    flat = tracker.kinematics(ref_qpos.flatten(0, 1), ref_qvel.flatten(0, 1))
-    return tracker.cue(State(*(part.unflatten(0, (-1, len(TRACKER_AHEAD))) for part in flat)))
+def _state_and_cue(
+    tracker: Tracker, lean: LeanKinematics, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor
+) -> tuple[State, Cue]:
+    """The character goes through the kinematics together with its reference."""
+    flat = lean(*(torch.cat([own[:, None], ref], 1).flatten(0, 1) for own, ref in ((qpos, ref_qpos), (qvel, ref_qvel))))
+    states = State(*(part.unflatten(0, (-1, 1 + len(TRACKER_AHEAD))) for part in flat))
+    return states.select(slice(None), 0), tracker.cue(states.select(slice(None), slice(1, None)))
 
 
 class TrackerGraph(nn.Module):
     def __init__(self, tracker: Tracker) -> None:
         super().__init__()
-        self.tracker = tracker
+        self.tracker, self.lean = tracker, LeanKinematics(tracker.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         kinematics = self.tracker.kinematics
@@ -52,14 +57,14 @@ class TrackerGraph(nn.Module):
     def forward(
         self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor
     ) -> dict[str, Tensor]:
-        state = self.tracker.kinematics(qpos, qvel)
-        return {"ctrl": self.tracker(state, _cue(self.tracker, ref_qpos, ref_qvel), ground)}
+        state, cue = _state_and_cue(self.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
+        return {"ctrl": self.tracker(state, cue, ground)}
 
 
 class AdapterGraph(nn.Module):
     def __init__(self, adapter: Adapter) -> None:
         super().__init__()
-        self.adapter = adapter
+        self.adapter, self.lean = adapter, LeanKinematics(adapter.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         own = {"base_ctrl": torch.zeros(2, self.adapter.kinematics.actuators), "parts": torch.zeros(2, len(PARTS))}
@@ -75,14 +80,14 @@ class AdapterGraph(nn.Module):
         base_ctrl: Tensor,
         parts: Tensor,
     ) -> dict[str, Tensor]:
-        state, cue = self.adapter.kinematics(qpos, qvel), _cue(self.adapter.tracker, ref_qpos, ref_qvel)
+        state, cue = _state_and_cue(self.adapter.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
         return {"ctrl": self.adapter(state, cue, ground, base_ctrl, parts)}
 
 
 class ControllerGraph(nn.Module):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self.controller = controller
+        self.controller, self.lean = lean_controller(controller), LeanKinematics(controller.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         inputs = controller_inputs(self.controller.kinematics.body, 2)
@@ -105,14 +110,12 @@ class ControllerGraph(nn.Module):
         text_time: Tensor,
         parts: Tensor,
     ) -> dict[str, Tensor]:
-        kinematics = self.controller.kinematics
-        state = kinematics(qpos, qvel)
-        axes = kinematics.matrices(goal_quat)[..., :2].permute(0, 1, 3, 4, 2).flatten(3)
-        goals = prepare_goals(torch.cat([goal_pos.transpose(2, 3), axes], 3), goal_mask, goal_facing, goal_time)
+        state = self.lean(qpos, qvel)
+        goals = prepare_goals(self.lean.poses(goal_pos, goal_quat), goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
-        body_pos = kinematics.world_points(state)[..., : kinematics.links].transpose(1, 2)
-        sensed = self.controller.senses.lazily(state, Surroundings(ground, seat, text, text_time, parts))
-        return {"ctrl": self.controller.act(state, goals, past, noise, parts, sensed), "body_pos": body_pos}
+        sensed = sense(self.controller.senses, state, Surroundings(ground, seat, text, text_time, parts))
+        ctrl = self.controller.act(state, goals, past, noise, parts, sensed)
+        return {"ctrl": ctrl, "body_pos": self.lean.joints(state)}
 
 
 def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
@@ -120,21 +123,26 @@ def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
     return [graph, *(part.g for node in graph.node for part in node.attribute if part.HasField("g"))]
 
 
-def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> list[onnx.NodeProto]:
-    """Give some inputs a default of zeros for one character, and return the nodes that repeat it for all."""
+def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:
+    """Give some inputs a default of zeros for one character, which is repeated for all in the branch that needs it."""
     make = onnx.helper.make_node
-    nodes = [make("Shape", ["qpos"], ["count"], start=0, end=1)]
     for item in graph.input:
-        if (name := item.name) in OPTIONAL_INPUTS:
-            shape = examples[name].shape[1:]
-            item.type.tensor_type.shape.dim[0].dim_param = f"{name}_rows"
-            for node in (node for part in _graphs(graph) for node in part.node):
-                node.input[:] = [f"{name}.all" if source == name else source for source in node.input]
-            graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, *shape), np.float32), name))
-            graph.initializer.append(onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{name}.each"))
-            nodes.append(make("Concat", ["count", f"{name}.each"], [f"{name}.shape"], axis=0))
-            nodes.append(make("Expand", [name, f"{name}.shape"], [f"{name}.all"]))
-    return nodes
+        if (name := item.name) not in OPTIONAL_INPUTS:
+            continue
+        shape = examples[name].shape[1:]
+        item.type.tensor_type.shape.dim[0].dim_param = f"{name}_rows"
+        graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, *shape), np.float32), name))
+        graph.initializer.append(onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{name}.each"))
+        for index, part in enumerate(_graphs(graph)):
+            # The sums that choose a branch are zero or not however many rows there are.
+            readers = [node for node in part.node if name in node.input and node.op_type != "ReduceL1"]
+            count, size, whole = (f"{name}.{index}.{role}" for role in ("count", "shape", "all"))
+            for node in readers:
+                node.input[:] = [whole if source == name else source for source in node.input]
+            if readers:
+                part.node.insert(0, make("Expand", [name, size], [whole]))
+                part.node.insert(0, make("Concat", [count, f"{name}.each"], [size], axis=0))
+                part.node.insert(0, make("Shape", ["qpos"], [count], start=0, end=1))
 
 
 def export(graph: Graph, path: Path) -> None:
@@ -156,7 +164,8 @@ def export(graph: Graph, path: Path) -> None:
         )
     assert program is not None
     model = program.model_proto
-    nodes, casts = _make_optional(model.graph, examples) + list(model.graph.node), []
+    _make_optional(model.graph, examples)
+    nodes, casts = list(model.graph.node), []
     for constant in model.graph.initializer:
         values, name = onnx.numpy_helper.to_array(constant), constant.name
         if values.size >= _HALF_PRECISION_FROM and (values.astype("f2") == values).all():

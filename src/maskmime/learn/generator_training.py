@@ -7,7 +7,6 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
-from typing import Any, cast
 
 import numpy as np
 import torch
@@ -70,7 +69,7 @@ def _write_graph(run: Path, body: Body, settings: GeneratorSettings) -> None:
     """From the saved weights, which are of half precision."""
     model = MotionModel(body, settings.arm_width, settings.body_width)
     checkpoint.restore(model, checkpoint.load_weights(run, STAGE, body)[0], STAGE)
-    export(cast(Any, model), run / f"{STAGE}.onnx")
+    export(model, run / f"{STAGE}.onnx")
 
 
 def _loop(

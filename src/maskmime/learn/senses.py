@@ -131,17 +131,3 @@ class Senses(nn.Module):
         seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, around.seat)
         tokens = [self.ground(footing.heights), seat, self.text(around.text, around.text_time)]
         return footing.features, footing.base, self.read(torch.cat(tokens, 1)) + self.hidden(4 * around.parts)
-
-    def lazily(self, state: State, around: Surroundings) -> tuple[Tensor, Tensor, Tensor]:
-        """The same, for a graph, which skips the work when no character has anything to sense."""
-
-        def sensing(features: Tensor, place: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            return self.forward(State(features, place), Surroundings(*parts))
-
-        def blind(features: Tensor, *_: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            base = features.new_zeros(features.shape[0], 1)
-            return features.flatten(1).clone(), base, base.new_zeros(base.shape[0], self.read.out_features)
-
-        told = torch.cat([around.ground.flatten(1), around.seat, around.text, around.parts], 1).abs().sum() > 0
-        features, base, sensed = torch.cond(told, sensing, blind, (*state, *around))
-        return features, base, sensed

@@ -246,3 +246,9 @@ def test_eval_trains_missing_arms_and_compares_them(cli, library, monkeypatch, t
     assert status == 0 and calls == [(3, "pretrained", "cpu")] and "0.745" in printed and "55 mm" in printed
     assert len(arms) == 7 and 0 < arms["unmasked/entropy"]["figures"]["entropy"] < 1
     assert arms["invariant/adapt-text"]["success"] == 1 and arms["invariant/adapt-text"]["figures"]["tracking_mm"] < 80
+
+
+def test_a_kick_on_one_leg_stops_the_walk():
+    goals = [{"steer": {"speed": 1.2}}, {"adapt": {"parts": ["right_leg"], "text": "kick"}}]
+    take = maskmime.animate({"seconds": 2.5, "goals": goals})
+    assert take.qpos[-1, 0] < 1

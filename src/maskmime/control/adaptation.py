@@ -16,6 +16,8 @@ from maskmime.geometry.rotations import Array
 from maskmime.world.terrain import Terrain
 
 _SHOWN = np.array(TRACKER_AHEAD)
+_ON_THE_SPOT = 0.35
+"""Metres within a window."""
 
 
 class Adaptation:
@@ -30,6 +32,8 @@ class Adaptation:
         self.ref_qpos = self.ref_qvel = np.zeros(0)
         self.root_height = np.inf
         """The source's above the ground, while it leads."""
+        self.halts = False
+        """One leg follows a source that stays on the spot, and the other cannot walk without it."""
 
     @property
     def parts(self) -> Array:
@@ -56,6 +60,8 @@ class Adaptation:
         """Work out this frame's reference. A source that leads is turned towards the command, and gives a route."""
         window, route = self.splice.window(time, self.owners), None
         self.ref_qpos, self.ref_qvel = window.qpos[_SHOWN], window.qvel[_SHOWN]
+        one_leg = not self.leads and any(self.blended[leg] for leg in LEGS)
+        self.halts = one_leg and abs(window.steps.sum()) < _ON_THE_SPOT
         if self.leads:
             self.placement, self.root_height = self.placement or Placement(actual, window), float(window.qpos[0, 2])
             route = self._place(window, *self.placement.advance(actual, window, command))

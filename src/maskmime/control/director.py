@@ -200,6 +200,8 @@ class Director:
         return Course(position, course.velocity, actual.facing + turn)
 
     def _command(self, time: int, frames: int, course: Course, approach: Approach | None) -> Command:
+        if self.adaptation and self.adaptation.halts:
+            return 0j, course.facing, ACCELERATION
         if self.repose.arrival:
             return self.repose.arrival.command(course)
         walkway, steering = self._walkway(time), self._steering(time)

@@ -123,7 +123,9 @@ def test_actors_play_their_own_scripts_and_the_learner_gets_them(problem):
 def test_moving_reaches_tensors_that_are_not_buffers(body):
     adapter = Adapter(Kinematics(body), 8).requires_grad_(False)
     move(adapter, "meta", keep=tuple(adapter.parameters()))
-    assert adapter.columns.is_meta and adapter.kinematics.hops[0].is_meta and adapter.tracker.senses.ground.places.is_meta
+    assert (
+        adapter.columns.is_meta and adapter.kinematics.hops[0].is_meta and adapter.tracker.senses.ground.places.is_meta
+    )
     assert not adapter.read.weight.is_meta
 
 

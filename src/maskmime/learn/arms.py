@@ -26,5 +26,7 @@ def train_arms(library: Path, folder: Path, minutes: float, origin: str, device:
         train(stage, library, folder / name, options, console)
     for name, adapter in _ADAPTERS.items():
         console.print(f"The {name} adapter")
-        stage = adapter_stage(for_device(adapter, options.device), folder / name, origin, inherit=False)
+        # The scratch arm has no prior of its own, and takes its sizes and dynamics model from this one.
+        base = str(folder / "invariant")
+        stage = adapter_stage(for_device(adapter, options.device), folder / name, base, inherit=False)
         train(stage, library, folder / name, options, console)

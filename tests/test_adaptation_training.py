@@ -4,6 +4,7 @@ import json
 
 import pytest
 import torch
+from test_training import SMALL
 
 from maskmime.control.graph import PARTS
 from maskmime.control.weights import PRETRAINED
@@ -23,8 +24,6 @@ from maskmime.learn.staging import Drill, Staging
 from maskmime.learn.state import Kinematics, State
 from maskmime.motion.clip import Clip
 from maskmime.motion.postures import risings
-
-SMALL = ["--batch", 4, "--horizon", 6, "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8]
 
 
 @pytest.fixture(scope="module")

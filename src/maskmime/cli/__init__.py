@@ -12,8 +12,7 @@ from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
 from maskmime.cli.takes import animate, convert, demo, track
-from maskmime.cli.train import train_adapter, train_controller, train_prior, train_text, train_tracker
-from maskmime.cli.train_generator import train_generator
+from maskmime.cli.train import train_adapter, train_controller, train_generator, train_prior, train_text, train_tracker
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 _COMMANDS: dict[str, Callable[..., int]] = {

@@ -20,6 +20,7 @@ from maskmime.evaluation.compositions import COMPOSITIONS, find_pairings
 from maskmime.evaluation.protocols import ABLATIONS, HARD_KINDS, Protocol, protocols
 from maskmime.evaluation.results import Result
 from maskmime.files import write_bytes
+from maskmime.learn.settings import Device
 from maskmime.motion.library import read_library, select_clips
 
 FORMAT_VERSION = 1
@@ -56,7 +57,7 @@ def _measure(chosen: Mapping[_Key, Protocol]) -> dict[_Key, Result]:
     }
 
 
-def _train_missing_arms(library: Path, folder: Path, minutes: float, origin: str, device: str) -> None:
+def _train_missing_arms(library: Path, folder: Path, minutes: float, origin: str, device: Device) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; --arms names a folder, which may be new")
     if not (missing := missing_arms(folder)):
@@ -83,7 +84,7 @@ def evaluate(
     kinds: tuple[str, ...] = ("upright",),
     arms: Path | None = None,
     arm_minutes: float = 10,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: Device = "cpu",
 ) -> int:
     """Measure weights on a clip library and on tasks, by the papers' protocols.
 

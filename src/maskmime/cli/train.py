@@ -14,6 +14,7 @@ from maskmime.learn.settings import (
     AdapterSettings,
     ControllerSettings,
     Device,
+    GeneratorSettings,
     PriorSettings,
     RunSettings,
     StageSettings,
@@ -26,7 +27,7 @@ from maskmime.learn.settings import (
 Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")]
 _NEEDED = ("torch", "safetensors", "tensorboard", "onnx", "onnxscript")
 _TRACKER, _CONTROLLER, _TEXT = TrackerSettings(), ControllerSettings(), TextSettings()
-_PRIOR, _ADAPTER = PriorSettings(), AdapterSettings()
+_PRIOR, _ADAPTER, _GENERATOR = PriorSettings(), AdapterSettings(), GeneratorSettings()
 
 
 def _check(*settings: object) -> None:
@@ -151,6 +152,36 @@ def train_adapter(
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
     """
     return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+
+
+def train_generator(
+    library: Path,
+    /,
+    *,
+    output: Output,
+    minutes: float = 10,
+    origin: Origin = None,
+    kinds: tuple[str, ...] = ("upright",),
+    seed: int = 0,
+    settings: Annotated[GeneratorSettings, tyro.conf.arg(name="")] = _GENERATOR,
+) -> int:
+    """Train the generator, which turns an adapt goal's text into targets. The same command again resumes.
+
+    Args:
+        library: A folder made by 'maskmime import'. Only its train split is used.
+        output: The run's folder.
+        minutes: Wall time in all, counting what the run has had already.
+        origin: Begin from these weights, and keep those of their behaviours that the library does not show.
+        kinds: The kinds of clip to train on.
+        seed: For the first weights and the sampling.
+    """
+    options = RunSettings(minutes, origin, kinds, seed)
+    _check(settings, options)
+    from maskmime.learn.generator_training import train_generator as train
+
+    train(library, Path(output), settings, options, Console(markup=False))
+    print(f"{output}: the generator is ready; use it with --weights {output}")
+    return 0
 
 
 def train_text(

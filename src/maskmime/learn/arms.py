@@ -1,7 +1,6 @@
 """The arms of MaskAdapt's comparisons, each trained for the same time."""
 
 from pathlib import Path
-from typing import cast
 
 from rich.console import Console
 
@@ -17,9 +16,9 @@ _PRIORS = {
 _ADAPTERS = {"masked": AdapterSettings(), "invariant": AdapterSettings(), "scratch": AdapterSettings(scratch=True)}
 
 
-def train_arms(library: Path, folder: Path, minutes: float, origin: str, device: str, console: Console) -> None:
+def train_arms(library: Path, folder: Path, minutes: float, origin: str, device: Device, console: Console) -> None:
     """Three priors from the controller in `origin`, and then three adapters, for `minutes` each. It resumes."""
-    options = RunSettings(minutes, origin, device=cast(Device, device))
+    options = RunSettings(minutes, origin, device=device)
     for name, prior in _PRIORS.items():
         console.print(f"The {name} prior")
         stage = prior_stage(for_device(prior, options.device), folder / name, origin)

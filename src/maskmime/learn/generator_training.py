@@ -23,9 +23,8 @@ from maskmime.learn.export import export
 from maskmime.learn.generator import Coordinates, MotionModel
 from maskmime.learn.generator_cycles import HELD, Cycles, closed, features_of, find_cycles, poses_of
 from maskmime.learn.generator_samples import Samples
-from maskmime.learn.generator_settings import GeneratorSettings
 from maskmime.learn.learner import configure_thread, decay
-from maskmime.learn.settings import RunSettings
+from maskmime.learn.settings import GeneratorSettings, RunSettings
 from maskmime.learn.soap import Soap
 from maskmime.motion.clip import Clip
 from maskmime.motion.library import load_library

@@ -115,8 +115,23 @@ class AdapterSettings:
     realism: float = 0.1
     """The weight of the adversarial loss."""
     scratch: bool = False
-    """For comparison only: begin from random weights, and train a new controller along with the adapter."""
+    """For comparison only: begin from random weights, and train a new controller, which replaces the run's."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=5e-4, noise=0.06))
+
+
+@dataclass(frozen=True)
+class GeneratorSettings:
+    arm_width: int = 192
+    """Of the network for gestures of the arms."""
+    body_width: int = 256
+    """Of the network for the whole body."""
+    rate: float = 2e-3
+    """Peak learning rate."""
+    batch: int = 448
+    arm_examples: int = 6
+    """The most captured moments to use for each behaviour of the arms."""
+    body_examples: int = 3
+    """And for each of the whole body."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Partial goals in, physically simulated humanoid motion out. The names here are the whole public API."""
 
-from maskmime.control.character import Adapt, Character, Sit, Steer, Target, Text
+from maskmime.control.character import Character
+from maskmime.control.crowd import Crowd
+from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
 from maskmime.control.jobs import animate, convert, track
 from maskmime.control.report import GoalResult, Report
 from maskmime.control.take import Take
@@ -9,6 +11,7 @@ from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 __all__ = [
     "Adapt",
     "Character",
+    "Crowd",
     "GoalResult",
     "InputError",
     "PromptWarning",

@@ -1,9 +1,13 @@
 """A trained stage's ONNX graph, ready to run."""
 
+import math
+import os
 from collections.abc import Mapping
-from functools import lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from maskmime.body import Body
@@ -15,12 +19,14 @@ from maskmime.files import MEGABYTE, require_file
 from maskmime.geometry.rotations import Array
 
 MAX_GRAPH_BYTES = 1024 * MEGABYTE
+_FEWEST_ROWS, _MOST_ROWS = 24, 128
+"""In one core's share of a batch. With fewer, the products wait on memory."""
 
 
 @lru_cache(maxsize=8)
 def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    # One character's products are too small to share out, and a crowd's cores are better spent on physics.
+    # The products are too small to share out. A large batch uses more cores by its rows instead.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
     if alone:
@@ -86,7 +92,21 @@ class Policy:
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         """The PD targets [N, U], and then any other outputs."""
         if not self._alone:
-            return list(self._session.run(self._outputs, inputs))
+            return self._batch(inputs)
         if not self._binding or self._binding.inputs.keys() != inputs.keys():
             self._binding = _Binding(self._session, inputs, self._outputs)
         return self._binding(inputs)
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(os.cpu_count())
+
+    def _batch(self, inputs: Mapping[str, Array]) -> list[Array]:
+        count = len(inputs["qpos"])
+        if count < 2 * _FEWEST_ROWS:
+            return list(self._session.run(self._outputs, inputs))
+        # The shares do not depend on the number of cores, so neither can the result.
+        size = math.ceil(count / (2 * math.ceil(count / (2 * _MOST_ROWS))))
+        shares = ({name: rows[at : at + size] for name, rows in inputs.items()} for at in range(0, count, size))
+        results = self._pool.map(lambda share: self._session.run(self._outputs, share), shares)
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]

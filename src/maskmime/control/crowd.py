@@ -1,0 +1,185 @@
+"""Many live characters, stepped together."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, humanoid
+from maskmime.control.cast import ControlledCast, check_seed, seeded_noise
+from maskmime.control.goals import Goal, Vector
+from maskmime.control.performer import Orders, Performer
+from maskmime.control.report import fallen
+from maskmime.control.setting import MAX_METRES, read_angle, read_objects, read_terrain, standing_on
+from maskmime.control.sources import Shelf
+from maskmime.control.take import Take
+from maskmime.document import from_data
+from maskmime.errors import InputError, located
+from maskmime.geometry.rotations import Array, matrix_to_quat
+from maskmime.world import World
+from maskmime.world.seats import Seat
+from maskmime.world.terrain import FLAT
+
+MAX_CHARACTERS = 4096
+MAX_GOALS = 100
+"""For one character in one step."""
+_CLEARANCE = 0.06
+
+
+def _is_list(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _each(name: str, values: Any, default: Sequence[Any]) -> Sequence[Any]:
+    if values is None:
+        return default
+    if not _is_list(values) or len(values) != len(default):
+        found = len(values) if _is_list(values) else f"one {type(values).__name__}"
+        raise InputError(f"{name}: expected a list of {len(default)}, one for each character, but found {found}")
+    return list(values)
+
+
+def _listed(goals: Any) -> Sequence[Goal]:
+    listed = () if goals is None else goals if _is_list(goals) else (goals,)
+    if len(listed) > MAX_GOALS:
+        raise InputError(f"past the limit of {MAX_GOALS} goals in a step")
+    return listed
+
+
+def _read_world(terrain: object, objects: object, points: Sequence[complex]) -> tuple[World, dict[str, Seat]]:
+    fields = from_data({"terrain": terrain, "objects": objects}, "Crowd").fields(("terrain", "objects"))
+    xs, ys = np.real(points), np.imag(points)
+    middle = complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
+    ground = read_terrain(fields["terrain"], Path(), middle) if "terrain" in fields else FLAT
+    seats = read_objects(fields["objects"], ground) if "objects" in fields else {}
+    return World(ground, tuple(seats.values())), seats
+
+
+def _check_starts(positions: Array, seats: Mapping[str, Seat]) -> None:
+    """Given the joints' positions [N, B, 3]."""
+    joints = positions[..., 0] + 1j * positions[..., 1]
+    for name, seat in seats.items():
+        for who, link in np.argwhere(abs(joints - seat.position) < seat.width + seat.depth).tolist():
+            if seat.covers(complex(joints[who, link]), _CLEARANCE):
+                raise InputError(f"character {who}: starts where {name!r} is; move one of them")
+
+
+class Crowd:
+    """Characters that share a terrain and its objects, and pass through each other. They begin standing at rest.
+
+    Args:
+        positions: Each character's x and y, in metres.
+        facings: Each one's, in degrees counter-clockwise from +X; by default 0.
+        seeds: Each one's manner of moving; by default 0, 1, 2 and so on.
+        terrain: As in a scene. A named one is laid around the middle of the positions.
+        objects: As in a scene.
+        weights: The folder of a training run, to use in place of the shipped weights.
+        record: Keep every frame for `take`, at about 2 kB for each character.
+    """
+
+    def __init__(
+        self,
+        positions: Sequence[Vector] | Array,
+        *,
+        facings: Vector | None = None,
+        seeds: Sequence[int] | Array | None = None,
+        terrain: str | Mapping[str, Any] = "flat",
+        objects: Sequence[Mapping[str, Any]] = (),
+        weights: str | Path | None = None,
+        record: bool = False,
+    ) -> None:
+        if not _is_list(positions) or not 0 < (count := len(positions)) <= MAX_CHARACTERS:
+            raise InputError(f"positions: expected a list of 1 to {MAX_CHARACTERS}, such as [(0, 0), (0, 1)]")
+        body = self._body = humanoid()
+        points, angles, own_seeds = [], [], []
+        given = positions, _each("facings", facings, [0] * count), _each("seeds", seeds, range(count))
+        for who, (position, facing, seed) in enumerate(zip(*given, strict=True)):
+            with located(f"character {who}"):
+                points.append(complex(*from_data(position, "position").numbers(MAX_METRES, 2)))
+                angles.append(read_angle(from_data(facing, "facing")))
+                own_seeds.append(check_seed(seed))
+        self._world, seats = _read_world(terrain, objects, points)
+        starts = np.array([standing_on(body, self._world.terrain, *at) for at in zip(points, angles, strict=True)])
+        _check_starts(body.kinematics(starts)[0], seats)
+        shelf = Shelf(body, Path())
+        self._performers = [
+            Performer(shelf, self._world, seats, start, seed, weights, record=record)
+            for start, seed in zip(starts, own_seeds, strict=True)
+        ]
+        directors, noise = [one.director for one in self._performers], np.array([*map(seeded_noise, own_seeds)])
+        self._cast = ControlledCast(body, starts, np.zeros(1), directors, noise, weights)
+
+    def __len__(self) -> int:
+        return len(self._performers)
+
+    @property
+    def time(self) -> float:
+        """Seconds simulated so far."""
+        return self._cast.time / CONTROL_HZ
+
+    @property
+    def body_names(self) -> tuple[str, ...]:
+        return self._body.names
+
+    @property
+    def body_pos(self) -> Array:
+        """[N, B, 3]: the joints in the world, in metres, Z up."""
+        return self._kinematics()[0]
+
+    @property
+    def body_quat(self) -> Array:
+        """[N, B, 4]: the links' rotations in the world, wxyz."""
+        return matrix_to_quat(self._kinematics()[1])
+
+    @property
+    def fallen(self) -> Array:
+        """[N]: who is on the floor now."""
+        return fallen(self._body, self.body_pos, self._world.terrain)
+
+    @property
+    def diverged(self) -> Array:
+        """[N]: whose physics went unstable. Such a character keeps its last sound pose, and the rest go on."""
+        return np.array([one.diverged for one in self._performers], bool)
+
+    def _kinematics(self) -> tuple[Array, Array]:
+        return self._body.kinematics(np.array([one.qpos for one in self._performers]))
+
+    def step(
+        self,
+        goals: Sequence[Goal | Sequence[Goal] | None] | None = None,
+        *,
+        pushes: Sequence[Vector | None] | Array | None = None,
+    ) -> None:
+        """Advance everyone by 1/30 s. A step that is refused changes nothing.
+
+        Args:
+            goals: For each character a goal, a list of goals, or None to idle. They replace the last step's.
+            pushes: For each character a force on the pelvis during this step, in newtons, or None.
+        """
+        cast, performers, nothing = self._cast, self._performers, [None] * len(self)
+        orders: dict[int, Orders] = {}
+        given = performers, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
+        for who, (performer, own, push) in enumerate(zip(*given, strict=True)):
+            if not performer.diverged:
+                with located(f"character {who}"):
+                    orders[who] = performer.read(_listed(own), push, cast.time)
+        if not orders:
+            cast.time += 1
+            return
+        cast.prepare_for([cue for own in orders.values() for cue in own.cues])
+        for who, own in orders.items():
+            performers[who].obey(own, cast.simulator.push[who])
+        ctrl, diverged = cast.step(None if len(orders) == len(self) else np.array(list(orders)))
+        for who, targets, lost in zip(orders, ctrl, diverged.tolist(), strict=True):
+            performers[who].diverged = lost
+            if not lost:
+                performers[who].note(cast.simulator.qpos[who], cast.simulator.qvel[who], targets)
+
+    def take(self, index: int) -> Take:
+        """All of one character's frames so far, as `Character.take` gives them."""
+        if isinstance(index, bool) or not isinstance(index, int | np.integer) or not 0 <= index < len(self):
+            raise InputError(f"there is no character {index!r}; they are numbered from 0 to {len(self) - 1}")
+        return self._performers[index].take("crowd")

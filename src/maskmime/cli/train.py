@@ -1,5 +1,7 @@
 """The `train` commands. PyTorch is imported only once one of them runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -30,23 +32,32 @@ _TRACKER, _CONTROLLER, _TEXT = TrackerSettings(), ControllerSettings(), TextSett
 _PRIOR, _ADAPTER, _GENERATOR = PriorSettings(), AdapterSettings(), GeneratorSettings()
 
 
-def _check(*settings: object) -> None:
+@contextmanager
+def _training(run: Path, *settings: object) -> Iterator[Console]:
+    """Check the settings and hold the folder. Of several ranks, only the first has a console that prints."""
     for group in settings:
         check_settings(group)
     if missing := [name for name in _NEEDED if not find_spec(name)]:
         raise InputError(f"training needs {', '.join(missing)}; install maskmime with its extra, as 'maskmime[train]'")
+    from maskmime.learn import ranks
+    from maskmime.learn.lock import holding
+
+    try:
+        with holding(run):
+            yield Console(markup=False, highlight=False, soft_wrap=True, quiet=not ranks.leads())
+    except ranks.LostRankError as error:
+        raise SystemExit(f"maskmime: {error}; the same command resumes") from None
 
 
 def _train(settings: StageSettings, library: Path, run: Path, options: RunSettings) -> int:
-    _check(settings, options)
-    from maskmime.learn.stages import stage_for
-    from maskmime.learn.training import train
+    with _training(run, settings, options) as console:
+        from maskmime.learn.stages import stage_for
+        from maskmime.learn.training import train
 
-    stage = stage_for(for_device(settings, options.device), run, options.origin)
-    train(stage, library, run, options, Console(markup=False))
-    print(
-        f"{run}: the {stage.name} is ready; use it with --weights {run}{' --model tracker' * (stage.name == 'tracker')}"
-    )
+        stage = stage_for(for_device(settings, options.device), run, options.origin)
+        train(stage, library, run, options, console)
+    model = " --model tracker" * (stage.name == "tracker")
+    console.print(f"{run}: the {stage.name} is ready; use it with --weights {run}{model}")
     return 0
 
 
@@ -176,11 +187,11 @@ def train_generator(
         seed: For the first weights and the sampling.
     """
     options = RunSettings(minutes, origin, kinds, seed)
-    _check(settings, options)
-    from maskmime.learn.generator_training import train_generator as train
+    with _training(Path(output), settings, options) as console:
+        from maskmime.learn.generator_training import train_generator as train
 
-    train(library, Path(output), settings, options, Console(markup=False))
-    print(f"{output}: the generator is ready; use it with --weights {output}")
+        train(library, Path(output), settings, options, console)
+    console.print(f"{output}: the generator is ready; use it with --weights {output}")
     return 0
 
 
@@ -199,9 +210,10 @@ def train_text(
         output: The run's folder.
         seed: For the wordings and the first weights.
     """
-    _check(settings, RunSettings(1, seed=seed))
-    from maskmime.learn.reading import train_reader
+    with _training(Path(output), settings, RunSettings(1, seed=seed)) as console:
+        from maskmime.learn import ranks
+        from maskmime.learn.reading import train_reader
 
-    train_reader(library, Path(output), settings, seed, Console(markup=False))
-    print(f"{output}: the reader of text is ready")
+        ranks.by_leader(lambda: train_reader(library, Path(output), settings, seed, console))
+    console.print(f"{output}: the reader of text is ready")
     return 0

@@ -54,7 +54,9 @@ class Actors:
     def _serve(
         self, pipe: Connection, number: int, begin: Callable[[int], None], act: Callable[[float], dict[str, float]]
     ) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        # These may be sent to the whole job, and the learner needs its actors until it has saved.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.SIG_IGN)
         # What the learner left for collection may be on the GPU, which a fork must not touch.
         gc.freeze()
         # With the reading ends closed here, an actor stops as soon as its learner does, however that ends.
@@ -94,6 +96,6 @@ class Actors:
 
     def close(self) -> None:
         for process in self.processes:
-            process.terminate()
+            process.kill()
             process.join()
         self.receiver.shutdown()

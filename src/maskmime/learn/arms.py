@@ -4,10 +4,16 @@ from pathlib import Path
 
 from rich.console import Console
 
+from maskmime.errors import InputError
+from maskmime.evaluation.arms import missing_arms
+from maskmime.learn import checkpoint
+from maskmime.learn.lock import holding
+from maskmime.learn.resuming import recorded_origin
 from maskmime.learn.settings import AdapterSettings, Device, PriorSettings, RunSettings, for_device
 from maskmime.learn.stages import adapter_stage, prior_stage
 from maskmime.learn.training import train
 
+_PLAN = "arms"
 _PRIORS = {
     "unmasked": PriorSettings(hidden_share=0, invariance=0),
     "masked": PriorSettings(invariance=0),
@@ -16,16 +22,37 @@ _PRIORS = {
 _ADAPTERS = {"masked": AdapterSettings(), "invariant": AdapterSettings(), "scratch": AdapterSettings(scratch=True)}
 
 
-def train_arms(library: Path, folder: Path, minutes: float, origin: str, device: Device, console: Console) -> None:
-    """Three priors from the controller in `origin`, and then three adapters, for `minutes` each. It resumes."""
-    options = RunSettings(minutes, origin, device=device)
-    for name, prior in _PRIORS.items():
+def _train_arm(name: str, library: Path, run: Path, options: RunSettings, console: Console) -> None:
+    if name in _PRIORS:
         console.print(f"The {name} prior")
-        stage = prior_stage(for_device(prior, options.device), folder / name, origin)
-        train(stage, library, folder / name, options, console)
-    for name, adapter in _ADAPTERS.items():
+        stage = prior_stage(for_device(_PRIORS[name], options.device), run, options.origin)
+        train(stage, library, run, options, console)
+    if name in _ADAPTERS:
         console.print(f"The {name} adapter")
         # The scratch arm has no prior of its own, and takes its sizes and dynamics model from this one.
-        base = str(folder / "invariant")
-        stage = adapter_stage(for_device(adapter, options.device), folder / name, base, inherit=False)
-        train(stage, library, folder / name, options, console)
+        stage = adapter_stage(
+            for_device(_ADAPTERS[name], options.device), run, str(run.with_name("invariant")), inherit=False
+        )
+        train(stage, library, run, options, console)
+
+
+def train_arms(library: Path, folder: Path, minutes: float, origin: str, device: Device, console: Console) -> None:
+    """Those that the folder lacks: a prior from the controller in `origin`, then an adapter, for `minutes` each.
+
+    An arm's folder gets its name only once it is finished. Until then, the same call resumes it.
+    """
+    with holding(folder):
+        plan = {"from": recorded_origin(folder, origin, None), "minutes": minutes}
+        first = checkpoint.load_plan(folder, _PLAN, plan)
+        if first != plan and any(folder.glob("*/*.checkpoint.safetensors")):
+            raise InputError(
+                f"{folder}: its arms were begun from {first['from']} for {first['minutes']:g} minutes each, and must "
+                "all be alike; repeat that --weights and --arm-minutes, or name a new folder"
+            )
+        checkpoint.save_card(folder, _PLAN, plan)
+        for name in missing_arms(folder):
+            arm, unfinished = folder / name, folder / f"{name}.unfinished"
+            if arm.exists():
+                checkpoint.rename(arm, unfinished)
+            _train_arm(name, library, unfinished, RunSettings(minutes, origin, device=device), console)
+            checkpoint.rename(unfinished, arm)

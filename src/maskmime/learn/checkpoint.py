@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from maskmime.body import Body
 from maskmime.control.weights import parse_card, read_card
 from maskmime.errors import InputError
-from maskmime.files import write_bytes
+from maskmime.files import MEGABYTE, read_text, write_bytes
+from maskmime.learn import ranks
 from maskmime.learn.soap import is_sense
 
 Tensors = dict[str, Tensor]
@@ -35,12 +36,21 @@ def _read(path: Path, body: Body) -> tuple[Tensors, Card]:
         raise InputError(f"{path}: cannot be read ({error}); restore it, or train into a new folder") from error
 
 
-def save_checkpoint(run: Path, stage: str, learner: nn.Module, card: Card) -> None:
-    _write(run / f"{stage}.checkpoint.safetensors", learner.state_dict(), card)
+def checkpoint_path(run: Path, stage: str) -> Path:
+    return run / f"{stage}.checkpoint.safetensors"
+
+
+def save_progress(run: Path, product: str, state: Tensors, networks: nn.Module, card: Card) -> None:
+    """The checkpoint goes first, since the weights can be written again from it."""
+    try:
+        _write(checkpoint_path(run, card["stage"]), state, card)
+        save_weights(run, product, networks, card)
+    except InputError as error:
+        raise InputError(f"{error}, or make room, and the same command resumes") from error
 
 
 def load_checkpoint(run: Path, stage: str, body: Body) -> tuple[Tensors, Card] | None:
-    path = run / f"{stage}.checkpoint.safetensors"
+    path = checkpoint_path(run, stage)
     return _read(path, body) if path.exists() else None
 
 
@@ -50,7 +60,29 @@ def save_weights(run: Path, stage: str, networks: nn.Module, card: Card) -> None
 
 def save_tensors(run: Path, stage: str, tensors: Tensors, card: Card) -> None:
     _write(run / f"{stage}.safetensors", {name: value.half() for name, value in tensors.items()}, card)
+    save_card(run, stage, card)
+
+
+def save_card(run: Path, stage: str, card: Card) -> None:
     write_bytes(run / f"{stage}.json", json.dumps(card, indent=2).encode() + b"\n")
+
+
+def load_plan(folder: Path, name: str, blank: Card) -> Card:
+    """What `save_card` noted of a series of stages. It has the keys of `blank`, which stands in if there is none."""
+    if not (path := folder / f"{name}.json").exists():
+        return blank
+    try:
+        plan = json.loads(read_text(path, MEGABYTE))
+        return {key: plan[key] for key in blank}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: was not written by training ({error}); move it away") from error
+
+
+def rename(folder: Path, target: Path) -> None:
+    try:
+        folder.rename(target)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot become {target} ({error.strerror}); move that away") from error
 
 
 def load_weights(folder: Path, stage: str, body: Body) -> tuple[Tensors, Card]:
@@ -73,6 +105,6 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
 
 def copy_weights(folder: Path, run: Path, stage: str) -> None:
     # The card goes last, since it is what marks a stage as present.
-    for name in (f"{stage}.safetensors", f"{stage}.onnx", f"{stage}.json"):
-        if folder != run and (folder / name).is_file():
+    for name in (f"{stage}.safetensors", f"{stage}.onnx", f"{stage}.npz", f"{stage}.json"):
+        if ranks.leads() and folder != run and (folder / name).is_file():
             write_bytes(run / name, (folder / name).read_bytes())

@@ -63,6 +63,9 @@ class ControllerLearner(Rehearsing):
     def inherit(self) -> None:
         self.refining.fill_(True)
 
+    def idle_flags(self) -> tuple[str, ...]:
+        return ("--distilling-share", "--distilling-rate") if self.refining else ()
+
     def prepare(self, device: str = "cpu") -> None:
         self._publish()
         self.warm_up(self._students[0], (self.scripts, self.starts, self.lessons, self.fitter), device)

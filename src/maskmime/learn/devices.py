@@ -1,5 +1,6 @@
 """Learning on a GPU. A learner is built on the CPU, and then moved whole."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,11 @@ def check_device(device: str) -> None:
     # Counting does not start CUDA, which the actors' processes must not inherit.
     if device == "cuda" and not torch.cuda.device_count():
         raise InputError("--device cuda: PyTorch finds no GPU; install a CUDA build of it, or leave the flag out")
+    if device == "cuda" and "LOCAL_RANK" in os.environ:
+        # Each rank sees one GPU, as its first.
+        every = ",".join(map(str, range(torch.cuda.device_count())))
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", every).split(",")
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible[int(os.environ["LOCAL_RANK"]) % len(visible)]
 
 
 def on_gpu() -> bool:

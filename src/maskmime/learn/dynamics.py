@@ -92,7 +92,8 @@ class ModelFitter(nn.Module):
 
     def record(self, state: State, targets: Tensor, ended: Tensor) -> None:
         """Keep the state, the targets held from it, and whether the next recorded state belongs to a new episode."""
-        step = state._asdict() | {"targets": targets, "ended": ended}
+        # Targets that are not finite end their episode, but would spoil a batch even with a weight of zero.
+        step = state._asdict() | {"targets": targets.nan_to_num(0, 0, 0), "ended": ended}
         self.absorb({name: values[:, None] for name, values in step.items()})
 
     def news(self) -> dict[str, Tensor]:

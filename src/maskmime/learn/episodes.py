@@ -1,11 +1,10 @@
 """Characters in MuJoCo that follow reference clips, with reference-state starts and early termination."""
 
-import os
-
 import torch
 from torch import Tensor, nn
 
 from maskmime.learn.references import Priorities, References
+from maskmime.learn.settings import own_cores
 from maskmime.learn.state import Kinematics, State, as_tensor
 from maskmime.world import Simulator
 
@@ -15,7 +14,7 @@ _SHOVE_CHANCE, _SHOVE_SPEED = 0.006, 0.4
 _HARD_SHOVES = 0.1
 """This share of shoves is three times as hard."""
 _TERRAIN_SHARE, _FLAWED_SHARE = 0.25, 0.2
-_SPARE_CORES = max(1, (os.cpu_count() or 1) - 1)
+_SPARE_CORES = max(1, own_cores() - 1)
 """One core is left to a learner that runs at the same time."""
 
 
@@ -34,6 +33,8 @@ class Episodes(nn.Module):
         self.priorities = Priorities(references, generator)
         self.simulator = Simulator(references.playground.mjcf, count, threads=threads)
         self.head = kinematics.body.index("head")
+        self.diverged = 0
+        """Simulations that have diverged and not been reported yet."""
         self.frames = torch.zeros(count, dtype=torch.long)
         self.ages = torch.randint(MAX_FRAMES, (count,), generator=generator)
         self.place(torch.arange(count), self.draw(count))
@@ -47,6 +48,13 @@ class Episodes(nn.Module):
         self.simulator = Simulator(self.playground.mjcf, self.count, threads=1)
         self.place(torch.arange(self.count), self.draw(self.count))
         self.refresh()
+
+    def news(self) -> dict[str, Tensor]:
+        count, self.diverged = self.diverged, 0
+        return {"diverged": torch.tensor([count])}
+
+    def absorb(self, news: dict[str, Tensor]) -> None:
+        self.diverged += int(news["diverged"].sum())
 
     def draw(self, count: int, terrain_share: float = _TERRAIN_SHARE) -> Tensor:
         """Frames to start from."""
@@ -77,6 +85,7 @@ class Episodes(nn.Module):
     def step(self, targets: Tensor) -> Tensor:
         """Advance one frame; return which simulations diverged."""
         diverged = torch.from_numpy(self.simulator.step(targets.numpy()))
+        self.diverged += int(diverged.sum())
         self.frames = self.references.later(self.frames, 1)
         self.ages += 1
         self.refresh()

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from maskmime.control.graph import STYLES
+from maskmime.learn import ranks
 from maskmime.learn.references import References
 from maskmime.learn.regions import Regions
 from maskmime.learn.state import Kinematics, State, turn_back
@@ -53,7 +54,7 @@ class Gaits:
         posture, oddness, speed, head = (torch.cat(part) for part in parts)
         walking = (speed > 0.7) & (speed < 1.7) & (oddness < 3) & (head > 0.93 * self.regions.upright)
         walking = walking if walking.sum() > 2 * STYLES else torch.ones_like(walking)
-        self.survey.find_styles(frames[walking][:: 1 + int(walking.sum()) // 20_000])
+        self.survey.find_styles(frames[walking][:: 1 + int(walking.sum()) * ranks.size() // 20_000])
         astray = (posture - self.survey.plain)[:, : 3 * kinematics.points].square().sum(1).sqrt()
         cost = oddness + (9 * astray).clamp(max=12) * (0.3 + 0.7 * self.survey.plainness(speed, head))
         # Plain movement is all kept, and enough of the rest to cover crouching, running and bending.

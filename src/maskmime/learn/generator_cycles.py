@@ -10,6 +10,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS
 from maskmime.evaluation.gestures import WINDOW, shows
 from maskmime.geometry.rotations import Array, about_axis, heading, norm
+from maskmime.learn import ranks
 from maskmime.learn.generator import TRAVEL, Coordinates
 from maskmime.learn.state import as_tensor
 from maskmime.motion.captions.moments import RULES, Figure, gesture_moments, manner_of, pace_moments
@@ -122,8 +123,11 @@ def _gaits(body: Body, clip: Clip) -> Iterator[tuple[str, float, Array]]:
             yield moment.name, moment.merit - oddness, qpos
 
 
-def _moments(body: Body, clips: Sequence[Clip]) -> dict[str, list[tuple[float, Array]]]:
-    """By behaviour, the best first. Of two that are each other's mirror image, one holds both."""
+def _moments(body: Body, clips: Sequence[Clip], most: int) -> dict[str, list[tuple[float, Array]]]:
+    """Of all ranks, by behaviour, the best first. Of two that are each other's mirror image, one holds both.
+
+    Each rank gives the `most` best of a behaviour of the whole body.
+    """
     names = {gesture.action: gesture.name for gesture in GESTURES if not gesture.mirrored}
     names |= {action: name for name, actions in ARM_BEHAVIOURS.items() for action in actions}
     found = defaultdict(list)
@@ -135,7 +139,15 @@ def _moments(body: Body, clips: Sequence[Clip]) -> dict[str, list[tuple[float, A
             found[min(name, swap_sides(name))].append(
                 (merit, qpos if name <= swap_sides(name) else body.mirrored(qpos))
             )
-    return {name: sorted(moments, key=lambda moment: -moment[0]) for name, moments in found.items()}
+    own = [
+        (qpos, (name, float(merit)))
+        for name, moments in found.items()
+        for merit, qpos in sorted(moments, key=lambda moment: -moment[0])[: None if name in ARM_BEHAVIOURS else most]
+    ]
+    best = defaultdict(list)
+    for qpos, (name, merit) in sorted(ranks.pooled(own), key=lambda moment: -moment[1][1]):
+        best[name].append((merit, qpos))
+    return best
 
 
 def _body_cycles(coordinates: Coordinates, name: str, moments: list[tuple[float, Array]], most: int) -> list[Array]:
@@ -162,7 +174,7 @@ def _body_cycles(coordinates: Coordinates, name: str, moments: list[tuple[float,
 def find_cycles(coordinates: Coordinates, clips: Sequence[Clip], of_arms: int, of_body: int) -> Cycles:
     """Up to so many for each behaviour that the clips show, and their mirror images."""
     cycles: Cycles = defaultdict(list)
-    for name, moments in _moments(coordinates.body, clips).items():
+    for name, moments in _moments(coordinates.body, clips, _CANDIDATES * of_body).items():
         if name in ARM_BEHAVIOURS:
             own = [cycle for _, qpos in moments if (cycle := _arm_cycle(coordinates, name, qpos)) is not None][:of_arms]
         else:

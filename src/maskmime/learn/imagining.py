@@ -36,6 +36,7 @@ class ModelBased(Learner):
             return
         self.episodes.priorities.share_memory()
         self.episodes.close()
+        stores = [*stores, self.episodes]
         actors = self.actors = Actors(
             settings.actors, network, stores, self.become_actor, lambda progress: self.act(settings.steps, progress)
         )

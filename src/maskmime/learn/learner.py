@@ -7,8 +7,11 @@ from functools import partial
 from typing import TypeVar
 
 import torch
+from rich.console import Console
 from torch import Tensor, nn
 
+from maskmime.learn import ranks
+from maskmime.learn.checkpoint import Card
 from maskmime.learn.devices import on_gpu
 
 Metrics = dict[str, float]
@@ -27,12 +30,24 @@ class Learner(nn.Module):
     def inherit(self) -> None:
         """Called when the networks begin from another run's weights."""
 
+    def idle_flags(self) -> tuple[str, ...]:
+        """The beginnings of the flags that have no effect on it any more."""
+        return ()
+
+    def review(self, earlier: Card, console: Console) -> Card:
+        """Called with the card of the weights that it was given, if any. Gives entries for its own card."""
+        return {}
+
     def prepare(self, device: str = "cpu") -> None:
         """Called once the weights are loaded, to fill whatever a checkpoint leaves out."""
 
     def iterate(self, progress: float) -> Metrics:
         """Make one update; `progress` runs from 0 to 1 over the run's time."""
         raise NotImplementedError
+
+    def conclude(self, console: Console) -> Card:
+        """Called after the last update. Gives entries for its card."""
+        return {}
 
     def close(self) -> None:
         """Stop any processes that `prepare` started."""
@@ -79,7 +94,12 @@ def configure_thread() -> None:
     torch.set_flush_denormal(True)
 
 
-_HELPER = ThreadPoolExecutor(1, initializer=configure_thread)
+def _configure_helper() -> None:
+    configure_thread()
+    ranks.use_second_group()
+
+
+_HELPER = ThreadPoolExecutor(1, initializer=_configure_helper)
 
 
 def twin(network: _Network, *shared: object) -> _Network:

@@ -1,6 +1,5 @@
 """Trains the reader of prompts on model-labelled captions, over a frozen sentence encoder."""
 
-import json
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,7 +13,8 @@ from maskmime.body import humanoid
 from maskmime.control import encoder
 from maskmime.control.prompts import HEADS, STAGE, Reading
 from maskmime.control.weights import FORMAT_VERSION
-from maskmime.files import write_arrays, write_bytes
+from maskmime.files import write_arrays
+from maskmime.learn import checkpoint
 from maskmime.learn.learner import configure_thread
 from maskmime.learn.settings import KINDS, TextSettings
 from maskmime.motion.captions.labelling import Caption, caption_library
@@ -82,4 +82,4 @@ def train_reader(library: Path, run: Path, settings: TextSettings, seed: int, co
         "data": {"clips": len(clips), "captions": len(captions)},
         "settings": vars(settings),
     }
-    write_bytes(run / f"{STAGE}.json", json.dumps(card, indent=2).encode() + b"\n")
+    checkpoint.save_card(run, STAGE, card)

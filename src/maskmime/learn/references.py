@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
+from maskmime.learn import ranks
 from maskmime.learn.playground import Playground
 from maskmime.learn.staging import Staging
 from maskmime.learn.state import Kinematics, State, as_tensor
@@ -73,7 +74,9 @@ class References:
         return torch.minimum(frames + offsets, self.last[frames])
 
     def sample_features(self, most: int = 50_000) -> Tensor:
-        return self.states.features[: len(self.mirror) : int(np.ceil(len(self.mirror) / most))]
+        """Of the clips of all ranks."""
+        stride = int(np.ceil(sum(ranks.told(len(self.mirror))) / most))
+        return ranks.joined(self.states.features[: len(self.mirror) : stride])
 
 
 class Priorities(nn.Module):

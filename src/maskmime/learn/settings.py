@@ -115,7 +115,7 @@ class AdapterSettings:
     realism: float = 0.1
     """The weight of the adversarial loss."""
     scratch: bool = False
-    """For comparison only: begin from random weights, and train a new controller, which replaces the run's."""
+    """For comparison only: begin from random weights, and train a new controller too, in a run that has none."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=5e-4, noise=0.06))
 
 
@@ -160,6 +160,11 @@ class RunSettings:
 _Settings = TypeVar("_Settings", bound=StageSettings)
 
 
+def own_cores() -> int:
+    """Those of the machine, shared out among the ranks on it."""
+    return max(1, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
 def for_device(settings: _Settings, device: Device) -> _Settings:
     """On a GPU, a large batch costs no more than a small one, so the sizes that were left at their defaults grow."""
     if device == "cpu":
@@ -169,7 +174,7 @@ def for_device(settings: _Settings, device: Device) -> _Settings:
         left = (name for name in sizes if hasattr(group, name) and getattr(group, name) == getattr(usual, name))
         return replace(group, **{name: sizes[name] for name in left})
 
-    usual, actors = type(settings)(), max(1, (os.cpu_count() or 1) - 3)
+    usual, actors = type(settings)(), max(1, own_cores() - 3)
     model = grown(
         settings.model, usual.model, batch=4096, steps=16, warm_up_steps=48, replay_frames=2000, actors=actors
     )

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from maskmime.learn import ranks
+
 _MOMENTUM, _VARIANCE_DECAY, _COVARIANCE_DECAY = 0.9, 0.99, 0.96
 _COVARIANCE_EVERY, _BASIS_EVERY = 3, 48
 _WARM_UP = 50
@@ -69,16 +71,24 @@ class Soap(nn.Module):
         self.targets = [weight for name, weight in sorted(network.named_parameters(), key=lambda p: is_sense(p[0]))]
         self.moments = nn.ModuleList(_Moments(target.shape) for target in self.targets)
         self.register_buffer("steps", torch.tensor(0))
+        self.skipped = 0
 
     def step(self, rate: float) -> None:
-        """Descend along the gradients, clipped to norm 1, and clear them. Gradients that are not finite are skipped."""
+        """Descend along the gradients, clipped to norm 1, and clear them. Gradients that are not finite are skipped.
+
+        The leader alone descends, and hands out the result: unlike processors would each round in their own way.
+        """
         with torch.no_grad():
+            ranks.average_gradients(self.targets)
             if nn.utils.clip_grad_norm_(self.targets, 1.0).isfinite():
                 step = int(self.steps.add_(1))
                 rate *= min(1, step / _WARM_UP) * (1 - _VARIANCE_DECAY**step) ** 0.5 / (1 - _MOMENTUM**step)
                 for stagger, (target, moments) in enumerate(zip(self.targets, self.moments, strict=True)):
-                    if target.grad is not None:
+                    if target.grad is not None and ranks.leads():
                         assert isinstance(moments, _Moments)
                         target.add_(moments.direction(target.grad, step, stagger), alpha=-rate)
+                ranks.follow_leader(self.targets)
+            else:
+                self.skipped += 1
         for target in self.targets:
             target.grad = None

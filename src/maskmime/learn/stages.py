@@ -1,8 +1,11 @@
 """The stages of training: which learner each uses, what it starts from, and how its result is exported."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from maskmime.body import Body, humanoid
 from maskmime.control.weights import has_stage, read_card, weights_folder
@@ -16,15 +19,17 @@ from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
 from maskmime.learn.export import AdapterGraph, ControllerGraph, TrackerGraph, export
 from maskmime.learn.learner import Learner
+from maskmime.learn.playground import Playground
 from maskmime.learn.prior_learner import PriorLearner
 from maskmime.learn.references import References
 from maskmime.learn.settings import AdapterSettings, ControllerSettings, PriorSettings, StageSettings, TrackerSettings
-from maskmime.learn.staging import stage_everything, stage_terrain
+from maskmime.learn.staging import Staging, stage_everything, stage_terrain
 from maskmime.learn.state import Kinematics
 from maskmime.learn.tracker import Tracker
 from maskmime.learn.tracker_model import ModelBasedTracking
 from maskmime.learn.tracker_ppo import PolicyGradientTracking
-from maskmime.learn.training import Stage
+from maskmime.learn.training import Build, Stage
+from maskmime.motion.clip import Clip
 
 _HIDES_PARTS = 3
 """The first format whose controller has the input `parts`."""
@@ -81,6 +86,21 @@ def _dynamics(folder: Path, stage: str, references: References, kinematics: Kine
     return dynamics
 
 
+def _simulating(
+    stage: Callable[[Body, Sequence[Clip], Playground, np.random.Generator], Staging],
+    make: Callable[[References, Kinematics, int], Learner],
+) -> Build:
+    """`stage` makes the references that the learner needs besides the clips."""
+
+    def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
+        body, rng = humanoid(), np.random.default_rng(seed)
+        kinematics, playground = Kinematics(body), Playground(body, rng)
+        unseated = [clip for clip in clips if clip.kind != "seat"]
+        return make(References(unseated, kinematics, playground, stage(body, clips, playground, rng)), kinematics, seed)
+
+    return build
+
+
 def tracker_stage(settings: TrackerSettings, origin: str | None = None) -> Stage:
     if settings.learner == "ppo" and settings.model.actors:
         raise InputError("--learner ppo runs in one process on the CPU; leave out --device and --model.actors")
@@ -99,7 +119,7 @@ def tracker_stage(settings: TrackerSettings, origin: str | None = None) -> Stage
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    return Stage("tracker", settings, stage_terrain, build, first_weights, export_tracker)
+    return Stage("tracker", settings, _simulating(stage_terrain, build), first_weights, export_tracker)
 
 
 def controller_stage(settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
@@ -108,13 +128,13 @@ def controller_stage(settings: ControllerSettings, run: Path, origin: str | None
 
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
-        dynamics = _dynamics(run, "tracker", references, kinematics, settings.model.width)
+        dynamics = _dynamics(teacher, "tracker", references, kinematics, settings.model.width)
         if isinstance(settings, PriorSettings):
-            return PriorLearner(references, load_tracker(run, kinematics), dynamics, settings, seed)
-        return ControllerLearner(references, load_tracker(run, kinematics), dynamics, settings, seed)
+            return PriorLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
+        return ControllerLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
 
     first_weights = partial(_inherited, "controller", origin)
-    return Stage("controller", settings, stage_everything, build, first_weights, export_controller)
+    return Stage("controller", settings, _simulating(stage_everything, build), first_weights, export_controller)
 
 
 def prior_stage(settings: PriorSettings, run: Path, origin: str | None) -> Stage:
@@ -126,36 +146,47 @@ def prior_stage(settings: PriorSettings, run: Path, origin: str | None) -> Stage
     )
 
 
+def _has_own_controller(run: Path) -> bool:
+    """One that an adapter from scratch did not make."""
+    if any(checkpoint.checkpoint_path(run, stage).exists() for stage in ("controller", "prior")):
+        return True
+    from_scratch = has_stage(run, "adapter") and read_card(run, "adapter", humanoid())["settings"]["scratch"]
+    return has_stage(run, "controller") and not from_scratch
+
+
 def adapter_stage(settings: AdapterSettings, run: Path, origin: str | None, *, inherit: bool = True) -> Stage:
     """The base is the run's controller, or the origin's. Unless the origin has an adapter, it begins as the tracker."""
+    if settings.scratch and _has_own_controller(run):
+        raise InputError(f"{run}: --scratch would replace its controller; train into a new folder, with --from {run}")
     base, teacher = _holder("controller", run, origin, "adapt"), _holder("tracker", run, origin, "begin from")
     if read_card(base, "controller", humanoid())["format_version"] < _HIDES_PARTS:
         raise InputError(f"{base}: this controller cannot have parts hidden; run 'maskmime train prior' on it first")
     inherited = _inherited("adapter", origin if inherit and not settings.scratch else None)
 
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
-        checkpoint.copy_weights(base, run, "controller")
         checkpoint.copy_weights(teacher, run, "tracker")
-        controller, tracker = load_controller(run, kinematics), load_tracker(run, kinematics)
+        controller, tracker = load_controller(base, kinematics), load_tracker(teacher, kinematics)
         adapter = Adapter(kinematics, tracker.network.first.out_features)
         if settings.scratch:
             controller = Controller(kinematics, *controller.widths)
             for network in (controller, adapter.tracker):
                 network.normaliser.load_state_dict(tracker.normaliser.state_dict())
         else:
+            checkpoint.copy_weights(base, run, "controller")
             adapter.tracker.load_state_dict(tracker.state_dict())
-        dynamics = _dynamics(run, "controller", references, kinematics, settings.model.width)
+        dynamics = _dynamics(base, "controller", references, kinematics, settings.model.width)
         return AdapterLearner(references, controller, adapter, dynamics, settings, seed)
 
     def export_both(run: Path, body: Body) -> None:
         export_adapter(run, body)
         if settings.scratch:
-            (tensors, card), own = (checkpoint.load_weights(run, stage, body) for stage in ("controller", "adapter"))
-            tensors |= {key: value for key, value in own[0].items() if key.startswith("controller.")}
+            tensors, card = checkpoint.load_weights(base, "controller", body)
+            own = checkpoint.load_weights(run, "adapter", body)[0]
+            tensors |= {key: value for key, value in own.items() if key.startswith("controller.")}
             checkpoint.save_tensors(run, "controller", tensors, card)
             export_controller(run, body)
 
-    return Stage("adapter", settings, stage_everything, build, lambda: inherited, export_both)
+    return Stage("adapter", settings, _simulating(stage_everything, build), lambda: inherited, export_both)
 
 
 def stage_for(settings: StageSettings, run: Path, origin: str | None) -> Stage:

@@ -1,7 +1,7 @@
 """Reference motions that are made for a run: clips fitted to the playground or flawed, drills and gestures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,13 +11,14 @@ from scipy.spatial.transform import Rotation
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.graph import LEAVE, LIE, SIT
 from maskmime.geometry.rotations import Array, norm
+from maskmime.learn import ranks
 from maskmime.learn.playground import Playground
-from maskmime.motion.captions.gestures import gesture_loops
+from maskmime.motion.captions.gestures import clearest_moments, gesture_loops
 from maskmime.motion.clip import Clip
 from maskmime.motion.editing import ankles_of, carried, with_ankles
 from maskmime.motion.footing import fit_to_ground
 from maskmime.motion.postures import reclining, risings
-from maskmime.motion.sitting import find_descents, fit_descent
+from maskmime.motion.sitting import Descent, find_descents, fit_descent
 from maskmime.motion.timing import poses_at
 from maskmime.world.seats import STANCE, Seat
 
@@ -118,12 +119,28 @@ def stage_terrain(body: Body, clips: Sequence[Clip], playground: Playground, rng
     return Staging(fitted_clips(body, clips, playground, rng), flawed=flawed_clips(body, clips, rng))
 
 
+def _plainest_descents(body: Body, clips: Sequence[Clip]) -> list[Descent]:
+    """Of all ranks, which must teach the same ones."""
+
+    def plainest(descents: Iterable[Descent]) -> list[Descent]:
+        return sorted(descents, key=lambda descent: descent.flaws)[: 2 * _DESCENTS]
+
+    own = plainest(descent for clip in clips if clip.kind == "seat" for descent in find_descents(body, clip.qpos))
+    return plainest(Descent(qpos, *rest) for qpos, rest in ranks.pooled([(d.qpos, d[1:]) for d in own]))
+
+
+def _gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
+    """The clearest of all ranks."""
+    own = dict.fromkeys(clip for clip, _ in clearest_moments(body, clips).values())
+    pool = ranks.pooled([(clip.qpos, clip.caption) for clip in own])
+    return gesture_loops(body, [Clip(qpos, caption=caption) for qpos, caption in pool])
+
+
 def stage_everything(body: Body, clips: Sequence[Clip], playground: Playground, rng: np.random.Generator) -> Staging:
     drills = [Drill(qpos) for qpos in risings(body)]
-    descents = [descent for clip in clips if clip.kind == "seat" for descent in find_descents(body, clip.qpos)]
-    if plainest := sorted(descents, key=lambda descent: descent.flaws)[: 2 * _DESCENTS]:
+    if plainest := _plainest_descents(body, clips):
         downs, ups = ([d.qpos for d in plainest if d.reversed == way] or [plainest[0].qpos] for way in (False, True))
         for number in range(len(playground.seats)):
             down, up = (ways[rng.integers(min(len(ways), _DESCENTS // 2))] for ways in (downs, ups))
             drills += _seat_drills(body, playground, number, body.mirrored(down) if number % 2 else down, up)
-    return replace(stage_terrain(body, clips, playground, rng), drills=drills, gestures=gesture_loops(body, clips))
+    return replace(stage_terrain(body, clips, playground, rng), drills=drills, gestures=_gestures(body, clips))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from maskmime.control.graph import STYLES
+from maskmime.learn import ranks
 from maskmime.learn.references import References
 from maskmime.learn.regions import Regions
 from maskmime.learn.state import as_tensor
@@ -64,7 +65,7 @@ class Survey:
     def find_styles(self, walks: Tensor) -> None:
         """The usual carriage of walkers, and the main ways, alike on both sides, in which theirs differ from it."""
         posture = (self._posture(self._stride(walks)) + self._posture(self._stride(self.references.mirror[walks]))) / 2
-        points = slice(0, 3 * self.kinematics.points)
+        posture, points = ranks.joined(posture), slice(0, 3 * self.kinematics.points)
         distance = (posture - posture.median(0).values)[:, points].norm(dim=1)
         posture = posture[distance <= distance.quantile(0.8)]
         centred = posture - posture.mean(0)

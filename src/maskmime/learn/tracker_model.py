@@ -45,6 +45,9 @@ class ModelBasedTracking(ModelBased):
         self.fitter = ModelFitter(dynamics, settings.model, self.acting_rng)
         self.starts = RecentRows(200 * settings.model.crowd, self.learning_rng)
 
+    def idle_flags(self) -> tuple[str, ...]:
+        return ("--ppo.",)
+
     def prepare(self, device: str = "cpu") -> None:
         self._publish()
         self.warm_up(self._trackers[1], (self.starts, self.fitter), device)

@@ -9,7 +9,7 @@ from maskmime.learn.episodes import Episodes
 from maskmime.learn.layers import Mlp
 from maskmime.learn.learner import Learner, Metrics, decay
 from maskmime.learn.references import References
-from maskmime.learn.settings import TrackerSettings
+from maskmime.learn.settings import TrackerSettings, own_cores
 from maskmime.learn.soap import Soap
 from maskmime.learn.state import Kinematics, as_tensor
 from maskmime.learn.tracker import Tracker, state_error
@@ -64,9 +64,12 @@ class PolicyGradientTracking(Learner):
         self.networks = nn.ModuleDict({"tracker": tracker, "critic": critic})
         self._pair = tracker, critic
         self.actor_optimiser, self.critic_optimiser = Soap(tracker), Soap(critic)
-        self.episodes = Episodes(references, kinematics, self.settings.characters, self.rng, threads=0)
+        self.episodes = Episodes(references, kinematics, self.settings.characters, self.rng, threads=own_cores())
         self.spread = math.exp(self.settings.log_std) / tracker.authority
         self.steps_per_iteration = self.settings.characters * self.settings.steps
+
+    def idle_flags(self) -> tuple[str, ...]:
+        return "--rate", "--batch", "--horizon", "--model."
 
     def iterate(self, progress: float) -> Metrics:
         rows, metrics = self._collect()

@@ -2,14 +2,17 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from maskmime.body import Body, humanoid
 from maskmime.errors import InputError, NoMotionError, located
+from maskmime.files import read_arrays
 from maskmime.motion.clip import SUFFIXES, Clip, load_clip, save_clip
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.labels import SPLITS, Labels, find_humanml_index, match_labels, read_index
@@ -100,11 +103,25 @@ def run_import(jobs: Sequence[ImportJob]) -> Iterator[Outcome]:
         pool.shutdown(cancel_futures=True)
 
 
-def read_library(folder: Path, body: Body) -> list[Clip]:
+def _clip_files(folder: Path) -> dict[str, Path]:
+    """By name."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; make a library with 'maskmime import'")
-    names = {path: path.relative_to(folder).with_suffix("").as_posix() for path in sorted(folder.rglob("*.npz"))}
-    return [replace(load_clip(path, body), name=name, origin=None) for path, name in names.items()]
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.npz"))}
+
+
+def _read_clips(files: Mapping[str, Path], body: Body) -> list[Clip]:
+    return [replace(load_clip(path, body), name=name, origin=None) for name, path in files.items()]
+
+
+def _labels_in(path: Path) -> tuple[str, str, str]:
+    """The caption, the split and the kind, read without the motion."""
+    arrays = read_arrays(path, ("caption", "split", "kind"))
+    return str(arrays.get("caption", "")), str(arrays.get("split", Clip.split)), str(arrays.get("kind", Clip.kind))
+
+
+def read_library(folder: Path, body: Body) -> list[Clip]:
+    return _read_clips(_clip_files(folder), body)
 
 
 def select_clips(clips: Sequence[Clip], split: str, kinds: Sequence[str], *, fall_back: bool = False) -> list[Clip]:
@@ -119,7 +136,14 @@ def select_clips(clips: Sequence[Clip], split: str, kinds: Sequence[str], *, fal
     return chosen
 
 
-def load_library(folder: Path, body: Body, *, split: str, kinds: Sequence[str]) -> list[Clip]:
-    clips = read_library(folder, body)
+def load_library(
+    folder: Path, body: Body, *, split: str, kinds: Sequence[str], share: tuple[int, int] = (0, 1)
+) -> list[Clip]:
+    """With `share` (i, n), only the i-th of n parts of like size is read. A kind with too few clips repeats some."""
+    files, (index, count) = _clip_files(folder), share
+    listed = [Clip(np.empty(0), name, *_labels_in(path)) for name, path in files.items()]
     with located(folder):
-        return select_clips(clips, split, kinds)
+        chosen = sorted(select_clips(listed, split, kinds), key=lambda clip: -files[clip.name].stat().st_size)
+    by_kind = ([clip.name for clip in chosen if clip.kind == kind] for kind in kinds)
+    own = {name for names in by_kind if names for name in names[index % len(names) :: count]}
+    return _read_clips({name: path for name, path in files.items() if name in own}, body)

@@ -25,7 +25,7 @@ from maskmime.control.repose import Bearing
 from maskmime.control.slate import Slate
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
-from maskmime.world import EMPTY, Simulator, World
+from maskmime.world import EMPTY, Backend, World, make_simulator
 
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
@@ -73,11 +73,13 @@ def unstable(frame: int) -> UnstableSimulationError:
 class Cast:
     """Subclasses say how the PD targets are found."""
 
-    def __init__(self, body: Body, qpos: Array, qvel: Array, policy: Policy, world: World) -> None:
+    def __init__(
+        self, body: Body, qpos: Array, qvel: Array, policy: Policy, world: World, backend: Backend = "mujoco"
+    ) -> None:
         self.body, self.policy, self.terrain = body, policy, world.terrain
         if not world.terrain.is_flat:
             policy.require("ground", "terrain")
-        self.simulator = Simulator(world.mjcf(body), len(qpos))
+        self.simulator = make_simulator(world.mjcf(body), len(qpos), backend)
         self.simulator.qpos[:], self.simulator.qvel[:] = qpos, qvel
         self.time = 0
 
@@ -130,9 +132,11 @@ class ControlledCast(Cast):
         directors: Sequence[Director],
         noise: Array,
         weights: str | Path | None,
+        *,
+        backend: Backend = "mujoco",
     ) -> None:
         policy = Policy(weights, "controller", body, alone=len(qpos) == 1)
-        super().__init__(body, qpos, qvel, policy, directors[0].world)
+        super().__init__(body, qpos, qvel, policy, directors[0].world, backend)
         self.directors, self.head = directors, body.index("head")
         self.weights = weights
         self.adapter: Policy | None = None

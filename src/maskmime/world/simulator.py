@@ -11,6 +11,7 @@ from maskmime.geometry.rotations import Array
 
 MAX_SPEED = 500.0
 """No joint of a sound simulation moves this fast, in m/s or rad/s."""
+SUBSTEPS = PHYSICS_HZ // CONTROL_HZ
 
 _DIVERGED = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
@@ -42,7 +43,7 @@ class Simulator:
         """
         rows = slice(None) if ids is None else ids
         self._ctrl[rows] = ctrl
-        self._batch.step(ids, nstep=PHYSICS_HZ // CONTROL_HZ)
+        self._batch.step(ids, nstep=SUBSTEPS)
         warned = self._batch.warning[rows][:, _DIVERGED, 1].any(1)
         diverged = np.asarray(warned | ~(np.abs(self.qvel[rows]).max(1) < MAX_SPEED))
         if diverged.any():

@@ -61,6 +61,41 @@ def _train(settings: StageSettings, library: Path, run: Path, options: RunSettin
     return 0
 
 
+def train_all(
+    clips: Path,
+    /,
+    *,
+    output: Output,
+    minutes: float | None = None,
+    origin: Origin = None,
+    index: Path | None = None,
+    kinds: tuple[str, ...] = KINDS,
+    seed: int = 0,
+    device: Device = "cpu",
+) -> int:
+    """Train the tracker, the controller and the adapter in turn. The same command again resumes.
+
+    Args:
+        clips: A folder of motion files, or one made by 'maskmime import'. Only its train split is used.
+        output: The run's folder.
+        minutes: Wall time in all, counting what the run has had already: by default 240, or 20 with --from.
+        origin: Fine-tune these weights, rehearsing what they can do already.
+        index: A table of captions, splits and kinds, as for 'maskmime import'. By default, the folder's index.tsv.
+        kinds: The kinds of clip to train on.
+        seed: For the first weights and the sampling.
+        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+    """
+    options = RunSettings((20 if origin else 240) if minutes is None else minutes, origin, kinds, seed, device)
+    with _training(Path(output), options) as console:
+        from maskmime.learn.pipeline import train_all as train
+
+        problems = train(clips, Path(output), options, index, console)
+    console.print(f"{output}: the weights are ready; use them with --weights {output}")
+    if problems:
+        raise InputError(f"{clips}: {len(problems)} of its files could not be trained on; the first is {problems[0]}")
+    return 0
+
+
 def train_tracker(
     library: Path,
     /,

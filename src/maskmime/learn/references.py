@@ -11,6 +11,7 @@ from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
 from maskmime.learn import ranks
 from maskmime.learn.playground import Playground
+from maskmime.learn.repertoire import REHEARSAL, rehearsed_manner
 from maskmime.learn.staging import Staging
 from maskmime.learn.state import Kinematics, State, as_tensor
 from maskmime.motion.captions.moments import manner_of
@@ -58,7 +59,7 @@ class References:
             self.gesture_frames[gesture] = next(spans)[-1 - LOOP_FRAMES]
         shown: dict[int, list[Tensor]] = {}
         for clip, pair in zip(clips, pairs, strict=True):
-            if (manner := manner_of(clip)) is not None:
+            if (manner := rehearsed_manner(clip) if clip.split == REHEARSAL else manner_of(clip)) is not None:
                 shown.setdefault(manner, []).extend(pair[: 2 - MANNERS[manner].lopsided])
         self.manner_frames = {manner: self._with_time_left(own) for manner, own in shown.items()}
 

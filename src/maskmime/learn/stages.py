@@ -22,6 +22,7 @@ from maskmime.learn.learner import Learner
 from maskmime.learn.playground import Playground
 from maskmime.learn.prior_learner import PriorLearner
 from maskmime.learn.references import References
+from maskmime.learn.repertoire import with_repertoire
 from maskmime.learn.settings import AdapterSettings, ControllerSettings, PriorSettings, StageSettings, TrackerSettings
 from maskmime.learn.staging import Staging, stage_everything, stage_terrain
 from maskmime.learn.state import Kinematics
@@ -95,6 +96,7 @@ def _simulating(
     def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
         body, rng = humanoid(), np.random.default_rng(seed)
         kinematics, playground = Kinematics(body), Playground(body, rng)
+        clips = with_repertoire(clips, run)
         unseated = [clip for clip in clips if clip.kind != "seat"]
         return make(References(unseated, kinematics, playground, stage(body, clips, playground, rng)), kinematics, seed)
 

@@ -13,6 +13,7 @@ from maskmime.control.graph import LEAVE, LIE, SIT
 from maskmime.geometry.rotations import Array, norm
 from maskmime.learn import ranks
 from maskmime.learn.playground import Playground
+from maskmime.learn.repertoire import REHEARSAL, rehearsed_gestures
 from maskmime.motion.captions.gestures import clearest_moments, gesture_loops
 from maskmime.motion.clip import Clip
 from maskmime.motion.editing import ankles_of, carried, with_ankles
@@ -125,15 +126,17 @@ def _plainest_descents(body: Body, clips: Sequence[Clip]) -> list[Descent]:
     def plainest(descents: Iterable[Descent]) -> list[Descent]:
         return sorted(descents, key=lambda descent: descent.flaws)[: 2 * _DESCENTS]
 
-    own = plainest(descent for clip in clips if clip.kind == "seat" for descent in find_descents(body, clip.qpos))
+    seated = (clip for clip in dict.fromkeys(clips) if clip.kind == "seat")
+    own = plainest(descent for clip in seated for descent in find_descents(body, clip.qpos))
     return plainest(Descent(qpos, *rest) for qpos, rest in ranks.pooled([(d.qpos, d[1:]) for d in own]))
 
 
 def _gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
-    """The clearest of all ranks."""
-    own = dict.fromkeys(clip for clip, _ in clearest_moments(body, clips).values())
+    """The clearest in the clips of all ranks, and otherwise as they are rehearsed."""
+    captured = [clip for clip in dict.fromkeys(clips) if clip.split != REHEARSAL]
+    own = dict.fromkeys(clip for clip, _ in clearest_moments(body, captured).values())
     pool = ranks.pooled([(clip.qpos, clip.caption) for clip in own])
-    return gesture_loops(body, [Clip(qpos, caption=caption) for qpos, caption in pool])
+    return rehearsed_gestures(body, clips) | gesture_loops(body, [Clip(qpos, caption=text) for qpos, text in pool])
 
 
 def stage_everything(body: Body, clips: Sequence[Clip], playground: Playground, rng: np.random.Generator) -> Staging:

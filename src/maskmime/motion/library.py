@@ -2,9 +2,10 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,12 @@ import numpy as np
 
 from maskmime.body import Body, humanoid
 from maskmime.errors import InputError, NoMotionError, located
-from maskmime.files import read_arrays
+from maskmime.files import read_arrays, write_bytes
 from maskmime.motion.clip import SUFFIXES, Clip, load_clip, save_clip
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.labels import SPLITS, Labels, find_humanml_index, match_labels, read_index
 
+_IMPORTED, _NOTICE = "imported", "NOTICE.txt"
 _BYTES_PER_WORKER = 4_000_000
 """Starting a process takes about as long as importing this much."""
 
@@ -136,14 +138,56 @@ def select_clips(clips: Sequence[Clip], split: str, kinds: Sequence[str], *, fal
     return chosen
 
 
+def list_library(folder: Path, *, split: str, kinds: Sequence[str]) -> list[Clip]:
+    """The clips' names and labels, without their motion, from the largest file down."""
+    files = _clip_files(folder)
+    listed = [Clip(np.empty(0), name, *_labels_in(path)) for name, path in files.items()]
+    with located(folder):
+        return sorted(select_clips(listed, split, kinds), key=lambda clip: -files[clip.name].stat().st_size)
+
+
 def load_library(
     folder: Path, body: Body, *, split: str, kinds: Sequence[str], share: tuple[int, int] = (0, 1)
 ) -> list[Clip]:
     """With `share` (i, n), only the i-th of n parts of like size is read. A kind with too few clips repeats some."""
-    files, (index, count) = _clip_files(folder), share
-    listed = [Clip(np.empty(0), name, *_labels_in(path)) for name, path in files.items()]
-    with located(folder):
-        chosen = sorted(select_clips(listed, split, kinds), key=lambda clip: -files[clip.name].stat().st_size)
+    chosen, (index, count) = list_library(folder, split=split, kinds=kinds), share
     by_kind = ([clip.name for clip in chosen if clip.kind == kind] for kind in kinds)
     own = {name for names in by_kind if names for name in names[index % len(names) :: count]}
-    return _read_clips({name: path for name, path in files.items() if name in own}, body)
+    return _read_clips({name: path for name, path in _clip_files(folder).items() if name in own}, body)
+
+
+def _is_clip(path: Path) -> bool:
+    with suppress(InputError):
+        return path.suffix == ".npz" and bool(read_arrays(path, ["body_names"]))
+    return False
+
+
+def _is_done(job: ImportJob) -> bool:
+    if not job.target.is_file() or not job.source.is_file() or job.target.stat().st_mtime < job.source.stat().st_mtime:
+        return False
+    wanted = _labels_in(job.source) if not job.labels and _is_clip(job.source) else astuple(job.labels or Labels())[:3]
+    return _labels_in(job.target) == wanted
+
+
+def as_library(folder: Path, run: Path, index: Path | None, tell: Callable[[str], None]) -> tuple[Path, list[str]]:
+    """The folder if it is a library; otherwise its import, which is kept up to date in `run`. And any problems."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder; name one that holds clips")
+    if not index and all(map(_is_clip, _motion_files(folder, run))):
+        return folder, []
+    library, beside = run / _IMPORTED, folder / "index.tsv"
+    if any(library.glob("*")) and not (library / _NOTICE).exists():
+        raise InputError(f"{library}: holds files that training did not put there; train into another folder")
+    sources = set(_motion_files(folder, run))
+    jobs = plan_import([folder], library, index or (beside if beside.is_file() else None))
+    jobs = [job for job in jobs if job.source in sources]
+    due = [job for job in jobs if not _is_done(job)]
+    write_bytes(library / _NOTICE, b"Training adds and removes the clips here, to match the folder that it is given.\n")
+    for stale in {*library.rglob("*.npz")} - {job.target for job in jobs} | {job.target for job in due}:
+        stale.unlink(missing_ok=True)
+    if due:
+        tell(f"Importing {len(due)} files into {library}, {sum(bool(job.labels) for job in due)} of them in an index")
+    problems = [outcome.problem for outcome in run_import(due) if outcome.problem and not outcome.harmless]
+    for problem in problems:
+        tell(f"skipped {problem}")
+    return library, problems

@@ -1,0 +1,111 @@
+"""`train all`: the stages in order, within one budget of wall time."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from maskmime.body import humanoid
+from maskmime.control.weights import has_stage, read_card, weights_folder
+from maskmime.errors import InputError
+from maskmime.learn import checkpoint, ranks
+from maskmime.learn.devices import check_device
+from maskmime.learn.lock import holding
+from maskmime.learn.repertoire import record_repertoire
+from maskmime.learn.resuming import recorded_origin
+from maskmime.learn.settings import (
+    AdapterSettings,
+    ControllerSettings,
+    PriorSettings,
+    RunSettings,
+    StageSettings,
+    TrackerSettings,
+    for_device,
+)
+from maskmime.learn.stages import stage_for
+from maskmime.learn.training import train
+from maskmime.motion.library import as_library, list_library
+
+_PLAN = "all"
+_EXPORT_MINUTES = 0.2
+"""Kept back from each stage, for writing its graph."""
+_TUNING_MODEL_RATE = 4e-4
+
+Recipe = dict[str, tuple[float, StageSettings]]
+"""Each stage's share of the time, and its settings."""
+
+
+def _recipe(origin: str | None) -> Recipe:
+    if origin is None:
+        return {
+            "tracker": (0.2, TrackerSettings()),
+            "controller": (0.55, ControllerSettings()),
+            "prior": (0.13, PriorSettings()),
+            "adapter": (0.12, AdapterSettings()),
+        }
+    # The origin's sizes, and gentle rates. The prior goes on from a controller, and keeps it fit for the adapter.
+    tracker, controller = (
+        read_card(weights_folder(origin), stage, humanoid())["settings"] for stage in ("tracker", "controller")
+    )
+    kept = {name: controller[name] for name in ("prior_width", "width", "invariance") if name in controller}
+    recipe: Recipe = {
+        "tracker": (0.25, TrackerSettings(width=tracker["width"], rate=2e-4)),
+        "prior": (0.6, PriorSettings(**kept, rate=1.2e-4)),
+        "adapter": (0.15, AdapterSettings(rate=1.5e-4)),
+    }
+    for name, (share, settings) in recipe.items():
+        width = (tracker if name == "tracker" else controller)["model"]["width"]
+        recipe[name] = share, replace(settings, model=replace(settings.model, width=width, rate=_TUNING_MODEL_RATE))
+    return recipe
+
+
+def _standing(run: Path, stage: str) -> tuple[float, bool]:
+    """The minutes that a stage has had, and whether the run's graph is that of its checkpoint."""
+    if not (saved := checkpoint.load_checkpoint(run, stage, humanoid())):
+        return 0.0, False
+    card, product = saved[1], "controller" if stage == "prior" else stage
+    return card["minutes"], has_stage(run, product) and read_card(run, product, humanoid()) == card | {"exported": True}
+
+
+def train_all(source: Path, run: Path, options: RunSettings, index: Path | None, console: Console) -> list[str]:
+    """Train until the run has had `options.minutes` in all. Gives what was wrong with any files that it left out."""
+    began = time.monotonic()
+    check_device(options.device)
+    if source.resolve() == run.resolve():
+        raise InputError(f"{run}: holds the clips; train into another folder")
+    with holding(run):
+        blank = {"from": recorded_origin(run, options.origin, None), "preparing_minutes": 0.0}
+        plan = checkpoint.load_plan(run, _PLAN, blank)
+        first = recorded_origin(run, options.origin, plan)
+        origin = first if first in (None, "pretrained") else str(run / first)
+        recipe = _recipe(origin)
+
+        def prepare() -> tuple[str, list[str], float]:
+            library, problems = as_library(source, run, index, console.print)
+            list_library(library, split="train", kinds=options.kinds)
+            if origin:
+                console.print("Rehearsing takes of what the controller can do already")
+                record_repertoire(weights_folder(origin), run)
+                for stage in ("text", "generator"):
+                    if origin != "pretrained" and not has_stage(run, stage):
+                        checkpoint.copy_weights(Path(origin), run, stage)
+            plan["preparing_minutes"] += round((time.monotonic() - began) / 60, 4)
+            checkpoint.save_card(run, _PLAN, plan)
+            return str(library), problems, plan["preparing_minutes"]
+
+        library, problems, preparing = ranks.by_leader(prepare)
+        minutes, shares = options.minutes - preparing - _EXPORT_MINUTES * len(recipe), 1.0
+        for name, (share, settings) in recipe.items():
+            # What a stage takes beyond its share comes out of the later ones'. Each gets one update at least.
+            budget, (spent, exported) = max(1e-4, minutes * share / shares), _standing(run, name)
+            replaced = name == "controller" and checkpoint.checkpoint_path(run, "prior").exists()
+            if replaced or (exported and spent >= budget):
+                console.print(f"The {name} has had its share of the minutes")
+            else:
+                console.print(f"The {name}, for {budget:.1f} minutes")
+                stage = stage_for(for_device(settings, options.device), run, origin)
+                train(stage, Path(library), run, replace(options, minutes=budget, origin=origin), console)
+                spent = _standing(run, name)[0]
+            minutes, shares = minutes - spent, shares - share
+    return problems

@@ -1,0 +1,133 @@
+"""`train all`, from a folder of motion files to weights."""
+
+import json
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from test_interruptions import saved
+from trainee import shortcuts
+
+from maskmime.control.weights import PRETRAINED
+from maskmime.errors import InputError
+from maskmime.learn import checkpoint, pipeline, repertoire
+from maskmime.learn.references import References
+from maskmime.learn.staging import stage_everything
+from maskmime.learn.state import Kinematics
+from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
+from maskmime.motion.clip import Clip
+from maskmime.motion.library import as_library, read_library
+
+
+@pytest.fixture
+def raw(walk_bvh, tmp_path):
+    folder = tmp_path / "raw"
+    folder.mkdir()
+    shutil.copy(walk_bvh, folder)
+    (folder / "index.tsv").write_text("file\tdescription\nwalk.bvh\ta stroll\n")
+    return folder
+
+
+def few_acts(monkeypatch, *captions, seats=0):
+    acts = list(repertoire._programme())
+    chosen = [act for act in acts if act.caption in captions] + [act for act in acts if act.kind == "seat"][:seats]
+    monkeypatch.setattr(repertoire, "_programme", lambda: chosen)
+
+
+def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, walk_bvh):
+    run, told = raw / "run", []
+
+    def captions():
+        folder, problems = as_library(raw, run, None, told.append)
+        return {clip.name: clip.caption for clip in read_library(folder, body)}, problems
+
+    assert captions() == captions() == ({"walk": "a stroll"}, []) and len(told) == 1
+    (raw / "index.tsv").write_text("file\tdescription\nwalk.bvh\ta turn\n")
+    assert captions() == ({"walk": "a turn"}, [])
+    (raw / "walk.bvh").rename(raw / "other.bvh")
+    (raw / "broken.bvh").write_text("HIERARCHY")
+    found, (problem,) = captions()
+    assert found == {"other": ""} and "broken.bvh" in problem
+    assert as_library(library, run, None, told.append) == (library, [])
+    (run / "imported/NOTICE.txt").unlink()
+    with pytest.raises(InputError, match="did not put there"):
+        captions()
+
+
+def test_the_rehearsed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, playground, tmp_path, monkeypatch):
+    few_acts(monkeypatch, MANNERS[3].name, GESTURES[1].name, seats=1)
+    repertoire.record_repertoire(PRETRAINED, tmp_path)
+    clips = repertoire.with_repertoire([Clip(walk.qpos)], tmp_path)
+    own = sum(len(clip.qpos) for clip in clips if clip.split == "train")
+    assert 0.4 < own / sum(len(clip.qpos) for clip in clips) <= 0.5
+
+    staging = stage_everything(body, clips, playground, np.random.default_rng(0))
+    references = References(clips, Kinematics(body), playground, replace(staging, drills=[]))
+    assert list(references.manner_frames) == [3] and references.gestures == [1]
+    assert any(drill.seat is not None for drill in staging.drills)
+    take = next(clip.qpos for clip in clips if clip.caption == GESTURES[1].name)
+    arm = body.quat_address[body.indices(*body.parts["left_arm"])]
+    misfits = [np.abs(np.roll(staging.gestures[1], lag, 0) - take[LOOP_FRAMES:-1])[:, arm].mean() for lag in (0, 8)]
+    assert misfits[0] < 0.3 * misfits[1]
+
+
+def test_the_stages_share_the_minutes_and_resume(cli, library, tmp_path, monkeypatch):
+    calls, run = [], tmp_path / "run"
+
+    def train(stage, library, run, options, console):
+        """The tracker takes a minute too long, and the prior is stopped once, halfway."""
+        calls.append((stage.name, options.minutes))
+        stopped = [name for name, _ in calls].count("prior") == 1 and stage.name == "prior"
+        card = json.loads((PRETRAINED / "controller.json").read_text()) | {"stage": stage.name}
+        card["minutes"] = options.minutes / (1 + stopped) + (stage.name == "tracker")
+        checkpoint._write(checkpoint.checkpoint_path(run, stage.name), {}, card)
+        checkpoint.save_card(run, stage.product or stage.name, card | {"exported": True})
+        if stopped:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(pipeline, "train", train)
+    monkeypatch.setattr(pipeline, "time", SimpleNamespace(monotonic=lambda: 0))
+    words = "train", "all", library, "-o", run, "--minutes"
+    assert [cli(*words, 100)[0] for _ in range(3)] == [130, 0, 0]
+    assert [name for name, _ in calls] == ["tracker", "controller", "prior", "prior", "adapter"]
+    spent = [saved(run, stage)[1]["minutes"] for stage in ("tracker", "controller", "prior", "adapter")]
+    assert sum(spent) + 4 * pipeline._EXPORT_MINUTES == pytest.approx(100) and calls[2] == calls[3]
+
+    # The prior has replaced the controller, so more time for that would be wasted.
+    assert cli(*words, 200)[0] == 0 and [name for name, _ in calls[5:]] == ["tracker", "prior", "adapter"]
+    status, printed = cli(*words, 300, "--from", "pretrained")
+    assert status == 2 and "begun without --from" in printed
+
+
+def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monkeypatch):
+    def small(settings, device):
+        model = replace(settings.model, characters=4, warm_up_steps=20, batch=8)
+        return replace(settings, batch=4, horizon=6, model=model)
+
+    shortcuts(monkeypatch.setattr)
+    few_acts(monkeypatch, "walk")
+    monkeypatch.setattr(pipeline, "for_device", small)
+    run = tmp_path / "run"
+    assert cli("train", "all", raw, "-o", run, "--from", "pretrained", "--minutes", 0.01)[0] == 0
+    for stage in ("tracker", "controller", "adapter"):
+        (shipped, _), (tuned, card) = (checkpoint.load_weights(folder, stage, body) for folder in (PRETRAINED, run))
+        assert card["iterations"] == 1 and card["data"]["clips"] == 1
+        assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped if key.startswith(stage)) < 0.01
+    # A second for each of the clip's 5, the rehearsed take's 6 and their mirror images', and two to spare.
+    assert len(saved(run, "adapter")[0]["episodes.priorities.visits"]) == 24
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["nowhere"], "no such folder"),
+        (["{}", "--kinds", "floor"], "train/upright"),
+        (["{}", "--from", "x"], "no trained"),
+    ],
+)
+def test_bad_input_leaves_nothing_behind(cli, library, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    status, printed = cli("train", "all", "-o", "runs/mine", *(word.format(library) for word in words))
+    assert status == 2 and message in printed and not list(tmp_path.iterdir())

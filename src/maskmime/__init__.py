@@ -4,6 +4,7 @@ from maskmime.control.character import Character
 from maskmime.control.crowd import Crowd
 from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
 from maskmime.control.jobs import animate, convert, track
+from maskmime.control.live_scene import LiveScene
 from maskmime.control.report import GoalResult, Report
 from maskmime.control.take import Take
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
@@ -14,6 +15,7 @@ __all__ = [
     "Crowd",
     "GoalResult",
     "InputError",
+    "LiveScene",
     "PromptWarning",
     "Report",
     "Sit",

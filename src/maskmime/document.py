@@ -87,6 +87,9 @@ class Node:
         word = _plain(self.value) if isinstance(self.value, str) else self._found()
         return next((known for known in choices if known == word), None) or self._refuse_word(noun, word, choices)
 
+    def flag(self) -> bool:
+        return self.choice("value", ("true", "false", "yes", "no")) in ("true", "yes")
+
     def number(self, low: float, high: float) -> float:
         try:
             if not isinstance(self.value, str | int | float):

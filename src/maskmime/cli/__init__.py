@@ -11,8 +11,17 @@ import tyro
 from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
+from maskmime.cli.studio import studio
 from maskmime.cli.takes import animate, convert, demo, track
-from maskmime.cli.train import train_adapter, train_controller, train_generator, train_prior, train_text, train_tracker
+from maskmime.cli.train import (
+    train_adapter,
+    train_all,
+    train_controller,
+    train_generator,
+    train_prior,
+    train_text,
+    train_tracker,
+)
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 _COMMANDS: dict[str, Callable[..., int]] = {
@@ -20,7 +29,9 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "animate": animate,
     "track": track,
     "convert": convert,
+    "studio": studio,
     "import": import_clips,
+    "train all": train_all,
     "train tracker": train_tracker,
     "train controller": train_controller,
     "train prior": train_prior,

@@ -10,11 +10,11 @@ import numpy as np
 from maskmime.body import Body, humanoid
 from maskmime.control.cast import ControlledCast, Recording, check_seed, seeded_noise
 from maskmime.control.cues import Cue
-from maskmime.control.director import Director
 from maskmime.control.graph import PLANAR
+from maskmime.control.live import LiveDirector
 from maskmime.control.marks import goal_marks
 from maskmime.control.report import make_report
-from maskmime.control.scene import load_scene
+from maskmime.control.scene import Scene, load_scene
 from maskmime.control.setting import read_terrain
 from maskmime.control.sources import Source, load_source
 from maskmime.control.take import Take
@@ -62,6 +62,13 @@ def finish_take(
     )
 
 
+def scene_cast(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControlledCast, LiveDirector]:
+    director = LiveDirector(body, scene.cues, scene.live, scene.world)
+    cast = ControlledCast(body, scene.start[None], np.zeros(1), [director], seeded_noise(scene.seed), weights)
+    cast.prepare_for([goal.cue for goal in scene.live])
+    return cast, director
+
+
 def animate(
     scene: str | Path | Mapping[str, Any], *, seed: int | None = None, weights: str | Path | None = None
 ) -> Take:
@@ -78,12 +85,9 @@ def animate(
     """
     body = humanoid()
     loaded = load_scene(scene, body, weights, None if seed is None else check_seed(seed))
-    noise = seeded_noise(loaded.seed)
-    cast = ControlledCast(
-        body, loaded.start[None], np.zeros(1), [Director(body, loaded.cues, loaded.world)], noise, weights
-    )
-    recording = cast.run([loaded.frames + 1], loaded.pushes)[0]
-    return finish_take(body, loaded.world, recording, loaded.cues, loaded.pushes, loaded.assumed)
+    recording = scene_cast(body, loaded, weights)[0].run([loaded.frames + 1], loaded.pushes)[0]
+    cues = [*loaded.cues, *filter(None, (goal.as_played() for goal in loaded.live))]
+    return finish_take(body, loaded.world, recording, cues, loaded.pushes, loaded.assumed)
 
 
 def track(

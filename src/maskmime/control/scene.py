@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,19 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.adapt_goals import AdaptReader, check_overlaps
 from maskmime.control.cast import MAX_SEED
-from maskmime.control.cues import REACH_FRAMES, Adapting, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.cues import (
+    FOREVER,
+    REACH_FRAMES,
+    Adapting,
+    Cue,
+    Following,
+    Hold,
+    Saying,
+    Sitting,
+    Steering,
+    Walkway,
+)
+from maskmime.control.live import Live
 from maskmime.control.prompts import check_prompt, load_reader
 from maskmime.control.setting import MAX_DEGREES, MAX_METRES, read_angle, read_pushes, read_setting
 from maskmime.control.sources import Shelf
@@ -29,7 +42,12 @@ MAX_SPEED = 100
 MAX_GOALS = 10_000
 MAX_PROMPTS = 500
 _DEFAULT_SECONDS = 5
-_KINDS = ("steer", "path", "reach", "follow", "sit", "lie", "text", "adapt", "keyframe")
+_WALK = 1.2
+SPANS = ("steer", "path", "reach", "follow", "sit", "lie", "text", "adapt")
+"""The kinds of goal that last for a while."""
+_KINDS = (*SPANS, "keyframe")
+
+SceneSource = str | Path | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -41,10 +59,13 @@ class Scene:
     """The first `qpos`."""
     world: World
     cues: list[Cue]
+    live: list[Live]
     pushes: Array | None
     """[frames, 3]."""
     assumed: str
     """What was assumed of the files that it follows."""
+    reader: "GoalReader"
+    """For further goals."""
 
 
 def read_rotation(node: Node) -> Array:
@@ -62,7 +83,7 @@ def read_steer(node: Node, start: int, end: int) -> Steering:
     fields = node.fields(("direction", "speed", "facing"))
     facing = read_angle(fields["facing"]) if "facing" in fields else None
     direction = read_angle(fields["direction"]) if "direction" in fields else facing or 0
-    speed = fields["speed"].number(0, MAX_SPEED) if "speed" in fields else 1.2
+    speed = fields["speed"].number(0, MAX_SPEED) if "speed" in fields else _WALK
     return Steering(start, end, direction, speed, facing)
 
 
@@ -94,17 +115,23 @@ def read_saying(node: Node, start: int, end: int, body: Body, weights: str | Pat
 
 
 def _path(node: Node, start: int, end: int) -> Walkway:
-    fields = node.fields(("points", "head_height"), ["points"])
+    fields = node.fields(("points", "head_height", *["speed"] * (end == FOREVER)), ["points"])
     points = [complex(*point.numbers(MAX_METRES, 2)) for point in fields["points"].items()]
     if not points:
         fields["points"].fail("needs at least one point, such as [[2, 0]]")
     height = fields["head_height"].number(0, MAX_METRES) if "head_height" in fields else None
+    if end == FOREVER:
+        if len(points) < 2:
+            fields["points"].fail("a live path needs at least two points, since their distance sets its time")
+        speed = fields["speed"].number(0.01, MAX_SPEED) if "speed" in fields else _WALK
+        end = start + max(1, round(sum(abs(b - a) for a, b in pairwise(points)) / speed * CONTROL_HZ))
     return Walkway(start, end, points, None if height is None else [height] * len(points))
 
 
 def _reach(node: Node, start: int, end: int, body: Body) -> Hold:
-    fields = node.fields(("joint", "position", "rotation"), ["joint"])
-    hold = Hold.empty(body, start, min(start + REACH_FRAMES, end), end)
+    fields = node.fields(("joint", "position", "rotation", "within"), ["joint"])
+    frames = round(fields["within"].number(0.03, MAX_SECONDS) * CONTROL_HZ) if "within" in fields else REACH_FRAMES
+    hold = Hold.empty(body, start, min(start + frames, end), end)
     hold.is_reach = True
     read_joint_goal(node, fields, body.index(fields["joint"].choice("joint", body.names)), hold)
     return hold
@@ -119,7 +146,7 @@ def _keyframe(node: Node, time: int, body: Body) -> Hold:
     return hold
 
 
-class _GoalReader:
+class GoalReader:
     def __init__(
         self, shelf: Shelf, frames: int | None, seats: Mapping[str, Seat], weights: str | Path | None, seed: int
     ) -> None:
@@ -165,8 +192,8 @@ class _GoalReader:
         self.adaptings.append((cue, node))
         return cue
 
-    def read(self, node: Node) -> list[Cue]:
-        fields = node.fields(("from", "to", "at", *_KINDS))
+    def read(self, node: Node) -> Sequence[Cue | Live]:
+        fields = node.fields(("from", "to", "at", "live", *_KINDS))
         if not (kinds := [kind for kind in _KINDS if kind in fields]):
             node.fail(f"needs one of {', '.join(_KINDS)}")
         if "keyframe" in fields or "at" in fields:
@@ -179,46 +206,57 @@ class _GoalReader:
         end = self._time(fields["to"]) if "to" in fields else self.frames
         if (end or MAX_SECONDS * CONTROL_HZ) <= start or end == 0:
             node.fail(f"must end at least one frame (1/{CONTROL_HZ} s) after it begins at {start / CONTROL_HZ:g} s")
-        cues: list[Cue] = []
-        for kind in kinds:
-            if kind == "follow":
-                cues.append(self._follow(fields[kind], start, end))
-            elif end is None:
+        live = "live" in fields and fields["live"].flag()
+        if end is None:
+            if kinds != ["follow"] or live:
                 node.fail("needs 'to', or the scene needs 'seconds'")
-            elif kind == "reach":
-                cues.append(_reach(fields[kind], start, end, self.body))
-            elif kind in ("sit", "lie"):
-                cues.append(read_sitting(fields[kind], start, end, self.seats, lie=kind == "lie"))
-            elif kind == "adapt":
-                cues.append(self._adapt(fields[kind], start, end))
-            elif kind == "text":
-                self._count_prompt(fields[kind], fields[kind].text())
-                cues.append(read_saying(fields[kind], start, end, self.body, self.weights))
-            else:
-                cues.append((read_steer if kind == "steer" else _path)(fields[kind], start, end))
-        return cues
+            return [self._follow(fields["follow"], start, None)]
+        return [(self.live if live else self._span)(kind, fields[kind], start, end) for kind in kinds]
+
+    def live(self, kind: str, node: Node, start: int, end: int) -> Live:
+        # Nothing looks ahead to the end of an adapt goal, which needs it to be checked and measured.
+        return Live(self._span(kind, node, start, end if kind == "adapt" else FOREVER), end)
+
+    def _span(self, kind: str, node: Node, start: int, end: int) -> Cue:
+        if kind == "follow":
+            return self._follow(node, start, end)
+        if kind == "reach":
+            return _reach(node, start, end, self.body)
+        if kind in ("sit", "lie"):
+            return read_sitting(node, start, end, self.seats, lie=kind == "lie")
+        if kind == "adapt":
+            return self._adapt(node, start, end)
+        if kind == "text":
+            self._count_prompt(node, node.text())
+            return read_saying(node, start, end, self.body, self.weights)
+        return (read_steer if kind == "steer" else _path)(node, start, end)
 
 
-def load_scene(
-    source: str | Path | Mapping[str, Any], body: Body, weights: str | Path | None = None, seed: int | None = None
-) -> Scene:
-    """A clip's or a height map's path is taken from the scene file's folder, or for plain data from the working one."""
+def open_scene(source: SceneSource) -> tuple[Node, Path]:
+    """The document, and the folder from which its paths are taken: the file's, or for plain data the working one."""
     if isinstance(source, str | Path):
-        root, folder = read_document(Path(source)), Path(source).parent
-    else:
-        root, folder = from_data(source, "scene"), Path()
+        return read_document(Path(source)), Path(source).parent
+    return from_data(source, "scene"), Path()
+
+
+def load_scene(source: SceneSource, body: Body, weights: str | Path | None = None, seed: int | None = None) -> Scene:
+    return read_scene(*open_scene(source), body, weights, seed)
+
+
+def read_scene(root: Node, folder: Path, body: Body, weights: str | Path | None, seed: int | None = None) -> Scene:
     root.check_version(FORMAT_VERSION)
     fields = root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "pushes", "format_version"))
     world, seats, start = read_setting(fields, body, folder)
     seconds = fields["seconds"].number(0.03, MAX_SECONDS) if "seconds" in fields else None
     own_seed = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0
     seed, shelf = own_seed if seed is None else seed, Shelf(body, folder)
-    reader = _GoalReader(shelf, round(seconds * CONTROL_HZ) if seconds else None, seats, weights, seed)
+    reader = GoalReader(shelf, round(seconds * CONTROL_HZ) if seconds else None, seats, weights, seed)
     goals = fields["goals"].items() if "goals" in fields else []
     if len(goals) > MAX_GOALS:
         fields["goals"].fail(f"past the limit of {MAX_GOALS} goals")
-    cues = [cue for goal in goals if goal.value is not None for cue in reader.read(goal)]
+    read = [cue for goal in goals if goal.value is not None for cue in reader.read(goal)]
+    cues, live = [cue for cue in read if not isinstance(cue, Live)], [cue for cue in read if isinstance(cue, Live)]
     check_overlaps(reader.adaptings)
-    frames = reader.frames or max((cue.end for cue in cues), default=_DEFAULT_SECONDS * CONTROL_HZ)
+    frames = reader.frames or max((cue.end for cue in read), default=_DEFAULT_SECONDS * CONTROL_HZ)
     pushes = read_pushes(fields["pushes"], frames) if "pushes" in fields else None
-    return Scene(frames, seed, start, world, cues, pushes, "\n".join(shelf.assumed))
+    return Scene(frames, seed, start, world, cues, live, pushes, "\n".join(shelf.assumed), reader)

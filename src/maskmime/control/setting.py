@@ -94,20 +94,26 @@ def read_force(node: Node) -> Array:
     return np.array([*node.numbers(MAX_NEWTONS, 2, 3), 0][:3], float)
 
 
+def read_push(node: Node, frames: int) -> tuple[range, Array]:
+    """Its frames, within a scene of so many, and its force."""
+    fields, length = node.fields(("at", "seconds", "from", "to", "force"), ["force"]), frames / CONTROL_HZ
+    if set(fields) - {"force", "seconds"} != {"at"} and set(fields) != {"force", "from", "to"}:
+        node.fail("a push takes 'at' and perhaps 'seconds', or else 'from' and 'to'")
+    start = fields["at" if "at" in fields else "from"].number(0, max(0, length - 0.5 / CONTROL_HZ))
+    seconds = fields["seconds"].number(0.01, math.inf) if "seconds" in fields else _PUSH_SECONDS
+    end = fields["to"].number(start, length) if "to" in fields else min(start + seconds, length)
+    first = min(round(start * CONTROL_HZ), frames - 1)
+    return range(first, max(first + 1, round(end * CONTROL_HZ))), read_force(fields["force"])
+
+
 def read_pushes(node: Node, frames: int) -> Array | None:
     """The force on the pelvis in each frame [frames, 3], if there are pushes."""
     if len(node.items()) > MAX_PUSHES:
         node.fail(f"past the limit of {MAX_PUSHES} pushes")
-    forces, length = np.zeros((frames, 3)), frames / CONTROL_HZ
+    forces = np.zeros((frames, 3))
     for item in node.items():
-        fields = item.fields(("at", "seconds", "from", "to", "force"), ["force"])
-        if set(fields) - {"force", "seconds"} != {"at"} and set(fields) != {"force", "from", "to"}:
-            item.fail("a push takes 'at' and perhaps 'seconds', or else 'from' and 'to'")
-        start = fields["at" if "at" in fields else "from"].number(0, max(0, length - 1 / CONTROL_HZ))
-        seconds = fields["seconds"].number(0.01, math.inf) if "seconds" in fields else _PUSH_SECONDS
-        end = fields["to"].number(start, length) if "to" in fields else min(start + seconds, length)
-        first = round(start * CONTROL_HZ)
-        forces[first : max(first + 1, round(end * CONTROL_HZ))] += read_force(fields["force"])
+        span, force = read_push(item, frames)
+        forces[span] += force
     if norm(forces).max() > 2 * MAX_NEWTONS:
         node.fail(f"together they pass the limit of {2 * MAX_NEWTONS} N")
     return forces if node.items() else None

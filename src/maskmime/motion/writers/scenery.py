@@ -77,10 +77,15 @@ def _props(root: ElementTree.Element, low: Array, high: Array) -> Iterator[Prop]
 def scenery(footage: Footage) -> list[Prop]:
     if "mjcf" not in footage.arrays:
         return []
-    low, high = footage.qpos[:, :2].min(0) - _MARGIN, footage.qpos[:, :2].max(0) + _MARGIN
+    places = footage.qpos[:, :2]
+    return props_within(str(footage.arrays["mjcf"]), places.min(0) - _MARGIN, places.max(0) + _MARGIN)
+
+
+def props_within(mjcf: str, low: Array, high: Array) -> list[Prop]:
+    """Every seat, and the terrain between two corners on the floor."""
     merged: dict[tuple[str, Colour], list[Array]] = {}
     try:
-        for name, colour, triangles in _props(ElementTree.fromstring(str(footage.arrays["mjcf"])), low, high):
+        for name, colour, triangles in _props(ElementTree.fromstring(mjcf), low, high):
             merged.setdefault((name, colour), []).append(triangles)
     except (ElementTree.ParseError, ValueError, KeyError, IndexError) as error:
         raise InputError(f"the take's mjcf cannot be drawn ({error}); simulate it again") from error

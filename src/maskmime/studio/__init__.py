@@ -1,0 +1,1 @@
+"""The studio: a page, built on viser, that directs a `LiveScene`."""

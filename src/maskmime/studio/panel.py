@@ -1,0 +1,90 @@
+"""The top and the foot of the panel: the state of the take, its transport, and the downloads."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import viser
+
+from maskmime.body import CONTROL_HZ
+from maskmime.studio.desk import Desk, put
+from maskmime.studio.gaps import Gap
+from maskmime.studio.transfers import FORMATS, Transfers
+
+_ROWS = 4
+
+
+def _status(state: str, colour: str, seconds: float, gaps: Sequence[Gap]) -> str:
+    rows = [(f'<b style="color:{colour}">● {state}</b>', f"{seconds:.1f} s")]
+    rows += [(html.escape(gap.goal), html.escape(gap.off)) for gap in gaps] or [("No goals", "")]
+    cell = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
+    cells = "".join(
+        f'<div style="{cell}">{left}</div><div style="{cell};opacity:.7;text-align:right">{right}</div>'
+        for left, right in rows
+    )
+    # Its height is fixed, so that no control moves under the pointer.
+    return (
+        '<div id="status" style="display:grid;grid-template-columns:1fr fit-content(50%);align-content:start;'
+        f"gap:0 .8em;font-size:.82em;line-height:1.55;height:{1.55 * (_ROWS + 1):.2f}em;overflow-y:auto;"
+        f'margin:.2em .8em .4em">{cells}</div>'
+    )
+
+
+class Transport:
+    def __init__(self, desk: Desk) -> None:
+        self.session = session = desk.session
+        gui = desk.server.gui
+        self.status = gui.add_html("")
+        self.timeline = gui.add_slider(
+            "Time",
+            0.0,
+            1.0,
+            0.1,
+            0.0,
+            marks=(),
+            hint="Drag to look back. A direction given there records over the rest.",
+        )
+        desk.on(self.timeline.on_update, session.scrub)
+        self.buttons = gui.add_button_group(
+            "Take", ("Pause", "Record", "Reset"), hint="Record begins a new take from here"
+        )
+        actions = {"Pause": session.toggle, "Play": session.toggle, "Record": session.record, "Reset": session.reset}
+        desk.on(self.buttons.on_click, lambda pressed: actions[pressed]())
+        desk.on(gui.add_command("Play or pause", hotkey="space").on_trigger, lambda _: session.toggle())
+        desk.on(gui.add_command("Drop all goals", hotkey="escape").on_trigger, lambda _: session.drop())
+
+    def refresh(self, gaps: Sequence[Gap]) -> None:
+        session = self.session
+        still, last = session.paused or session.waiting, len(session.frames) - 1
+        if still:
+            state = ("Paused" if session.paused else "Ready for a direction"), "#5c6672"
+        elif session.cursor is not None:
+            state = "Playing back", "#128cf0"
+        else:
+            state = ("Recording", "#e03131") if session.live.recording else ("Take full: not recording", "#e8890c")
+        shown = session.now if session.cursor is None else session.cursor
+        self.status.content = _status(*state, shown / CONTROL_HZ, gaps)
+        self.buttons.options = "Play" if still else "Pause", "Record", "Reset"
+        self.timeline.max = max(0.1, round(last / CONTROL_HZ, 1))
+        if not session.paused or session.cursor is None:
+            put(self.timeline, round(min(shown, last) / CONTROL_HZ, 1))
+
+
+def add_downloads(desk: Desk, transfers: Transfers) -> None:
+    buttons = desk.server.gui.add_button_group("Download", FORMATS, hint="GLB opens in Blender and game engines")
+
+    def send(client: viser.ClientHandle, scene: dict[str, Any], kind: str) -> None:
+        note = client.add_notification("Writing the take", "", loading=True, with_close_button=False)
+        try:
+            client.send_file_download(*transfers.export(scene, kind), save_immediately=True)
+        finally:
+            note.remove()
+
+    def begin(client: viser.ClientHandle, kind: str) -> None:
+        scene = desk.session.live.scene()
+        desk.aside(lambda: send(client, scene, kind))
+
+    @buttons.on_click
+    async def _(event: viser.GuiEvent[viser.GuiButtonGroupHandle]) -> None:
+        if (client := event.client) and (kind := buttons.value) in FORMATS:
+            desk.soon(lambda: begin(client, kind))

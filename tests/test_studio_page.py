@@ -15,7 +15,7 @@ import maskmime
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH, or its path in CHROMIUM")
-PATIENCE = 60_000
+PATIENCE = 40_000
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 
 
@@ -30,8 +30,8 @@ class Page:
     def shows(self, text):
         expect(self.page.locator("#status")).to_contain_text(text, timeout=PATIENCE)
 
-    def press(self, name, role="button"):
-        self.page.get_by_role(role, name=name, exact=True).dispatch_event("click")
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
 
     def says(self, text):
         self.page.get_by_text(text).first.wait_for()
@@ -62,7 +62,7 @@ class Page:
             return arrays["qpos"], dict(zip(arrays["body_names"], arrays["body_pos"].swapaxes(0, 1), strict=True))
 
     def upload(self, path):
-        self.press("Clip", "tab")
+        self.page.get_by_role("tab", name="Clip").click()
         self.page.locator("input[type=file]").set_input_files(path)
 
 

@@ -82,6 +82,12 @@ listen(window, "pointerdown", (event) => {
   if (event.target.closest?.("canvas, #stick")) document.activeElement?.blur();
 });
 
+// viser sends at most one message in 50 ms, so Enter could overtake the last letters.
+listen(window, "submit", ({ target }) => {
+  const uuid = target.querySelector("label")?.htmlFor, value = target.querySelector("input")?.value;
+  if (uuid && value !== undefined) send({ type: "GuiUpdateMessage", uuid, updates: { value } });
+});
+
 // Only the name and size of a file that is too large are sent, for the server to refuse.
 listen(window, "change", (event) => {
   const file = event.target.files?.[0];

@@ -62,7 +62,7 @@ class Studio:
 
     def frame(self) -> None:
         """Do what the pages have asked for, step, and draw."""
-        session, held = self.session, set(self.session.held)
+        session, held = self.session, dict(self.session.held)
         self.desk.run_jobs()
         try:
             session.tick()
@@ -71,14 +71,14 @@ class Studio:
             self.desk.tell("The simulation went unstable", f"{error}. Direct it from here, or press Reset.", bad=True)
         positions, rotations = session.body.kinematics(session.pose)
         gaps = list(session.live.gaps(positions, rotations)) if session.cursor is None else []
-        world, relabel = session.live.world, self._count % _PANEL_EVERY == 0
+        world, relabel = session.live.world, self._count % _PANEL_EVERY == 0 or held != session.held
         self._count += 1
         with self.server.atomic():
             self.view.draw(world, positions, rotations)
             self.view.marks.draw(gaps, positions[0], float(heading(rotations[0])), world.terrain, relabel=relabel)
             if relabel:
                 self.transport.refresh(gaps)
-            for refresh in self.refreshers if held != session.held.keys() else ():
+            for refresh in self.refreshers if held.keys() != session.held.keys() else ():
                 refresh()
         self.server.flush()
 
@@ -125,7 +125,7 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, *, open
                 warnings.showwarning = lambda message, category, *_, **__: _show(studio.desk, message, category)
                 studio.run()
         except KeyboardInterrupt:
-            print("stopped")
+            return
         finally:
             server.stop()
 

@@ -54,7 +54,7 @@ class Watched(LiveScene):
 
     @cached_property
     def _trail(self) -> deque[complex]:
-        return deque(maxlen=CONTROL_HZ // 2 + 1)
+        return deque(maxlen=CONTROL_HZ + 1)
 
     def step(self) -> None:
         super().step()

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import viser
 
 from maskmime.studio.desk import Desk, put
@@ -25,7 +24,7 @@ _WITHIN = 0.3
 class Gizmo:
     def __init__(self, desk: Desk, view: View, label: str) -> None:
         self.desk, self.view, self.joint = desk, view, JOINTS[label]
-        self.name, self._level = f"reach {self.joint}", np.zeros(4)
+        self.name = f"reach {self.joint}"
         self.box = desk.server.gui.add_checkbox(label, False)
         self.handle = desk.server.scene.add_transform_controls(
             f"{ROOT}/{self.joint}",
@@ -50,9 +49,8 @@ class Gizmo:
             session.drop(self.name)
             return
         half = session.place[1] / 2
-        self._level = np.array([math.cos(half), 0, 0, math.sin(half)])
         self.handle.position = session.body.kinematics(session.pose)[0][session.body.index(self.joint)]
-        self.handle.wxyz = self._level
+        self.handle.wxyz = math.cos(half), 0, 0, math.sin(half)
         self._drag("end")
 
     def _drag(self, phase: str) -> None:
@@ -61,7 +59,7 @@ class Gizmo:
         session, (x, y, z) = self.desk.session, self.handle.position.tolist()
         height = z - float(session.live.world.terrain.height(complex(x, y)))
         reach: dict[str, Any] = {"joint": self.joint, "position": [round(value, 2) for value in (x, y, height)]}
-        if abs(self.handle.wxyz @ self._level) < 0.9999:
+        if self.joint in _TURNING:
             reach["rotation"] = self.handle.wxyz.round(3).tolist()
         session.direct(self.name, {"reach": reach | {"within": _WITHIN}})
 

@@ -16,7 +16,7 @@ document.title = "maskmime studio";
 const corner = element(
   document.body,
   "position:fixed;left:28px;bottom:24px;z-index:5;display:flex;align-items:end;gap:18px;pointer-events:none;" +
-    "font:13px/1.55 Inter,system-ui,sans-serif;color:#39434f;white-space:pre;user-select:none",
+    "font:13px/1.55 Inter,Helvetica,Arial,sans-serif;color:#39434f;white-space:pre;user-select:none",
 );
 signal.addEventListener("abort", () => corner.remove());
 const RADIUS = 52;
@@ -27,7 +27,7 @@ const pad = element(
 );
 pad.id = "stick";
 const knob = element(pad, "width:42px;height:42px;border-radius:50%;background:#128cf0;box-shadow:0 1px 4px #0005");
-element(corner, "", "Steer with the stick, or W A S D. Shift runs.\nClick the ground to walk there.\nDrag to look around.");
+element(corner, "background:#fffb;border-radius:8px;padding:7px 12px", "Steer with the stick, or W A S D. Shift runs.\nClick the ground to walk there.\nDrag to look around.");
 
 // The stick's x is to the right and its y into the screen, in metres a second.
 const WALK = 1.2, RUN = 2.7;

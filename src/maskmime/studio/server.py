@@ -7,7 +7,7 @@ import contextlib
 import io
 import ipaddress
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any
 from unittest import mock
@@ -21,6 +21,7 @@ from websockets.http11 import Request, Response
 
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE
+from maskmime.geometry.rotations import Array
 
 MAX_UPLOAD_BYTES = 64 * MEGABYTE
 _PART_BYTES = MEGABYTE // 2
@@ -107,6 +108,11 @@ class Server(viser.ViserServer):
 
         self._websock_server.unregister_handler(_messages.FileTransferStartUpload)
         self._websock_server.register_handler(_messages.FileTransferStartUpload, start)
+
+    def turn(self, names: Sequence[str], quats: Array) -> None:
+        """Set many nodes' rotations, without the checks that cost viser's handles more than a step of the physics."""
+        for name, (w, x, y, z) in zip(names, quats.tolist(), strict=True):
+            self.scene._queue_scene_message(_messages.SetOrientationMessage(name, (w, x, y, z)))
 
     def run_script(self, source: str) -> None:
         """In every page, now or later."""

@@ -14,15 +14,17 @@ import viser
 
 from maskmime.body import Body
 from maskmime.body.mannequin import COLOURS, shells
-from maskmime.geometry.rotations import Array, matrix_to_quat
+from maskmime.geometry.rotations import Array, matrix_to_quat, quat_to_matrix
 from maskmime.motion.writers.scenery import props_within
 from maskmime.studio.gaps import Gap
+from maskmime.studio.server import Server
 from maskmime.world import World
 from maskmime.world.terrain import Terrain
 
 Colour = tuple[int, int, int]
 ROOT = "/world"
-_SKY, _FLOOR, _GOAL, _GHOST = (226, 234, 243), (205, 212, 220), (18, 140, 240), (70, 150, 235)
+_SKY, _HAZE, _FLOOR = (176, 205, 238), (236, 241, 247), (176, 186, 200)
+_GOAL, _GHOST = (18, 140, 240), (70, 150, 235)
 _SIGHT = 24.0
 """Metres of terrain that are drawn on each side, unless it is finely sampled."""
 _MOST_CELLS = 160
@@ -38,15 +40,19 @@ def _bytes(colour: Sequence[float]) -> Colour:
 
 
 class Figure:
-    def __init__(self, scene: viser.SceneApi, name: str, body: Body, ghost: bool = False) -> None:
-        self.frame = scene.add_frame(name, show_axes=False, visible=not ghost)
-        self.links = [scene.add_frame(f"{name}/{link}", show_axes=False) for link in body.names]
+    def __init__(self, server: Server, name: str, body: Body, ghost: bool = False) -> None:
+        self.server, self.parents, scene = server, list(body.parents[1:]), server.scene
+        self.root = scene.add_frame(f"{name}/{body.names[0]}", show_axes=False, visible=not ghost)
+        self.names, self._shown = [self.root.name], np.zeros(0)
+        for link, parent in enumerate(self.parents, 1):
+            self.names.append(f"{self.names[parent]}/{body.names[link]}")
+            scene.add_frame(self.names[link], show_axes=False, position=body.offsets[link])
         parts = sorted(shells(body), key=lambda shell: (shell.link, shell.colour))
         for (link, colour), group in groupby(parts, lambda shell: (shell.link, "shell" if ghost else shell.colour)):
             own = list(group)
             firsts = np.cumsum([0, *(len(shell.vertices) for shell in own[:-1])])
             scene.add_mesh_simple(
-                f"{name}/{body.names[link]}/{colour}",
+                f"{self.names[link]}/{colour}",
                 np.concatenate([shell.vertices for shell in own]),
                 np.concatenate([shell.faces + first for shell, first in zip(own, firsts, strict=True)]),
                 color=_GHOST if ghost else _bytes(COLOURS[colour]),
@@ -55,9 +61,12 @@ class Figure:
                 receive_shadow=False,
             )
 
-    def pose(self, positions: Array, quats: Array) -> None:
-        for link, position, quat in zip(self.links, positions, quats, strict=True):
-            link.position, link.wxyz = position, quat
+    def pose(self, position: Array, rotations: Array) -> None:
+        """From the root's position, and the links' rotations in the world [B, 3, 3]."""
+        self.root.position = position
+        if not np.array_equal(rotations, self._shown):
+            self._shown, local = rotations, rotations[self.parents].swapaxes(1, 2) @ rotations[1:]
+            self.server.turn(self.names, matrix_to_quat(np.concatenate([rotations[:1], local])))
 
 
 class Scenery:
@@ -70,13 +79,13 @@ class Scenery:
             width=160,
             height=160,
             cell_size=1,
-            cell_color=(178, 187, 198),
+            cell_color=(150, 161, 177),
             section_size=4,
-            section_color=(168, 178, 190),
+            section_color=(140, 152, 170),
             fade_distance=45,
             plane_color=_FLOOR,
             plane_opacity=1,
-            shadow_opacity=0.3,
+            shadow_opacity=0.35,
         )
         self._props: dict[str, viser.MeshHandle] = {}
         self._drawn: tuple[World | None, complex] = None, 0j
@@ -110,7 +119,8 @@ class Scenery:
 class Marks:
     """The active goals."""
 
-    def __init__(self, scene: viser.SceneApi, body: Body) -> None:
+    def __init__(self, server: Server, body: Body) -> None:
+        scene = server.scene
         self.lines = scene.add_line_segments(
             f"{ROOT}/gaps", np.zeros((1, 2, 3)), _GOAL, thickness=2.5, thickness_units="screen", visible=False
         )
@@ -126,7 +136,7 @@ class Marks:
             scene.add_label(f"{ROOT}/label{number}", "", anchor="bottom-center", font_screen_scale=0.85, visible=False)
             for number in range(_MOST_LABELS)
         ]
-        self.ghost, self._aside = Figure(scene, f"{ROOT}/ghost", body, ghost=True), 0j
+        self.ghost, self._aside = Figure(server, f"{ROOT}/ghost", body, ghost=True), 0j
 
     def draw(self, gaps: Sequence[Gap], pelvis: Array, facing: float, terrain: Terrain, *, relabel: bool) -> None:
         wanted, actual, dots = (
@@ -137,12 +147,13 @@ class Marks:
             handle.visible = bool(len(points))
             if len(points):
                 handle.points = points
-        labels = [(gap.off, gap.wanted[0] + (0, 0, 0.08)) for gap in gaps if len(gap.wanted)]
+        labels = [(gap.off, gap.wanted[0] + (0, 0, 0.3)) for gap in gaps if len(gap.wanted)]
         steer = next((gap for gap in reversed(gaps) if gap.velocity), None)
         self.arrow.visible = bool(steer)
         if steer and steer.velocity:
             way = steer.velocity / abs(steer.velocity)
-            height, half = float(terrain.level(complex(*pelvis[:2]) + way / 2)) + 0.08, cmath.sqrt(way)
+            beneath = terrain.height(complex(*pelvis[:2]) + way * np.linspace(0.3, 1, 8))
+            height, half = float(beneath.max()) + 0.08, cmath.sqrt(way)
             self.arrow.position, self.arrow.wxyz = (pelvis[0], pelvis[1], height), (half.real, 0, 0, half.imag)
             labels.append((steer.off, np.array([pelvis[0] + way.real, pelvis[1] + way.imag, height + 0.1])))
         for number, label in enumerate(self.labels):
@@ -154,36 +165,37 @@ class Marks:
         self._draw_ghost(next((gap.ghost for gap in gaps if gap.ghost), None), facing, terrain)
 
     def _draw_ghost(self, pose: tuple[Array, Array] | None, facing: float, terrain: Terrain) -> None:
-        if pose and not self.ghost.frame.visible:
+        if pose and not self.ghost.root.visible:
             self._aside = cmath.rect(_BESIDE, facing) * 1j
-        self.ghost.frame.visible = bool(pose)
+        self.ghost.root.visible = bool(pose)
         if pose:
             at = complex(*pose[0][0, :2])
             rise = float(terrain.level(at + self._aside) - terrain.level(at))
-            self.ghost.pose(pose[0] + (self._aside.real, self._aside.imag, rise), pose[1])
+            self.ghost.pose(pose[0][0] + (self._aside.real, self._aside.imag, rise), quat_to_matrix(pose[1]))
 
 
 class View:
-    def __init__(self, server: viser.ViserServer, body: Body) -> None:
+    def __init__(self, server: Server, body: Body) -> None:
         scene, camera = server.scene, server.initial_camera
         camera.position, camera.look_at, camera.fov = (3.1, -3.4, 1.9), (0, 0, 0.85), 0.72
-        scene.set_background_image(np.full((2, 2, 3), _SKY, np.uint8), "png")
-        scene.configure_fog(10, _SIGHT, color=_SKY)
+        scene.set_background_image(np.array([[_SKY], [_HAZE], [_HAZE], [_HAZE], [_HAZE]], np.uint8), "png")
+        scene.configure_fog(10, _SIGHT, color=(218, 227, 238))
         scene.configure_default_lights(enabled=False)
-        scene.configure_environment_map("city", environment_intensity=0.45)
+        scene.configure_environment_map("city", environment_intensity=0.4)
+        scene.add_light_ambient("/fill", intensity=0.5)
         scene.add_light_directional(
-            "/sun", color=(255, 248, 236), intensity=2.2, cast_shadow=True, position=(4, 1.5, 5)
+            "/sun", color=(255, 248, 236), intensity=1.8, cast_shadow=True, position=(4, 1.5, 5)
         )
         self.frame = scene.add_frame(ROOT, show_axes=False)
-        self.figure, self.scenery = Figure(scene, f"{ROOT}/character", body), Scenery(scene, body)
-        self.marks = Marks(scene, body)
+        self.figure, self.scenery = Figure(server, f"{ROOT}/character", body), Scenery(scene, body)
+        self.marks = Marks(server, body)
         self.centre = np.zeros(3)
         """The point of the world that is at the origin."""
         self.following = True
 
     def draw(self, world: World, positions: Array, rotations: Array) -> None:
         here = complex(*positions[0, :2])
-        self.figure.pose(positions, matrix_to_quat(rotations))
+        self.figure.pose(positions[0], rotations)
         self.scenery.keep_up(world, here)
         if self.following:
             way = np.array([here.real, here.imag, float(world.terrain.level(here))]) - self.centre

@@ -11,12 +11,16 @@ from rich.console import Console
 
 from maskmime.cli.output import Output
 from maskmime.errors import InputError
+from maskmime.learn.presets import filled, open_flags
 from maskmime.learn.settings import (
     KINDS,
+    PAPER_CONTROLLER,
+    PAPER_TRACKER,
     AdapterSettings,
     ControllerSettings,
     Device,
     GeneratorSettings,
+    Preset,
     PriorSettings,
     RunSettings,
     StageSettings,
@@ -28,7 +32,7 @@ from maskmime.learn.settings import (
 
 Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")]
 _NEEDED = ("torch", "safetensors", "tensorboard", "onnx", "onnxscript")
-_TRACKER, _CONTROLLER, _TEXT = TrackerSettings(), ControllerSettings(), TextSettings()
+_TRACKER, _CONTROLLER, _TEXT = open_flags(PAPER_TRACKER), open_flags(PAPER_CONTROLLER), TextSettings()
 _PRIOR, _ADAPTER, _GENERATOR = PriorSettings(), AdapterSettings(), GeneratorSettings()
 
 
@@ -72,6 +76,7 @@ def train_all(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    preset: Preset = "default",
 ) -> int:
     """Train the tracker, the controller and the adapter in turn. The same command again resumes.
 
@@ -84,12 +89,13 @@ def train_all(
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+        preset: With paper, only the tracker and the controller, at MaskedMimic's sizes and by its learners.
     """
     options = RunSettings((20 if origin else 240) if minutes is None else minutes, origin, kinds, seed, device)
     with _training(Path(output), options) as console:
         from maskmime.learn.pipeline import train_all as train
 
-        problems = train(clips, Path(output), options, index, console)
+        problems = train(clips, Path(output), options, index, console, preset)
     console.print(f"{output}: the weights are ready; use them with --weights {output}")
     if problems:
         raise InputError(f"{clips}: {len(problems)} of its files could not be trained on; the first is {problems[0]}")
@@ -106,6 +112,7 @@ def train_tracker(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    preset: Preset = "default",
     settings: Annotated[TrackerSettings, tyro.conf.arg(name="")] = _TRACKER,
 ) -> int:
     """Train the tracker, which sees whole clips. The same command again resumes.
@@ -118,7 +125,9 @@ def train_tracker(
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+        preset: With paper, MaskedMimic's transformer and PPO. Other flags win over it.
     """
+    settings = filled(settings, preset, PAPER_TRACKER)
     return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
 
 
@@ -132,6 +141,7 @@ def train_controller(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    preset: Preset = "default",
     settings: Annotated[ControllerSettings, tyro.conf.arg(name="")] = _CONTROLLER,
 ) -> int:
     """Train the controller, which follows partial goals, from the run's tracker. The same command again resumes.
@@ -144,7 +154,9 @@ def train_controller(
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+        preset: With paper, MaskedMimic's sizes and masks, and DAgger alone. Other flags win over it.
     """
+    settings = filled(settings, preset, PAPER_CONTROLLER)
     return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
 
 

@@ -22,9 +22,9 @@ def carrying(parts: Tensor) -> Tensor:
 class Adapter(nn.Module):
     """A tracker drives the adapted parts, seeing errors only in those; a small network lets the others lend support."""
 
-    def __init__(self, kinematics: Kinematics, width: int) -> None:
+    def __init__(self, kinematics: Kinematics, width: int, layers: int = 0) -> None:
         super().__init__()
-        self.kinematics, self.tracker = kinematics, Tracker(kinematics, width)
+        self.kinematics, self.tracker = kinematics, Tracker(kinematics, width, layers)
         told = kinematics.actuators + len(PARTS)
         self.read = Linear(told, width, 0, bias=False)
         self.support = Mlp(self.tracker.inputs + told, _SUPPORT_WIDTH, 2, kinematics.actuators, gain=0.01)

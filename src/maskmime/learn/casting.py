@@ -17,6 +17,7 @@ from maskmime.learn.errands import ANY, Mix, arrive, draw_errand
 from maskmime.learn.masks import draw_masks
 from maskmime.learn.rehearsal import Rehearsal
 from maskmime.learn.scripts import LENGTH, Words
+from maskmime.learn.settings import Masking
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 
 
@@ -43,6 +44,9 @@ _PRACTICE = {"kick": 2.0, "jump": 4.0, "squat": 1.5, "pick": 2.0, "dance": 2.5, 
 
 class Casting:
     wanted_shares = SHARES
+    masking: Masking = "mixed"
+    noisy_share = 0.35
+    """Of clips, which are played with noise in the latent."""
 
     def __init__(self, stage: Rehearsal, drills: Drills, manners: Sequence[int]) -> None:
         self.stage, self.drills, self.manners = stage, drills, manners
@@ -204,7 +208,7 @@ class Casting:
 
     def _clip(self, who: int, noise: Tensor, *, fresh: bool, terrain: bool) -> int:
         stage, kinematics, states = self.stage, self.stage.kinematics, self.references.states
-        masks = draw_masks(self.body, LENGTH, self.rng, vr_share=0.5 * terrain)
+        masks = draw_masks(self.body, LENGTH, self.rng, vr_share=0.5 * terrain, masking=self.masking)
         shown = np.flatnonzero((masks.lasting | masks.keyframes)[:, PLANAR].any(0))
         frames = stage.draw(12, float(terrain))
         if fresh:
@@ -216,7 +220,7 @@ class Casting:
             stage.start_in(who, int(frame))
         else:
             frame = stage.join(who, frames)
-        noise = noise * self._chance(0.35)
+        noise = noise * self._chance(self.noisy_share)
         if not self.hands & set(shown):
             # The clip sets the carriage here, so a style must not be taught to mean nothing.
             noise[:STYLES] = 0

@@ -3,25 +3,40 @@
 Shapes: N characters, K goal slots, B links, U actuators.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from maskmime.control.graph import HEIGHT, HISTORY_LAGS, LATENT, PARTS, PLANAR, ROTATION, SLOTS, STYLES
-from maskmime.learn.layers import Linear, Mlp
+from maskmime.learn.layers import Linear, Mlp, normalise
 from maskmime.learn.regions import Regions
 from maskmime.learn.senses import Senses, Surroundings
 from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn_back
+from maskmime.learn.transformer import Transformer
 
 REMEMBERED = ("pelvis", "left_ankle", "right_ankle", "head", "left_wrist", "right_wrist")
 
 _VALUE, _KEY = 96, 16
 _HISTORY_SLOT = SLOTS
+_PAST_NUMBERS = 3 * len(HISTORY_LAGS) * len(REMEMBERED)
 # The slot that each head of each layer begins by reading.
 _FIRST_LOOKS = ((0, 1, 2, 3, 4), (0, 3, 4, 5, _HISTORY_SLOT))
 _LEAK = 0.15
+
+
+class Variant(NamedTuple):
+    """The settings of the same names."""
+
+    layers: int = 0
+    history: bool = True
+    vae: bool = True
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Variant":
+        return cls(**{name: settings[name] for name in cls._fields if name in settings})
 
 
 class Goals(NamedTuple):
@@ -62,10 +77,6 @@ def prepare_goals(poses: Tensor, mask: Tensor, facing: Tensor, seconds: Tensor) 
     )
 
 
-def _normalise(x: Tensor) -> Tensor:
-    return functional.layer_norm(x, x.shape[-1:])
-
-
 class _Embedding(nn.Module):
     """Makes a token's key and value. Every kind of token has one of these, and nothing else knows the kinds."""
 
@@ -93,25 +104,25 @@ class _Block(nn.Module):
             self.query.bias.view(self.heads, -1)[:, _KEY:] = 4.5 * looks - 2.5
 
     def forward(self, x: Tensor, keys: Tensor, values: Tensor, hidden: Tensor) -> Tensor:
-        query, by_slot = self.query(_normalise(x)).unflatten(1, (self.heads, -1)).split([_KEY, self.slots], 2)
+        query, by_slot = self.query(normalise(x)).unflatten(1, (self.heads, -1)).split([_KEY, self.slots], 2)
         logits = (query @ keys) * _KEY**-0.5 + by_slot + hidden
         # One more logit, of zero, lets a head read nothing.
         attention = functional.pad(logits, (0, 1)).softmax(2)[..., :-1]
         x = x + self.merge((attention @ values).flatten(1))
-        result: Tensor = x + self.contract(functional.silu(self.expand(_normalise(x))))
+        result: Tensor = x + self.contract(functional.silu(self.expand(normalise(x))))
         return result
 
 
-class Prior(nn.Module):
+class _AnyPrior(nn.Module):
+    goal: nn.Module
+    head: Linear
+
     def __init__(self, kinematics: Kinematics, width: int) -> None:
         super().__init__()
         self.kinematics = kinematics
         links = kinematics.links
+        self.goal_numbers = 3 * (3 * links + 1) + 3 * links + 5
         self.pose = Linear(2 * kinematics.width, width)
-        self.goal = _Embedding(3 * (3 * links + 1) + 3 * links + 5)
-        self.history = _Embedding(3 * len(HISTORY_LAGS) * len(REMEMBERED))
-        self.blocks = nn.ModuleList(_Block(width, looks) for looks in _FIRST_LOOKS)
-        self.head = Linear(width, 2 * LATENT, 0.3)
         self.is_position = functional.pad(torch.ones(links), (0, 2 * links + 1))
         self.unturned = torch.eye(3)[:, [0, 1, 0]].repeat_interleave(torch.tensor([links, links, 1]), 1)
 
@@ -138,15 +149,47 @@ class Prior(nn.Module):
         recalled: Tensor | float = 1,
     ) -> tuple[Tensor, Tensor]:
         """The latent's mean and log standard deviation. `past` is [N, lags, 3, remembered joints], in the world."""
-        goal_tokens = self.goal(torch.cat([self._goal_errors(state, goals), goals.context], 2))
-        tokens = torch.cat([goal_tokens, self.history(self._past_poses(state, past) * recalled)[:, None]], 1)
-        keys, values = tokens.split([_KEY, _VALUE], 2)
-        keys, hidden = keys.transpose(1, 2), functional.pad(goals.hidden, (0, 1))[:, None]
+        wanted = self.goal(torch.cat([self._goal_errors(state, goals), goals.context], 2))
+        read = self.read(pose, wanted, goals.hidden, self._past_poses(state, past) * recalled, sensed)
+        mean, spread = self.head(read).chunk(2, 1)
+        return mean, _log_spread(spread)
+
+    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, sensed: Tensor | None) -> Tensor:
+        """[N, width], given the goals' tokens."""
+        raise NotImplementedError
+
+
+class Prior(_AnyPrior):
+    def __init__(self, kinematics: Kinematics, width: int) -> None:
+        super().__init__(kinematics, width)
+        self.goal, self.history = _Embedding(self.goal_numbers), _Embedding(_PAST_NUMBERS)
+        self.blocks = nn.ModuleList(_Block(width, looks) for looks in _FIRST_LOOKS)
+        self.head = Linear(width, 2 * LATENT, 0.3)
+
+    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, sensed: Tensor | None) -> Tensor:
+        keys, values = torch.cat([wanted, self.history(past)[:, None]], 1).split([_KEY, _VALUE], 2)
+        keys, hidden = keys.transpose(1, 2), functional.pad(hidden, (0, 1))[:, None]
         x = self.pose(pose) if sensed is None else self.pose(pose) + sensed
         for block in self.blocks:
             x = block(x, keys, values, hidden)
-        mean, spread = self.head(x).chunk(2, 1)
-        return mean, _log_spread(spread)
+        return x
+
+
+class FullPrior(_AnyPrior):
+    """The paper's: a transformer over the pose, the senses, each past pose and each goal."""
+
+    def __init__(self, kinematics: Kinematics, width: int, layers: int) -> None:
+        super().__init__(kinematics, width)
+        self.goal, self.history = Linear(self.goal_numbers, width), Linear(3 * len(REMEMBERED), width)
+        self.transformer = Transformer(2 + len(HISTORY_LAGS) + SLOTS, width, layers)
+        self.head = Linear(width, 2 * LATENT, 0.3)
+
+    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, sensed: Tensor | None) -> Tensor:
+        own = self.pose(pose)
+        present = torch.stack([own, torch.zeros_like(own) if sensed is None else sensed], 1)
+        poses = past.unflatten(1, (3, len(HISTORY_LAGS), -1)).transpose(1, 2).flatten(2)
+        tokens = torch.cat([present, self.history(poses), wanted], 1)
+        return self.transformer(tokens, functional.pad(hidden, (2 + len(HISTORY_LAGS), 0)))
 
 
 def _log_spread(raw: Tensor) -> Tensor:
@@ -156,11 +199,12 @@ def _log_spread(raw: Tensor) -> Tensor:
 class Controller(nn.Module):
     """All that runs after training: the prior and the decoder."""
 
-    def __init__(self, kinematics: Kinematics, prior_width: int, width: int) -> None:
+    def __init__(self, kinematics: Kinematics, prior_width: int, width: int, variant: Variant | None = None) -> None:
         super().__init__()
-        self.kinematics = kinematics
+        self.kinematics, self.variant = kinematics, variant or Variant()
+        layers = self.variant.layers
         self.normaliser = Normaliser(kinematics)
-        self.prior = Prior(kinematics, prior_width)
+        self.prior = FullPrior(kinematics, prior_width, layers) if layers else Prior(kinematics, prior_width)
         self.decoder = Mlp(2 * kinematics.width + STYLES + LATENT, width, 3, kinematics.actuators)
         self.widths = [prior_width, width]
         self.senses = Senses(kinematics, prior_width + width)
@@ -186,13 +230,13 @@ class Controller(nn.Module):
         self, state: State, goals: Goals, past: Tensor, noise: Tensor, parts: Tensor, senses: tuple[Tensor, ...]
     ) -> Tensor:
         features, base, sensed = senses
-        seen, recalled = (1 - parts @ self.veils).split([features.shape[1], self.prior.history.first.in_features], 1)
+        seen, recalled = (1 - parts @ self.veils).split([features.shape[1], _PAST_NUMBERS], 1)
         pose, (for_prior, for_decoder) = self.normaliser(features) * seen, sensed.split(self.widths, 1)
         past = past - base[:, None, None] * self.upward
-        mean, log_spread = self.prior(pose, state, goals, past, for_prior, recalled)
+        mean, log_spread = self.prior(pose, state, goals, past, for_prior, recalled if self.variant.history else 0)
         style, jitter = noise.split([STYLES, LATENT], 1)
         # Only distillation sets the spread: a tracking loss would shrink it to nothing.
-        latent = torch.addcmul(mean, log_spread.detach().exp(), jitter)
+        latent = torch.addcmul(mean, log_spread.detach().exp(), jitter) if self.variant.vae else mean
         return self.decode(pose, state, bounded_style(style), latent, for_decoder)
 
 
@@ -203,13 +247,14 @@ def bounded_style(noise: Tensor) -> Tensor:
 class Encoder(nn.Module):
     """Sees what the tracker sees, and gives an offset to the prior's mean, and a log standard deviation."""
 
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(self, inputs: int, width: int, depth: int = 2, *, residual: bool = True) -> None:
+        """One that is not `residual` chooses its mean without regard to the prior's."""
         super().__init__()
-        self.network = Mlp(inputs + LATENT, width, 2, 2 * LATENT, gain=0.2)
+        self.network, self.residual = Mlp(inputs + LATENT, width, depth, 2 * LATENT, gain=0.2), residual
 
     def forward(self, observation: Tensor, prior_mean: Tensor) -> tuple[Tensor, Tensor]:
-        offset, spread = self.network(torch.cat([observation, prior_mean.detach()], 1)).chunk(2, 1)
-        return offset, _log_spread(spread)
+        own, spread = self.network(torch.cat([observation, prior_mean.detach() * self.residual], 1)).chunk(2, 1)
+        return own if self.residual else own - prior_mean, _log_spread(spread)
 
 
 def kl_divergence(offset: Tensor, log_spread: Tensor, prior_log_spread: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from maskmime.control.graph import LATENT, STYLES
 from maskmime.learn.actors import Rows
 from maskmime.learn.casting import Casting, Topic
-from maskmime.learn.controller import Controller, Encoder, kl_divergence
+from maskmime.learn.controller import Controller, Encoder, Variant, bounded_style, kl_divergence
 from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.drills import Drills
 from maskmime.learn.dynamics import Dynamics
@@ -19,7 +19,7 @@ from maskmime.learn.references import References
 from maskmime.learn.refinement import Imagined, Losses
 from maskmime.learn.rehearsal import Rehearsal
 from maskmime.learn.rehearsing import Rehearsing
-from maskmime.learn.settings import ControllerSettings
+from maskmime.learn.settings import ControllerSettings, PriorSettings
 from maskmime.learn.soap import Soap
 from maskmime.learn.tracker import Tracker
 
@@ -29,6 +29,7 @@ _TEACHABLE_ERROR = 0.15
 _IMITATION_WEIGHT = 6
 _DISTILLING_SHARE = 0.25
 """Of DAgger's loss beside the refinement's."""
+_OF_REFINEMENT = ("--rate", "--batch", "--horizon", "--compile", "--model.rate", "--model.batch", "--model.horizon")
 
 
 class Student(Policy):
@@ -49,27 +50,38 @@ class ControllerLearner(Rehearsing):
         seed: int,
         casting: Callable[[Rehearsal, Drills, list[int]], Casting] = Casting,
     ) -> None:
-        super().__init__(references, dynamics, settings, casting, seed)
-        self.settings, kinematics = settings, tracker.kinematics
-        controller = Controller(kinematics, settings.prior_width, settings.width)
+        dagger_only = settings.distilling_share == 1 and not isinstance(settings, PriorSettings)
+
+        def cast(stage: Rehearsal, drills: Drills, manners: list[int]) -> Casting:
+            made = casting(stage, drills, manners)
+            made.masking, made.noisy_share = settings.masks, 1.0 if dagger_only else made.noisy_share
+            return made
+
+        super().__init__(references, dynamics, settings, cast, seed)
+        self.settings, self.dagger_only, kinematics = settings, dagger_only, tracker.kinematics
+        controller = Controller(kinematics, settings.prior_width, settings.width, Variant.of(vars(settings)))
         controller.normaliser.load_state_dict(tracker.normaliser.state_dict())
-        student = Student(controller, Encoder(tracker.inputs, settings.width))
-        self.networks = nn.ModuleDict({"controller": controller, "encoder": student.encoder, "dynamics": dynamics})
+        encoder = Encoder(tracker.inputs, settings.width, settings.encoder_depth, residual=settings.residual)
+        student = Student(controller, encoder)
+        self.networks = nn.ModuleDict({"controller": controller, "encoder": encoder, "dynamics": dynamics})
         self._students, self._teacher = (student, twin(student, kinematics)), (tracker.requires_grad_(False),)
         self.optimiser, self.examine = Soap(student), Replayed(self._examine)
         self.lessons = RecentRows(150 * settings.model.crowd, self.learning_rng)
         self.register_buffer("refining", torch.tensor(False))
 
     def inherit(self) -> None:
-        self.refining.fill_(True)
+        self.refining.fill_(not self.dagger_only)
 
     def idle_flags(self) -> tuple[str, ...]:
-        return ("--distilling-share", "--distilling-rate") if self.refining else ()
+        idle: tuple[str, ...] = () if self.settings.vae else ("--residual", "--kl-weights")
+        if self.refining:
+            return *idle, "--distilling-share", "--distilling-rate"
+        return idle + _OF_REFINEMENT * self.dagger_only
 
     def prepare(self, device: str = "cpu") -> None:
         self._publish()
         self.warm_up(self._students[0], (self.scripts, self.starts, self.lessons, self.fitter), device)
-        if self.settings.compile or device != "cpu":
+        if (self.settings.compile or device != "cpu") and (self.refining or not self.dagger_only):
             # Compiling or recording changes things for every thread while it lasts, so it precedes the second one.
             self._refine(self.starts.draw(self.settings.batch, self.shares))
             self._students[1].zero_grad()
@@ -100,7 +112,8 @@ class ControllerLearner(Rehearsing):
 
     def _phase(self, progress: float) -> float:
         """How far DAgger alone has got, from 0 to 1 and on."""
-        return progress / max(self.settings.distilling_share, 1e-9)
+        phase = progress / max(self.settings.distilling_share, 1e-9)
+        return min(phase, 0.999) if self.dagger_only else phase
 
     def _publish(self) -> None:
         self._students[1].load_state_dict(self._students[0].state_dict())
@@ -126,12 +139,18 @@ class ControllerLearner(Rehearsing):
         cue = tracker.cue_at(self.references, self.scripts.reference_frames(script, time))
         observation = tracker.observe(state, cue, self.references.playground.height_map(state.place))
         pose = controller.normaliser(state.features)
-        mean, prior_log_spread = controller.prior(pose, state, goals, past)
-        offset, log_spread = student.encoder(observation[:, : tracker.inputs], mean)
-        latent = mean + offset + log_spread.exp() * torch.randn(len(mean), LATENT, generator=self.acting_rng)
-        targets = controller.decode(pose, state, torch.zeros(len(mean), STYLES), latent)
-        advice = tracker.targets(cue, tracker.act(observation))
-        return targets, advice, kl_divergence(offset, log_spread, prior_log_spread)
+        mean, prior_log_spread = controller.prior(pose, state, goals, past, recalled=float(self.settings.history))
+        if self.dagger_only:
+            # No refinement will teach it to act on a take's noise, so it meets that here: one sample an episode.
+            style, jitter = self.scripts.noise[script].split([STYLES, LATENT], 1)
+        else:
+            style, jitter = torch.zeros(len(mean), STYLES), torch.randn(len(mean), LATENT, generator=self.acting_rng)
+        latent, kl = mean, torch.zeros(len(mean))
+        if self.settings.vae:
+            offset, log_spread = student.encoder(observation[:, : tracker.inputs], mean)
+            latent, kl = mean + offset + log_spread.exp() * jitter, kl_divergence(offset, log_spread, prior_log_spread)
+        targets = controller.decode(pose, state, bounded_style(style), latent)
+        return targets, tracker.targets(cue, tracker.act(observation)), kl
 
     def _examine(self, student: Student, *columns: Tensor) -> Tensors:
         targets, advice, kl = self._taught(student, dict(zip(COLUMNS, columns, strict=True)))

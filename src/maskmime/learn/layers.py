@@ -81,6 +81,10 @@ class Tape:
                 layer.bias.grad = dy.sum(0)
 
 
+def normalise(x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:])
+
+
 def soft_abs(error: Tensor, knee: float) -> Tensor:
     """Like |error|, but quadratic within `knee` of zero."""
     return (error.square() + knee**2).sqrt()

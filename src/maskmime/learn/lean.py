@@ -133,8 +133,10 @@ class _LeanPrior(Prior):
 
 
 def lean_controller(controller: Controller) -> Controller:
-    """A copy whose prior sees the goals and the past through fewer nodes."""
+    """A copy whose prior, if it is the light one, sees the goals and the past through fewer nodes."""
     copy = deepcopy(controller)
+    if not isinstance(copy.prior, Prior):
+        return copy
     with torch.random.fork_rng([]):
         copy.prior = _LeanPrior(copy.kinematics, copy.widths[0])
     copy.prior.load_state_dict(controller.prior.state_dict())

@@ -7,11 +7,14 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.graph import HEIGHT, PLANAR, ROTATION, ROUTE_SLOTS, SLOTS
 from maskmime.geometry.rotations import Array
+from maskmime.learn.settings import Masking
 
 REPEAT = 0.98
 """The chance that a frame has the mask of the one before."""
 GAP = 0.01
 """The chance that a gap begins, in which everything is hidden."""
+FAR_POSE = 0.2
+"""The chance that an episode has keyframes as well."""
 
 _ENDS = ("pelvis", "head", "left_hand", "right_hand", "left_ankle", "right_ankle")
 _LIMB_JOINTS = ("knee", "ankle", "foot", "elbow", "wrist", "hand")
@@ -71,7 +74,23 @@ def _keyframe_times(frames: int, rng: np.random.Generator) -> Array:
     return np.asarray(times[times < frames])
 
 
-def draw_masks(body: Body, frames: int, rng: np.random.Generator, vr_share: float = 0) -> Masks:
+def _papers_masks(body: Body, frames: int, rng: np.random.Generator, masking: Masking) -> Masks:
+    """Random joints and nothing else, with far poses in some episodes."""
+    masks, keyed = blank(body, frames), rng.random() < FAR_POSE
+    if keyed:
+        masks.keyframes[_keyframe_times(frames, rng)] = True
+    if masking == "structured":
+        masks.lasting[:] = structured(body, frames, rng, long_gaps=keyed)
+    else:
+        masks.lasting[:] = [random_joints(body, rng) for _ in range(frames)]
+    return masks
+
+
+def draw_masks(
+    body: Body, frames: int, rng: np.random.Generator, vr_share: float = 0, masking: Masking = "mixed"
+) -> Masks:
+    if masking != "mixed":
+        return _papers_masks(body, frames, rng, masking)
     masks = blank(body, frames)
     kind = "vr" if rng.random() < vr_share else rng.choice(list(_SHARES), p=list(_SHARES.values()))
     if kind == "full":
@@ -96,7 +115,7 @@ def draw_masks(body: Body, frames: int, rng: np.random.Generator, vr_share: floa
         masks.lasting[:, [[PLANAR], [HEIGHT]], hands] = True
         masks.lasting[:, ROTATION, hands] = rng.random() < 0.3
     else:
-        keyed = kind == "keyframes" or rng.random() < 0.2
+        keyed = kind == "keyframes" or rng.random() < FAR_POSE
         if keyed:
             for time in _keyframe_times(frames, rng):
                 masks.keyframes[time] = random_joints(body, rng)

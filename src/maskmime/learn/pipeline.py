@@ -15,8 +15,12 @@ from maskmime.learn.lock import holding
 from maskmime.learn.repertoire import record_repertoire
 from maskmime.learn.resuming import recorded_origin
 from maskmime.learn.settings import (
+    PAPER_CONTROLLER,
+    PAPER_TRACKER,
     AdapterSettings,
     ControllerSettings,
+    Device,
+    Preset,
     PriorSettings,
     RunSettings,
     StageSettings,
@@ -31,12 +35,17 @@ _PLAN = "all"
 _EXPORT_MINUTES = 0.2
 """Kept back from each stage, for writing its graph."""
 _TUNING_MODEL_RATE = 4e-4
+_KEPT = ("prior_width", "layers", "width", "encoder_depth", "history", "vae", "residual", "masks", "invariance")
+"""Of the settings of a controller that is fine-tuned."""
 
 Recipe = dict[str, tuple[float, StageSettings]]
 """Each stage's share of the time, and its settings."""
 
 
-def _recipe(origin: str | None) -> Recipe:
+def _recipe(origin: str | None, preset: Preset) -> Recipe:
+    if preset == "paper":
+        # As the paper's 30 billion steps to its 10.
+        return {"tracker": (0.75, PAPER_TRACKER), "controller": (0.25, PAPER_CONTROLLER)}
     if origin is None:
         return {
             "tracker": (0.2, TrackerSettings()),
@@ -48,9 +57,9 @@ def _recipe(origin: str | None) -> Recipe:
     tracker, controller = (
         read_card(weights_folder(origin), stage, humanoid())["settings"] for stage in ("tracker", "controller")
     )
-    kept = {name: controller[name] for name in ("prior_width", "width", "invariance") if name in controller}
+    kept = {name: controller[name] for name in _KEPT if name in controller}
     recipe: Recipe = {
-        "tracker": (0.25, TrackerSettings(width=tracker["width"], rate=2e-4)),
+        "tracker": (0.25, TrackerSettings(width=tracker["width"], layers=tracker.get("layers", 0), rate=2e-4)),
         "prior": (0.6, PriorSettings(**kept, rate=1.2e-4)),
         "adapter": (0.15, AdapterSettings(rate=1.5e-4)),
     }
@@ -68,7 +77,18 @@ def _standing(run: Path, stage: str) -> tuple[float, bool]:
     return card["minutes"], has_stage(run, product) and read_card(run, product, humanoid()) == card | {"exported": True}
 
 
-def train_all(source: Path, run: Path, options: RunSettings, index: Path | None, console: Console) -> list[str]:
+def _check_preset(run: Path, origin: str | None, preset: Preset, device: Device) -> None:
+    if preset == "paper" and (origin or device != "cpu"):
+        raise InputError(f"{run}: with --from or --device, --preset paper needs the stages to be run one at a time")
+    if not origin and has_stage(run, "tracker"):
+        began = "paper" if read_card(run, "tracker", humanoid())["settings"].get("layers") else "default"
+        if began != preset:
+            raise InputError(f"{run}: was begun with --preset {began}; repeat that, or train into a new folder")
+
+
+def train_all(
+    source: Path, run: Path, options: RunSettings, index: Path | None, console: Console, preset: Preset = "default"
+) -> list[str]:
     """Train until the run has had `options.minutes` in all. Gives what was wrong with any files that it left out."""
     began = time.monotonic()
     check_device(options.device)
@@ -79,7 +99,8 @@ def train_all(source: Path, run: Path, options: RunSettings, index: Path | None,
         plan = checkpoint.load_plan(run, _PLAN, blank)
         first = recorded_origin(run, options.origin, plan)
         origin = first if first in (None, "pretrained") else str(run / first)
-        recipe = _recipe(origin)
+        _check_preset(run, origin, preset, options.device)
+        recipe = _recipe(origin, preset)
 
         def prepare() -> tuple[str, list[str], float]:
             library, problems = as_library(source, run, index, console.print)

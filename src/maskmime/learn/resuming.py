@@ -21,6 +21,15 @@ from maskmime.learn.soap import is_sense
 from maskmime.motion.clip import Clip
 
 _ACTORS = "--model.actors"
+_ONCE_FIXED = {
+    "--layers": 0,
+    "--encoder-depth": 2,
+    "--history": True,
+    "--vae": True,
+    "--residual": True,
+    "--masks": "mixed",
+}
+"""What runs had before these were settings."""
 _PROGRESS = {
     "minutes": 0.0,
     "iterations": 0,
@@ -89,10 +98,11 @@ def _flags(settings: dict[str, Any], prefix: str = "--") -> dict[str, Any]:
 
 
 def changes(saved: Card, card: Card) -> list[str]:
-    """In words, each beginning with its flag. What an older card does not record is taken to be the same."""
+    """In words, each beginning with its flag. Whatever else an older card lacks is taken to be the same."""
     old, new = (
         _flags(own["settings"] | {key: own[key] for key in ("seed", "device") if key in own}) for own in (saved, card)
     )
+    old = _ONCE_FIXED | old
     changed = [f"{flag} {new[flag]} (was {old[flag]})" for flag in new if old.get(flag, new[flag]) != new[flag]]
     return changed + ["other clips"] * (saved["data"].get("digest") not in (None, card["data"]["digest"]))
 

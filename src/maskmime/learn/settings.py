@@ -8,9 +8,14 @@ from maskmime.errors import InputError
 
 KINDS = ("upright", "floor", "seat")
 """The kinds of clip that are trained on by default."""
-_MAY_BE_ZERO = ("seed", "noise", "distilling_share", "actors", "hidden_share", "invariance", "realism")
+HEADS = 4
+"""Of a transformer's attention."""
+_MAY_BE_ZERO = ("seed", "noise", "distilling_share", "actors", "hidden_share", "invariance", "realism", "layers")
 _LEAST = {"log_std": -20, "horizon": 3, "warm_up_steps": 20}
 _MOST = {"discount": 1, "trace": 1, "distilling_share": 1, "hidden_share": 1, "horizon": 100, "actors": 256}
+_MOST |= {"layers": 48, "encoder_depth": 48}
+
+Masking = Literal["mixed", "structured", "unstructured"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class TrackerSettings:
     learner: Literal["model", "ppo"] = "model"
     """Gradients through a learned dynamics model, or the paper's policy gradient."""
     width: int = 384
+    layers: int = 0
+    """Of the transformer. With none, the tracker is an MLP."""
     rate: float = 6e-4
     """Peak learning rate of the model-based learner."""
     batch: int = 48
@@ -75,10 +82,21 @@ class TrackerSettings:
 @dataclass(frozen=True)
 class ControllerSettings:
     prior_width: int = 320
+    layers: int = 0
+    """Of a prior in which all tokens attend to each other. With none, it is the light one, in which the pose does."""
     width: int = 384
     """Of the decoder and the encoder."""
+    encoder_depth: int = 2
+    history: bool = True
+    """Show the prior five past poses."""
+    vae: bool = True
+    """Without it, the latent is the prior's mean, with no noise, no help from the encoder and no KL term."""
+    residual: bool = True
+    """The encoder gives an offset to the prior's mean, and not a mean of its own."""
+    masks: Masking = "mixed"
+    """Clips' masks: those of every task, only the paper's random ones that last, or new random ones each frame."""
     distilling_share: float = 0.04
-    """The part of a new controller's time that goes to DAgger alone, before refinement joins it."""
+    """The part of a new controller's time that goes to DAgger alone, before refinement joins it. At 1 it never does."""
     kl_weights: tuple[float, float] = (1e-4, 1e-2)
     """The KL term's weight at the start and at the end of DAgger alone."""
     distilling_rate: float = 1e-3
@@ -145,6 +163,12 @@ class TextSettings:
 
 StageSettings = TrackerSettings | ControllerSettings | AdapterSettings
 Device = Literal["cpu", "cuda"]
+Preset = Literal["default", "paper"]
+
+PAPER_TRACKER = TrackerSettings(learner="ppo", width=512, layers=4)
+PAPER_CONTROLLER = ControllerSettings(
+    prior_width=512, layers=4, width=1024, encoder_depth=3, masks="structured", distilling_share=1.0
+)
 
 
 @dataclass(frozen=True)
@@ -193,3 +217,7 @@ def check_settings(settings: object, prefix: str = "--") -> None:
             if type(number) in (int, float) and not low <= number <= high:
                 bounds = f"above 0 and at most {high}" if low == 1e-12 else f"from {low} to {high}"
                 raise InputError(f"{flag} must be {bounds}, not {number}")
+    if isinstance(settings, TrackerSettings | ControllerSettings) and settings.layers:
+        flag = "width" if isinstance(settings, TrackerSettings) else "prior-width"
+        if (width := getattr(settings, flag.replace("-", "_"))) % HEADS:
+            raise InputError(f"--{flag} must be a multiple of the transformer's {HEADS} heads, not {width}")

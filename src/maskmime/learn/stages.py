@@ -14,7 +14,7 @@ from maskmime.learn import checkpoint
 from maskmime.learn.adapter import Adapter
 from maskmime.learn.adapter_learner import AdapterLearner
 from maskmime.learn.checkpoint import Saved
-from maskmime.learn.controller import Controller
+from maskmime.learn.controller import Controller, Variant
 from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
 from maskmime.learn.export import AdapterGraph, ControllerGraph, TrackerGraph, export
@@ -38,14 +38,15 @@ _HIDES_PARTS = 3
 
 def load_tracker(folder: Path, kinematics: Kinematics) -> Tracker:
     tensors, card = checkpoint.load_weights(folder, "tracker", kinematics.body)
-    tracker = Tracker(kinematics, card["settings"]["width"])
+    tracker = Tracker(kinematics, card["settings"]["width"], card["settings"].get("layers", 0))
     checkpoint.restore(tracker, tensors, "tracker")
     return tracker
 
 
 def load_controller(folder: Path, kinematics: Kinematics) -> Controller:
     tensors, card = checkpoint.load_weights(folder, "controller", kinematics.body)
-    controller = Controller(kinematics, card["settings"]["prior_width"], card["settings"]["width"])
+    settings = card["settings"]
+    controller = Controller(kinematics, settings["prior_width"], settings["width"], Variant.of(settings))
     checkpoint.restore(controller, tensors, "controller")
     return controller
 
@@ -60,7 +61,8 @@ def export_controller(run: Path, body: Body) -> None:
 
 def export_adapter(run: Path, body: Body) -> None:
     tensors, _ = checkpoint.load_weights(run, "adapter", body)
-    adapter = Adapter(Kinematics(body), len(tensors["adapter.read.weight"]))
+    layers = sum(name.startswith("adapter.") and name.endswith(".query.weight") for name in tensors)
+    adapter = Adapter(Kinematics(body), len(tensors["adapter.read.weight"]), layers)
     checkpoint.restore(adapter, tensors, "adapter")
     export(AdapterGraph(adapter), run / "adapter.onnx")
 
@@ -168,9 +170,9 @@ def adapter_stage(settings: AdapterSettings, run: Path, origin: str | None, *, i
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
         controller, tracker = load_controller(base, kinematics), load_tracker(teacher, kinematics)
-        adapter = Adapter(kinematics, tracker.network.first.out_features)
+        adapter = Adapter(kinematics, *tracker.sizes)
         if settings.scratch:
-            controller = Controller(kinematics, *controller.widths)
+            controller = Controller(kinematics, controller.widths[0], controller.widths[1], controller.variant)
             for network in (controller, adapter.tracker):
                 network.normaliser.load_state_dict(tracker.normaliser.state_dict())
         else:

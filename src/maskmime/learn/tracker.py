@@ -1,5 +1,6 @@
 """The fully-constrained controller: it sees the whole reference, and corrects the reference's own PD targets."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from maskmime.learn.layers import Linear, Mlp
 from maskmime.learn.references import References
 from maskmime.learn.senses import GroundSense
 from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn, turn_back
+from maskmime.learn.transformer import TokenNetwork
 
 _LEADING = ("pelvis", "left_ankle", "left_foot", "right_ankle", "right_foot", "head", "left_wrist", "right_wrist")
 
@@ -50,9 +52,10 @@ class _Senses(nn.Module):
 
 
 class Tracker(nn.Module):
-    def __init__(self, kinematics: Kinematics, width: int) -> None:
+    def __init__(self, kinematics: Kinematics, width: int, layers: int = 0) -> None:
+        """With `layers`, it is a transformer."""
         super().__init__()
-        self.kinematics = kinematics
+        self.kinematics, self.sizes = kinematics, (width, layers)
         self.normaliser = Normaliser(kinematics)
         self.leading = torch.tensor(kinematics.body.indices(*_LEADING))
         self.ahead = torch.tensor(TRACKER_AHEAD)
@@ -60,8 +63,19 @@ class Tracker(nn.Module):
         counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links, 3 * kinematics.points])
         self.error_gain = torch.tensor([7, 4, 1.2]).repeat_interleave(counts)
         self.inputs = 2 * kinematics.width + len(self.error_gain) + 3 * len(_LEADING) * (len(TRACKER_AHEAD) - 2) + 2
-        self.network = Mlp(self.inputs, width, 3, kinematics.actuators)
+        self.network = (
+            TokenNetwork(self._tokens(), width, layers, kinematics.actuators)
+            if layers
+            else Mlp(self.inputs, width, 3, kinematics.actuators)
+        )
         self.senses = _Senses(kinematics, width)
+
+    def _tokens(self) -> list[Tensor]:
+        """The observation's columns for the pose, for the next target, and for each later one."""
+        later = 3, len(TRACKER_AHEAD) - 2, len(_LEADING)
+        sizes = [2 * self.kinematics.width, len(self.error_gain), math.prod(later), 2]
+        pose, error, travel, heading = torch.arange(self.inputs).split(sizes)
+        return [pose, torch.cat([error, heading]), *(part.flatten() for part in travel.view(later).unbind(1))]
 
     def cue(self, reference: State) -> Cue:
         """From the reference's states [..., A] at the frames `TRACKER_AHEAD`."""
@@ -86,7 +100,7 @@ class Tracker(nn.Module):
         return torch.cat([self.normaliser(footing.features), goal.clamp(-6, 6), footing.heights], 1)
 
     def act(self, observation: Tensor, told: Tensor | float = 0) -> Tensor:
-        """`told` is added to the first layer's output."""
+        """`told` is added to the first layer's output, or to a transformer's token for the ground."""
         sensed = told + self.senses.read(self.senses.ground(observation[:, self.inputs :]))
         action: Tensor = self.network(observation[:, : self.inputs], sensed)
         return action

@@ -33,7 +33,7 @@ class ModelBasedTracking(ModelBased):
         self.references, self.regions, self.settings = references, Regions(kinematics), settings
         self.acting_rng, self.learning_rng = (torch.Generator().manual_seed(2 * seed + i) for i in range(2))
         tracker, dynamics = (
-            Tracker(kinematics, settings.width),
+            Tracker(kinematics, settings.width, settings.layers),
             Dynamics(kinematics, references.playground, settings.model.width),
         )
         for network in (tracker, dynamics):

@@ -58,7 +58,7 @@ class PolicyGradientTracking(Learner):
     def __init__(self, references: References, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
         super().__init__()
         self.settings, self.rng = settings.ppo, torch.Generator().manual_seed(seed)
-        tracker = Tracker(kinematics, settings.width)
+        tracker = Tracker(kinematics, settings.width, settings.layers)
         tracker.normaliser.fit(references.sample_features())
         critic = Mlp(tracker.inputs, settings.width, 2, 1)
         self.networks = nn.ModuleDict({"tracker": tracker, "critic": critic})

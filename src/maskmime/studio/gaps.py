@@ -77,7 +77,7 @@ class Watched(LiveScene):
         if isinstance(cue, Walkway):
             times = range(cue.end, time, -max(5, (cue.end - cue.start) // _MOST_DOTS))
             points = np.array([cue.position(frame) for frame in (*times, time)])
-            dots = np.column_stack([points.real, points.imag, terrain.height(points) + 0.02])
+            dots = np.column_stack([points.real, points.imag, terrain.height(points) + 0.04])
             leader = positions[names.index("head") if cue.heights else 0]
             off = _length(abs(complex(*leader[:2]) - points[-1]))
             return Gap("path", off, dots[-1:], np.array([[*leader[:2], dots[-1, 2]]]), dots[:-1])

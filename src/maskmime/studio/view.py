@@ -128,7 +128,7 @@ class Marks:
             scene.add_point_cloud(
                 f"{ROOT}/{name}", np.zeros((1, 3)), _GOAL, point_size=size, point_shape="circle", precision="float32"
             )
-            for name, size in (("targets", 0.09), ("path", 0.06))
+            for name, size in (("targets", 0.04), ("path", 0.024))
         )
         shaft = np.array([[[0.3, 0, 0], [1.0, 0, 0]]])
         self.arrow = scene.add_arrows(f"{ROOT}/steer", shaft, _GOAL, head_radius=0.07, head_length=0.2, visible=False)

@@ -5,6 +5,7 @@ import multiprocessing
 import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import product
 from multiprocessing.connection import Connection
 from typing import Protocol
 
@@ -12,9 +13,11 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from maskmime.errors import InputError
+from maskmime.errors import InputError, UnstableSimulationError
 
 Rows = dict[str, Tensor]
+_RELAYED = InputError, UnstableSimulationError
+"""An actor sends these errors to the learner, which raises them."""
 
 
 class Store(Protocol):
@@ -65,16 +68,26 @@ class Actors:
         begin(number)
         while True:
             self.network.load_state_dict(self.weights)
-            news = {f"metric.{name}": torch.tensor([value]) for name, value in act(float(self.progress)).items()}
-            for index, store in enumerate(self.stores):
-                news |= {f"{index}.{name}": rows.contiguous() for name, rows in store.news().items()}
             try:
-                pipe.send_bytes(safetensors.torch.save(news))
+                pipe.send_bytes(safetensors.torch.save(self._round(act)))
             except BrokenPipeError:
                 return
 
+    def _round(self, act: Callable[[float], dict[str, float]]) -> Rows:
+        try:
+            news = {f"metric.{name}": torch.tensor([value]) for name, value in act(float(self.progress)).items()}
+        except _RELAYED as error:
+            name = next(kind.__name__ for kind in _RELAYED if isinstance(error, kind))
+            return {name: torch.tensor(list(str(error).encode()), dtype=torch.uint8)}
+        for index, store in enumerate(self.stores):
+            news |= {f"{index}.{name}": rows.contiguous() for name, rows in store.news().items()}
+        return news
+
     def _receive(self) -> Rows:
         parts = [safetensors.torch.load(pipe.recv_bytes()) for pipe in self.pipes]
+        for part, kind in product(parts, _RELAYED):
+            if kind.__name__ in part:
+                raise kind(bytes(part[kind.__name__].tolist()).decode())
         names = {name: None for part in parts for name in part}
         return {name: torch.cat([part[name] for part in parts if name in part]) for name in names}
 

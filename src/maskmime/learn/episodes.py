@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from maskmime.learn.references import Priorities, References
 from maskmime.learn.settings import own_cores
 from maskmime.learn.state import Kinematics, State, as_tensor
-from maskmime.world import Simulator
+from maskmime.world import Backend, Simulator, make_simulator
+from maskmime.world.backends import AnySimulator
 
 MAX_FRAMES = 240
 _MAX_HEAD_ERROR = 0.35
@@ -26,12 +27,14 @@ class Episodes(nn.Module):
         count: int,
         generator: torch.Generator,
         threads: int = _SPARE_CORES,
+        physics: Backend = "mujoco",
     ) -> None:
         super().__init__()
         self.references, self.kinematics, self.count = references, kinematics, count
         self.generator, self.playground = generator, references.playground
         self.priorities = Priorities(references, generator)
-        self.simulator = Simulator(references.playground.mjcf, count, threads=threads)
+        self.simulator: AnySimulator = Simulator(references.playground.mjcf, count, threads=threads)
+        self.physics = physics
         self.head = kinematics.body.index("head")
         self.diverged = 0
         """Simulations that have diverged and not been reported yet."""
@@ -82,8 +85,16 @@ class Episodes(nn.Module):
     def refresh(self) -> None:
         self.state: State = self.kinematics(as_tensor(self.simulator.qpos), as_tensor(self.simulator.qvel))
 
+    def _change_engine(self) -> None:
+        """MuJoCo holds the state until the first step, which follows any fork: CUDA would not survive one."""
+        chosen = make_simulator(self.playground.mjcf, self.count, self.physics)
+        chosen.qpos[:], chosen.qvel[:] = self.simulator.qpos, self.simulator.qvel
+        self.simulator = chosen
+
     def step(self, targets: Tensor) -> Tensor:
         """Advance one frame; return which simulations diverged."""
+        if self.physics != "mujoco" and isinstance(self.simulator, Simulator):
+            self._change_engine()
         diverged = torch.from_numpy(self.simulator.step(targets.numpy()))
         self.diverged += int(diverged.sum())
         self.frames = self.references.later(self.frames, 1)

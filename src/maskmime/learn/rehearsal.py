@@ -14,6 +14,7 @@ from maskmime.learn.episodes import Episodes
 from maskmime.learn.references import LEAST_FRAMES_LEFT, References
 from maskmime.learn.scripts import NONE, Scripts
 from maskmime.learn.state import Kinematics, as_tensor
+from maskmime.world import Backend
 
 _MAX_CLIP_ERROR, _MAX_START_ERROR = 0.5, 0.36
 _MAX_ROUTE_ERROR = 1.0
@@ -22,9 +23,15 @@ _LOWEST_HEAD, _LOWEST_ROOT = 0.4, 0.28
 
 class Rehearsal(Episodes):
     def __init__(
-        self, references: References, kinematics: Kinematics, count: int, generator: torch.Generator, rings: int = 1
+        self,
+        references: References,
+        kinematics: Kinematics,
+        count: int,
+        generator: torch.Generator,
+        rings: int = 1,
+        physics: Backend = "mujoco",
     ) -> None:
-        super().__init__(references, kinematics, count, generator)
+        super().__init__(references, kinematics, count, generator, physics=physics)
         self.scripts = Scripts(references, kinematics, 24 * count, rings)
         self.remembered = kinematics.body.indices(*REMEMBERED)
         self.script = torch.zeros(count, dtype=torch.long)

@@ -38,7 +38,9 @@ class Rehearsing(ModelBased):
         self.references, self.authority = references, as_tensor(kinematics.body.authority)
         self.acting_rng, self.learning_rng = (torch.Generator().manual_seed(2 * seed + i) for i in range(2))
         gaits, drills = Gaits(references, kinematics, self.learning_rng), Drills(references, kinematics)
-        self.episodes = Rehearsal(references, kinematics, model.characters, self.acting_rng, max(1, model.actors))
+        self.episodes = Rehearsal(
+            references, kinematics, model.characters, self.acting_rng, max(1, model.actors), settings.physics
+        )
         self.casting, self.scripts = casting(self.episodes, drills, gaits.known_manners), self.episodes.scripts
         self.casting.begin()
         self.shares = self.casting.wanted_shares

@@ -28,6 +28,7 @@ _ONCE_FIXED = {
     "--vae": True,
     "--residual": True,
     "--masks": "mixed",
+    "--physics": "mujoco",
 }
 """What runs had before these were settings."""
 _PROGRESS = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from maskmime.errors import InputError
+from maskmime.world import Backend
 
 KINDS = ("upright", "floor", "seat")
 """The kinds of clip that are trained on by default."""
@@ -75,6 +76,8 @@ class TrackerSettings:
     """Imagined rollouts for each update."""
     horizon: int = 24
     """Frames in an imagined rollout."""
+    physics: Backend = "mujoco"
+    """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=ModelSettings)
     ppo: PolicyGradientSettings = field(default_factory=PolicyGradientSettings)
 
@@ -109,6 +112,8 @@ class ControllerSettings:
     """Frames in an imagined rollout."""
     compile: bool = False
     """Compile imagined steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
+    physics: Backend = "mujoco"
+    """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=8e-4, noise=0.08))
 
 
@@ -134,6 +139,8 @@ class AdapterSettings:
     """The weight of the adversarial loss."""
     scratch: bool = False
     """For comparison only: begin from random weights, and train a new controller too, in a run that has none."""
+    physics: Backend = "mujoco"
+    """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=5e-4, noise=0.06))
 
 

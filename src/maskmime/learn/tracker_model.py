@@ -41,7 +41,9 @@ class ModelBasedTracking(ModelBased):
         self.networks = nn.ModuleDict({"tracker": tracker, "dynamics": dynamics})
         self._trackers = tracker, twin(tracker, kinematics)
         self.optimiser, self.imagine = Soap(tracker), Replayed(self._imagine)
-        self.episodes = Episodes(references, kinematics, settings.model.characters, self.acting_rng)
+        self.episodes = Episodes(
+            references, kinematics, settings.model.characters, self.acting_rng, physics=settings.physics
+        )
         self.fitter = ModelFitter(dynamics, settings.model, self.acting_rng)
         self.starts = RecentRows(200 * settings.model.crowd, self.learning_rng)
 

@@ -64,7 +64,9 @@ class PolicyGradientTracking(Learner):
         self.networks = nn.ModuleDict({"tracker": tracker, "critic": critic})
         self._pair = tracker, critic
         self.actor_optimiser, self.critic_optimiser = Soap(tracker), Soap(critic)
-        self.episodes = Episodes(references, kinematics, self.settings.characters, self.rng, threads=own_cores())
+        self.episodes = Episodes(
+            references, kinematics, self.settings.characters, self.rng, own_cores(), settings.physics
+        )
         self.spread = math.exp(self.settings.log_std) / tracker.authority
         self.steps_per_iteration = self.settings.characters * self.settings.steps
 

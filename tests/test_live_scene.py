@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import maskmime
-from maskmime import InputError, LiveScene
+from maskmime import InputError, LiveScene, document
+from maskmime.control import script
 
 
 def play(live, frames):
@@ -105,3 +106,15 @@ def test_the_scene_ends_where_recording_stops_and_the_character_goes_on():
     play(live, 90)
     assert live.scene() == scene and not live.recording
     assert live.body_pos[0, 1] > 2
+
+
+def test_recording_stops_before_the_scene_is_too_large_to_open(monkeypatch, tmp_path):
+    for module in (document, script):
+        monkeypatch.setattr(module, "MAX_VALUES", 300)
+    live = LiveScene()
+    for frame in range(30):
+        live.direct("hand", {"reach": {"joint": "head", "position": [frame / 100, 0, 1.5], "rotation": [1, 0, 0, 0]}})
+        live.push([0, 1])
+        live.step()
+    (tmp_path / "scene.json").write_text(json.dumps(live.scene()))
+    assert not live.recording and 5 < len(maskmime.animate(tmp_path / "scene.json").qpos) < 30

@@ -13,6 +13,7 @@ import maskmime
 from maskmime import InputError
 from maskmime.control.jobs import DEMO_SCENE
 from maskmime.studio import session as sessions
+from maskmime.studio.app import Studio
 from maskmime.studio.server import Server, listen
 from maskmime.studio.session import Session
 from maskmime.studio.transfers import Transfers, scene_text
@@ -108,6 +109,8 @@ def test_a_full_take_is_kept_while_the_character_goes_on_and_record_begins_anoth
     session.direct("steer", WALK)
     run(session, 4)
     assert len(session.frames) == 31 and replays(session)
+    with pytest.raises(InputError, match="the take is full"):
+        session.sit("chair")
     session.record()
     run(session, 1)
     assert session.frames[0][0] > 3.5 and session.pose[0] > session.frames[0][0] + 0.4 and replays(session)
@@ -192,6 +195,13 @@ def test_the_page_cannot_be_framed_or_reach_outside(port):
     policy = connection.getresponse().getheader("Content-Security-Policy")
     connection.close()
     assert "frame-ancestors 'none'" in policy and policy.startswith("default-src 'self'")
+
+
+@pytest.mark.parametrize("flags", [(), ("--host", "0.0.0.0")])
+def test_it_warns_when_others_can_reach_it(cli, monkeypatch, flags):
+    monkeypatch.setattr(Studio, "run", lambda self: None)
+    status, said = cli("studio", "--port", 0, "--no-browser", *flags)
+    assert status == 0 and ("anyone who reaches" in said) == bool(flags)
 
 
 def test_a_busy_port_and_a_bad_scene_are_reported(cli, tmp_path):

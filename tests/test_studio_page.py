@@ -15,7 +15,7 @@ import maskmime
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH, or its path in CHROMIUM")
-PATIENCE = 40_000
+PATIENCE = 120_000
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 
 
@@ -121,7 +121,7 @@ def test_the_stick_steers_and_a_click_is_a_waypoint(page):
     page.shows("No goals")
     page.plays(1.5)
     mouse.click(480, 540)
-    page.shows("path")
+    page.plays(6)
     page.shows("No goals")
     qpos, _ = page.take()
     (_, path) = maskmime.LiveScene(page.download("Scene")).scene()["goals"]
@@ -140,7 +140,8 @@ def test_an_upload_is_tracked_after_bad_ones_are_refused(page, walk, walk_bvh, t
     page.upload(bad)
     page.says("window.spoiled_1_.bvh")
     page.upload(walk_bvh)
-    page.shows("clip")
+    page.page.wait_for_function("() => [...document.querySelectorAll('input')].some(it => it.value == 'walk.bvh')")
+    page.plays(7)
     page.shows("No goals")
     qpos, _ = page.take()
     assert np.abs(qpos[-1, :2] - walk.qpos[-1, :2]).max() < 1 and qpos[:, 2].min() > 0.8

@@ -13,9 +13,9 @@ from maskmime.control.cast import unstable
 from maskmime.control.cues import FOREVER, Adapting
 from maskmime.control.jobs import scene_cast
 from maskmime.control.live import Live
-from maskmime.control.scene import MAX_GOALS, MAX_SECONDS, SPANS, SceneSource, open_scene, read_scene
-from maskmime.control.script import Line, Script, plain
-from maskmime.control.setting import MAX_PUSHES, read_push
+from maskmime.control.scene import MAX_SECONDS, SPANS, SceneSource, open_scene, read_scene
+from maskmime.control.script import Line, Push, Script, plain
+from maskmime.control.setting import read_push
 from maskmime.document import from_data
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
@@ -98,22 +98,22 @@ class LiveScene:
                 old.cue.end = old.end
         self._opened, self._script.frames = [], 0
         self._named.pop(name, None)
-        if len(self._script.lines) + len(self._script.planned) >= MAX_GOALS:
-            self.stop_recording()
         if new:
             line = Line(time, FOREVER, plain(node, Path()))
             self._named[name] = line, new
             self._director.add(new)
-            self._script.lines += [line] * self.recording
+            self._note(line)
 
     def push(self, force: Sequence[float] | Array, seconds: float = 0.2) -> None:
         """Push the pelvis from the next step on, in newtons along x, y and perhaps z."""
         span, newtons = read_push(from_data({"at": 0, "seconds": seconds, "force": force}, "push"), FOREVER)
         push = range(self._cast.time, self._cast.time + len(span)), newtons
-        if len(self._script.pushes) >= MAX_PUSHES:
-            self.stop_recording()
         self._pushes.append(push)
-        self._script.pushes += [push] * self.recording
+        self._note(push)
+
+    def _note(self, item: Line | Push) -> None:
+        if self.recording and not self._script.add(item):
+            self.stop_recording()
 
     def step(self) -> None:
         """Advance by 1/30 s."""

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.scene import FORMAT_VERSION, SPANS
-from maskmime.control.setting import read_push
-from maskmime.document import Node
+from maskmime.control.scene import FORMAT_VERSION, MAX_GOALS, SPANS
+from maskmime.control.setting import MAX_PUSHES, read_push
+from maskmime.document import MAX_VALUES, Node
 from maskmime.geometry.rotations import Array
 
 Data = dict[str, Any]
+Push = tuple[range, Array]
+_TIMES = 8
+"""At least the keys and values that an item has besides its goal or force."""
 _FILES = ("clip", "height_map", "mapping", "skeleton")
 _WORDS = {"name", "sit", "lie", "mapping", "text"}
 
@@ -32,6 +35,13 @@ def plain(node: Node, folder: Path) -> Any:
             if str(number(value)) == value:
                 return number(value)
     return value
+
+
+def _size(data: Any) -> int:
+    """As a document's reader counts it: keys and values."""
+    if isinstance(data, dict):
+        return 1 + len(data) + sum(map(_size, data.values()))
+    return 1 + sum(map(_size, data)) if isinstance(data, list) else 1
 
 
 def _frame(node: Node | None, default: int) -> int:
@@ -60,7 +70,7 @@ class Script:
         self.setting: Data = {
             key: plain(given[key], folder) for key in ("seed", "terrain", "start", "objects") if key in given
         }
-        self.pushes: list[tuple[range, Array]] = [
+        self.pushes: list[Push] = [
             read_push(item, frames) for item in (given["pushes"].items() if "pushes" in given else ())
         ]
         self.frames = frames if given.keys() & {"seconds", "goals", "pushes"} else 0
@@ -80,6 +90,19 @@ class Script:
             else:
                 self.planned.append(data if "at" in data or "to" in data else {"to": _seconds(end)} | data)
                 self.planned_frames = max(self.planned_frames, end)
+        self._size = _size(self.written(frames))
+
+    def add(self, item: Line | Push) -> bool:
+        """Unless the scene would then be past its limits."""
+        size = self._size + _TIMES + _size(item.goal if isinstance(item, Line) else [0] * 3)
+        if size > MAX_VALUES or len(self.planned) + len(self.lines) >= MAX_GOALS or len(self.pushes) >= MAX_PUSHES:
+            return False
+        self._size = size
+        if isinstance(item, Line):
+            self.lines.append(item)
+        else:
+            self.pushes.append(item)
+        return True
 
     def written(self, frames: int) -> Data:
         """The scene, with its live goals and pushes cut off at this frame."""

@@ -55,7 +55,7 @@ def add_prompt(desk: Desk) -> None:
 
     paces, manners, gestures = HEADS
     prompt = _sentence(desk, "Prompt", "", [*gestures, *manners, *paces], say)
-    desk.buttons("", {"Do it": lambda: say(prompt()), "End it": lambda: say(""), "Stop all": desk.session.drop})
+    desk.buttons("", {"Do it": lambda: say(prompt()), "End it": lambda: say(""), "Stop all": desk.session.stop})
 
 
 def add_steering(desk: Desk, server: Server) -> Callable[[], None]:

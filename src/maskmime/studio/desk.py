@@ -17,6 +17,7 @@ Job = Callable[[], object]
 AUDITION = "audition"
 """The name of the threads that try a goal out."""
 _LONGEST_MESSAGE = 600
+_DOWNLOAD = "A new wording needs the sentence encoder, which is downloaded once (90 MB)."
 
 
 def put(control: Any, value: object) -> None:
@@ -28,6 +29,7 @@ class Desk:
     def __init__(self, server: viser.ViserServer, session: Session) -> None:
         self.server, self.session = server, session
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+        session.announce = self.tell
 
     def tell(self, title: str, text: str = "", *, bad: bool = False) -> None:
         """Both are shown as plain text."""
@@ -78,7 +80,12 @@ class Desk:
         """Give a goal once it has been read aside, since a new wording may need the encoder, or even its download."""
 
         def read() -> None:
-            LiveScene(weights=self.session.weights).direct(name.split()[0], goal)
+            slow = threading.Timer(2, self.tell, ("Reading the prompt", _DOWNLOAD))
+            slow.start()
+            try:
+                LiveScene(weights=self.session.weights).direct(name.split()[0], goal)
+            finally:
+                slow.cancel()
             self.soon(lambda: self.session.direct(name, goal))
 
         self.aside(read, AUDITION)

@@ -51,7 +51,7 @@ class Transport:
         actions = {"Pause": session.toggle, "Play": session.toggle, "Record": session.record, "Reset": session.reset}
         desk.on(self.buttons.on_click, lambda pressed: actions[pressed]())
         desk.on(gui.add_command("Play or pause", hotkey="space").on_trigger, lambda _: session.toggle())
-        desk.on(gui.add_command("Drop all goals", hotkey="escape").on_trigger, lambda _: session.drop())
+        desk.on(gui.add_command("Drop all goals", hotkey="escape").on_trigger, lambda _: session.stop())
 
     def refresh(self, gaps: Sequence[Gap]) -> None:
         session = self.session

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from maskmime.world.seats import SIZES, USUAL_HEIGHT, Seat, SeatKind
 
 TAKE_FRAMES = 300 * CONTROL_HZ
 """Recording stops here, unless the scene that was opened is longer."""
-_SETTLING = CONTROL_HZ // 2
+_SETTLING, _NOTICEABLE = CONTROL_HZ // 2, 30 * CONTROL_HZ
 _TRAVEL = ("steer", "path", "sit")
 """Each of these replaces the others."""
 _TIMED = ("path", "follow")
@@ -42,6 +43,7 @@ class Session:
         self.paused = False
         self.wait_at = max(_SETTLING, self.live.frames_opened)
         """With nothing left to do, the take stands still at this frame until it is given something."""
+        self.announce: Callable[[str], None] = lambda text: None
         self._waypoints: list[tuple[complex, float]] = []
         """Each with the time at which the path reaches it."""
 
@@ -87,6 +89,8 @@ class Session:
     def _replay(self, scene: Data, frames: int, *, keep_goals: bool) -> None:
         """Play this scene up to a frame, and go on from there. If it cannot be played, nothing changes."""
         live = Watched(scene, weights=self.weights)
+        if frames > _NOTICEABLE:
+            self.announce("Simulating the take again")
         poses = [live.qpos.astype(np.float32)]
         for _ in range(frames):
             live.step()
@@ -123,7 +127,12 @@ class Session:
         parts = {key: chosen(self.body, own["adapt"]["parts"]) for key, own in self.held.items() if "adapt" in own}
         return [key for key in parts if key != name and (parts[key] & chosen(self.body, goal["adapt"]["parts"])).any()]
 
-    def drop(self, prefix: str = "") -> None:
+    def stop(self) -> None:
+        """Withdraw every live goal, those of the scene that was opened too."""
+        self.drop("")
+        self.live.direct("stop", None)
+
+    def drop(self, prefix: str) -> None:
         """Withdraw every goal whose name begins so."""
         for name in [name for name in self.held if name.startswith(prefix)]:
             self.direct(name, None)
@@ -143,6 +152,8 @@ class Session:
 
     def change(self, **setting: Any) -> None:
         """Play all that was directed again with another terrain, seed or seats, up to the same moment."""
+        if not self.live.recording:
+            raise InputError("the take is full; download it, and press Record for a new one")
         cursor, scene = self.cursor, self.live.scene() | setting
         self._replay(scene, len(self.frames) - 1, keep_goals=True)
         self.cursor = cursor if cursor != self.now else None

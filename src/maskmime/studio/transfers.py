@@ -42,7 +42,7 @@ class Transfers:
 
     def receive(self, name: str, content: bytes) -> tuple[Path | None, str]:
         """Keep a file as a clip that is quick to open; return it, and what was assumed. A skeleton is only kept."""
-        name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", name)[-1], flags=re.ASCII)[-80:].lstrip(".")
+        name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", name)[-1])[-60:].lstrip(".")
         source = self.folder / "sent" / name
         suffix = source.suffix.lower()
         if suffix not in (*_MOTION, ".asf"):

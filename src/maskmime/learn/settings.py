@@ -192,8 +192,9 @@ _Settings = TypeVar("_Settings", bound=StageSettings)
 
 
 def own_cores() -> int:
-    """Those of the machine, shared out among the ranks on it."""
-    return max(1, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    """Those that this process may use, shared out among the ranks on its machine."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, usable // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
 def for_device(settings: _Settings, device: Device) -> _Settings:

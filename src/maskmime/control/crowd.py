@@ -11,7 +11,7 @@ from maskmime.control.cast import ControlledCast, check_seed, seeded_noise
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.performer import Orders, Performer
 from maskmime.control.report import fallen
-from maskmime.control.setting import MAX_METRES, read_angle, read_objects, read_terrain, standing_on
+from maskmime.control.setting import MAX_METRES, START_CLEARANCE, read_angle, read_objects, read_terrain, standing_on
 from maskmime.control.sources import Shelf
 from maskmime.control.take import Take
 from maskmime.document import from_data
@@ -24,7 +24,6 @@ from maskmime.world.terrain import FLAT
 MAX_CHARACTERS = 4096
 MAX_GOALS = 100
 """For one character in one step."""
-_CLEARANCE = 0.06
 
 
 def _is_list(value: object) -> bool:
@@ -63,7 +62,7 @@ def _check_starts(positions: Array, seats: Mapping[str, Seat]) -> None:
     joints = positions[..., 0] + 1j * positions[..., 1]
     for name, seat in seats.items():
         for who, link in np.argwhere(abs(joints - seat.position) < seat.width + seat.depth).tolist():
-            if seat.covers(complex(joints[who, link]), _CLEARANCE):
+            if seat.covers(complex(joints[who, link]), START_CLEARANCE):
                 raise InputError(f"character {who}: starts where {name!r} is; move one of them")
 
 

@@ -20,6 +20,8 @@ MAX_DEGREES = 1e6
 MAX_OBJECTS = 100
 MAX_PUSHES = 10_000
 MAX_NEWTONS = 10_000
+START_CLEARANCE = 0.06
+"""Metres between a seat and any joint of a character as it starts."""
 _PUSH_SECONDS = 0.2
 
 
@@ -84,7 +86,7 @@ def read_setting(fields: Mapping[str, Node], body: Body, folder: Path) -> tuple[
     seats = read_objects(fields["objects"], terrain) if "objects" in fields else {}
     qpos = standing_on(body, terrain, position, facing, lying=lying)
     for name, seat in seats.items():
-        if any(seat.covers(complex(x, y), 0.06) for x, y, _ in body.kinematics(qpos)[0].tolist()):
+        if any(seat.covers(complex(x, y), START_CLEARANCE) for x, y, _ in body.kinematics(qpos)[0].tolist()):
             fields["objects"].fail(f"{name!r} is where the character starts; move it, or the 'start'")
     return World(terrain, tuple(seats.values())), seats, qpos
 

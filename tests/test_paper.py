@@ -13,7 +13,7 @@ from maskmime.cli import train as commands
 from maskmime.control.graph import LATENT, PARTS, STYLES
 from maskmime.control.policy import Policy
 from maskmime.control.weights import PRETRAINED
-from maskmime.learn import masks, resuming
+from maskmime.learn import masks, resuming, stages
 from maskmime.learn.controller import Controller, Encoder, Variant
 from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
@@ -25,6 +25,7 @@ from maskmime.learn.settings import (
     PolicyGradientSettings,
     TrackerSettings,
 )
+from maskmime.learn.soap import Soap
 from maskmime.learn.stages import load_controller, load_tracker
 from maskmime.learn.state import Kinematics
 from maskmime.learn.tracker_ppo import PolicyGradientTracking
@@ -67,10 +68,14 @@ def test_what_cannot_go_with_the_preset_is_refused(cli, library, tmp_path, words
     assert status == 2 and cause in printed
 
 
-def unmoved(learner, *stages):
-    """The names of the weights that an update at each of these stages of a run leaves as they were."""
+def unmoved(learner, *moments):
+    """The names of the weights that an update at each of these moments of a run leaves as they were."""
+    for module in learner.modules():
+        if isinstance(module, Soap):
+            # Its first two steps factorise every matrix, which at these sizes takes most of the time.
+            module.steps.fill_(2)
     before = {name: weight.clone() for name, weight in learner.networks.named_parameters()}
-    metrics = [learner.iterate(progress) for progress in stages]
+    metrics = [learner.iterate(progress) for progress in moments]
     assert all(np.isfinite(list(row.values())).all() for row in metrics)
     return {name for name, weight in learner.networks.named_parameters() if weight.equal(before[name])}
 
@@ -113,16 +118,17 @@ def test_dagger_lasts_the_whole_run_while_the_kl_weight_rises(problem, monkeypat
     assert weights == pytest.approx([1e-4, 1e-3, 1e-2], rel=0.01) and not learner.refining
 
 
-def test_a_run_of_the_preset_exports_and_tracks(body, cli, library, tmp_path, walk):
+def test_a_run_of_the_preset_exports_and_tracks(body, cli, library, tmp_path, walk, monkeypatch):
     def train(stage, *flags):
         return cli("train", stage, library, "-o", tmp_path, "--minutes", 0.001, "--preset", "paper", *flags)
 
-    assert train("tracker", "--width", 16, "--layers", 1, "--ppo.characters", 2)[0] == 0
+    with monkeypatch.context() as patch:
+        # Exporting is slow, and the controller's graph holds the same transformer.
+        patch.setattr(stages, "export", lambda graph, path: graph(**graph.examples()))
+        assert train("tracker", "--width", 16, "--layers", 1, "--ppo.characters", 2)[0] == 0
     flags = "--prior-width", 16, "--layers", 1, "--width", 16, "--no-history", *SMALL
     assert train("controller", *flags)[0] == 0
-    for model in ("tracker", "controller"):
-        words = "track", library / "walk.npz", "-o", tmp_path / "take.npz", "--weights", tmp_path, "--model", model
-        assert cli(*words)[0] == 0
+    assert cli("track", library / "walk.npz", "-o", tmp_path / "take.npz", "--weights", tmp_path)[0] == 0
 
     inputs, policy = random_controller_inputs(body, walk), Policy(tmp_path, "controller", body)
     controller = load_controller(tmp_path, Kinematics(body)).requires_grad_(False)

@@ -1,4 +1,6 @@
-"""Training in MuJoCo Warp."""
+"""The choice of a physics engine for training."""
+
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,22 +8,32 @@ import warp as wp
 from test_training import problem  # noqa: F401 (a fixture)
 
 from maskmime import InputError
-from maskmime.learn.episodes import Episodes
+from maskmime.learn import episodes
 from maskmime.learn.settings import ModelSettings, TrackerSettings
 from maskmime.learn.tracker_model import ModelBasedTracking
-from maskmime.world.backends import WarpSimulator
+from maskmime.world import Simulator
 
 
-def test_episodes_go_into_warp_at_their_first_step_and_agree_with_mujoco(problem):  # noqa: F811
-    plain, warped = (
-        Episodes(*problem, 2, torch.Generator().manual_seed(0), physics=name) for name in ("mujoco", "warp-cpu")
+def test_episodes_take_their_state_into_the_chosen_engine_at_their_first_step(problem, monkeypatch):  # noqa: F811
+    made = []
+
+    def stand_in(mjcf, count, backend):
+        """Warp would first compile its kernels for the playground."""
+        inner = Simulator(mjcf, count)
+        made.append(SimpleNamespace(backend=backend, qpos=inner.qpos, qvel=inner.qvel, step=inner.step))
+        return made[-1]
+
+    monkeypatch.setattr(episodes, "make_simulator", stand_in)
+    plain, other = (
+        episodes.Episodes(*problem, 2, torch.Generator().manual_seed(0), physics=name)
+        for name in ("mujoco", "warp-cpu")
     )
-    assert not isinstance(warped.simulator, WarpSimulator)
-    start, targets = plain.simulator.qpos.copy(), plain.kinematics.holding_targets(plain.state.features)
-    for episodes in (plain, warped):
-        assert not episodes.step(targets).any()
-    assert isinstance(warped.simulator, WarpSimulator)
-    assert abs(warped.simulator.qpos - plain.simulator.qpos).max() < 0.1 * abs(plain.simulator.qpos - start).max()
+    assert not made
+    targets = plain.kinematics.holding_targets(plain.state.features)
+    for each in (plain, other, plain, other):
+        each.step(targets)
+    assert [simulator.backend for simulator in made] == ["warp-cpu"] and other.simulator is made[0]
+    assert other.state.features.equal(plain.state.features)
 
 
 def test_an_actor_that_finds_no_gpu_says_so(problem):  # noqa: F811

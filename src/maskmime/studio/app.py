@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -100,7 +101,7 @@ def _warm_up(weights: str | None) -> None:
 
 
 def serve(scene: Path | None, host: str, port: int, weights: str | None, *, open_browser: bool) -> None:
-    """Until Ctrl-C."""
+    """Until Ctrl-C or SIGTERM."""
     with listen(host, port) as listener, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         session, (bound, port) = Session(scene, weights), listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
@@ -112,6 +113,10 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, *, open
             )
         name = "localhost" if address.is_unspecified else f"[{bound}]" if address.version == 6 else bound
         server = Server(listener, host)
+        # A shell starts its background jobs deaf to Ctrl-C, and a plain SIGTERM would leave the uploads behind.
+        usual = {
+            number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)
+        }
         try:
             studio = Studio(server, session, Path(folder))
             studio.frame()
@@ -127,6 +132,8 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, *, open
         except KeyboardInterrupt:
             return
         finally:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
             server.stop()
 
 

@@ -1,6 +1,6 @@
 """Trains the tracker from nothing, and scores it on the test split as it goes, on one core and on two.
 
-    python benchmarks/training.py LIBRARY -o FOLDER [--minutes 36] [--every 4] [--learner ppo]
+    python benchmarks/training.py LIBRARY -o FOLDER [--minutes 18] [--every 3] [--learner ppo]
         [--baseline FOLDER --mocap FOLDER --index TSV]
 
 Core-minutes are processor time in all threads, without loading and scoring. Success is on the first 10 s of each
@@ -167,8 +167,8 @@ def main(
     /,
     *,
     output: Output,
-    minutes: float = 36,
-    every: float = 4,
+    minutes: float = 18,
+    every: float = 3,
     learner: Literal["model", "ppo"] = "model",
     cores: tuple[int, ...] = (1, 2),
     seed: int = 0,
@@ -180,7 +180,7 @@ def main(
     Args:
         library: A folder made by 'maskmime import', with a train and a test split.
         output: The folder for table.md and curves.json.
-        minutes: Core-minutes for each run.
+        minutes: Core-minutes for each of our runs. The baseline has twice as many.
         every: Core-minutes between scores.
         learner: For both sides.
         cores: How many each of our runs has. The baseline has one.
@@ -216,7 +216,7 @@ def main(
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     if baseline and mocap:
         os.sched_setaffinity(0, allowed[:1])
-        curves.append(train_baseline(baseline, mocap, rows, learner, minutes, every))
+        curves.append(train_baseline(baseline, mocap, rows, learner, 2 * minutes, 2 * every))
         save()
     for count in dict.fromkeys(cores):
         os.sched_setaffinity(0, allowed[:count])

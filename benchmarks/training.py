@@ -30,6 +30,7 @@ from maskmime.evaluation.clips import tracking
 from maskmime.files import MEGABYTE, read_text, write_bytes
 from maskmime.learn import checkpoint
 from maskmime.learn.learner import configure_thread
+from maskmime.learn.precision import brief_products
 from maskmime.learn.resuming import new_card
 from maskmime.learn.settings import RunSettings, TrackerSettings
 from maskmime.learn.stages import tracker_stage
@@ -74,12 +75,13 @@ def train_ours(library: Path, settings: TrackerSettings, options: RunSettings, e
         while used < options.minutes:
             due = min(options.minutes, every * (used // every + 1))
             zero, wall_zero = time.process_time() - 60 * used, time.monotonic() - 60 * waited
-            if not curve.points:
-                learner.prepare()
-            while used < due:
-                learner.iterate((time.process_time() - zero) / 60 / options.minutes)
-                steps += learner.steps_per_iteration
-                used, waited = (time.process_time() - zero) / 60, (time.monotonic() - wall_zero) / 60
+            with brief_products():
+                if not curve.points:
+                    learner.prepare()
+                while used < due:
+                    learner.iterate((time.process_time() - zero) / 60 / options.minutes)
+                    steps += learner.steps_per_iteration
+                    used, waited = (time.process_time() - zero) / 60, (time.monotonic() - wall_zero) / 60
             checkpoint.save_weights(run, "tracker", learner.networks, card)
             stage.export(run, body)
             result = tracking(body, openings, "full", "tracker", run)

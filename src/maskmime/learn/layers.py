@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from maskmime.learn.devices import on_gpu
+from maskmime.learn.precision import LEAST_SIZE, is_brief
 
 
 class Linear(nn.Linear):
@@ -17,14 +18,27 @@ class Linear(nn.Linear):
         if bias:
             nn.init.zeros_(self.bias)
         self.tape: list[tuple[Tensor, Tensor]] | None = None
+        self._copied: tuple[int, Tensor, Tensor | None] | None = None
+
+    def _operands(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The weight and the bias, in the precision of the product."""
+        weight, bias = self.weight, self.bias
+        if not (is_brief() and x.is_cpu and weight.numel() >= LEAST_SIZE):
+            return (weight, bias) if self.tape is None else (weight.detach(), None if bias is None else bias.detach())
+        if torch.compiler.is_compiling() or (self.tape is None and weight.requires_grad and torch.is_grad_enabled()):
+            return weight.bfloat16(), None if bias is None else bias.bfloat16()
+        if self._copied is None or self._copied[0] != weight._version:
+            brief_bias = None if bias is None else bias.detach().bfloat16()
+            self._copied = weight._version, weight.detach().bfloat16(), brief_bias
+        return self._copied[1:]
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.tape is None:
-            return functional.linear(x, self.weight, self.bias)
-        bias = None if self.bias is None else self.bias.detach()
-        y = functional.linear(x, self.weight.detach(), bias).requires_grad_()
-        self.tape.append((x.detach(), y))
-        return y
+        weight, bias = self._operands(x)
+        x = x.to(weight.dtype)
+        y = functional.linear(x, weight, bias)
+        if self.tape is not None:
+            self.tape.append((x.detach(), y.requires_grad_()))
+        return y.float()
 
 
 class Mlp(nn.Module):
@@ -76,9 +90,9 @@ class Tape:
         for layer, tape in used:
             x = torch.cat([x.flatten(0, -2) for x, _ in tape])
             dy = torch.cat([next(gradients).flatten(0, -2) for _ in tape])
-            layer.weight.grad = dy.T @ x
+            layer.weight.grad = (dy.T @ x).float()
             if layer.bias is not None:
-                layer.bias.grad = dy.sum(0)
+                layer.bias.grad = dy.sum(0, dtype=torch.float32)
 
 
 def normalise(x: Tensor) -> Tensor:

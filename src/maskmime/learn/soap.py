@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.learn import ranks
+from maskmime.learn.precision import product
 
 _MOMENTUM, _VARIANCE_DECAY, _COVARIANCE_DECAY = 0.9, 0.99, 0.96
 _COVARIANCE_EVERY, _BASIS_EVERY = 3, 48
@@ -41,11 +42,11 @@ class _Moments(nn.Module):
                 self.column_covariance.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
             if step in (1, 2, 4, 8, 16) or (step + stagger) % _BASIS_EVERY == 0:
                 self._refresh_bases()
-            gradient = self.row_basis.T @ gradient @ self.column_basis
+            gradient = product(self.row_basis.T, gradient, self.column_basis)
         self.mean.lerp_(gradient, 1 - _MOMENTUM)
         self.variance.mul_(_VARIANCE_DECAY).addcmul_(gradient, gradient, value=1 - _VARIANCE_DECAY)
         direction = self.mean / self.variance.sqrt().add_(1e-10)
-        return self.row_basis @ direction @ self.column_basis.T if matrix else direction
+        return product(self.row_basis, direction, self.column_basis.T) if matrix else direction
 
     def _refresh_bases(self) -> None:
         """One step of subspace iteration on each side, with the moments carried over."""

@@ -21,6 +21,7 @@ from maskmime.learn.episodes import Episodes
 from maskmime.learn.journal import Journal
 from maskmime.learn.learner import Learner, configure_thread
 from maskmime.learn.lock import holding
+from maskmime.learn.precision import brief_products
 from maskmime.learn.settings import GeneratorSettings, RunSettings, StageSettings
 from maskmime.learn.soap import Soap
 from maskmime.motion.clip import Clip
@@ -66,10 +67,12 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
         stop = threading.Event()
         if card["minutes"] < settings.minutes:
             try:
-                learner.prepare(settings.device)
+                with brief_products():
+                    learner.prepare(settings.device)
                 journal = Journal(run / "logs" / stage.name, card, console)
                 with _setting_on_signal(stop):
-                    _loop(learner, journal, began - 60 * card["minutes"], settings.minutes, save, stop)
+                    with brief_products():
+                        _loop(learner, journal, began - 60 * card["minutes"], settings.minutes, save, stop)
                     card.update(learner.conclude(console))
                     save()
             finally:

@@ -21,7 +21,7 @@ FRAMES, EARLY, STREAMS = 31 * CONTROL_HZ, 21, 60
 SIDES = ["left_arm"], ["right_arm"], ["left_arm", "right_arm"]
 
 body, rng = humanoid(), np.random.default_rng(0)
-generator = Generator(sys.argv[2] if len(sys.argv) > 2 else None, body)
+generator = Generator(sys.argv[2] if len(sys.argv) > 2 else None)
 clips = load_library(Path(sys.argv[1]), body, split="test", kinds=["upright"])
 gestures = [generator.stream(name, SIDES[2], 0).frames(60, 30) for name in ARM_BEHAVIOURS]
 

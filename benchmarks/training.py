@@ -65,7 +65,7 @@ class Curve:
 def train_ours(library: Path, settings: TrackerSettings, options: RunSettings, every: float, cores: int) -> Curve:
     configure_thread()
     torch.manual_seed(options.seed)
-    body, stage, curve = humanoid(), tracker_stage(settings), Curve("maskmime", cores)
+    body, stage, curve = humanoid(), tracker_stage(humanoid(), settings), Curve("maskmime", cores)
     clips, whole = (load_library(library, body, split=split, kinds=KINDS) for split in ("train", "test"))
     openings = [replace(clip, qpos=clip.qpos[:SCORED_FRAMES]) for clip in whole]
     with TemporaryDirectory() as folder:

@@ -18,7 +18,7 @@ from maskmime.learn.policy import Moment
 from maskmime.learn.prior_learner import PriorLearner
 from maskmime.learn.references import References
 from maskmime.learn.regions import LEFT_ARM, RIGHT_ARM
-from maskmime.learn.settings import ModelSettings, PriorSettings, for_device
+from maskmime.learn.settings import ModelSettings, PriorSettings, for_run
 from maskmime.learn.stages import load_controller, load_tracker
 from maskmime.learn.staging import Drill, Staging
 from maskmime.learn.state import Kinematics, State
@@ -129,7 +129,7 @@ def test_moving_reaches_tensors_that_are_not_buffers(body):
 
 
 def test_a_gpu_grows_only_the_sizes_that_were_left_alone():
-    settings = for_device(PriorSettings(batch=100), "cuda")
+    settings = for_run(PriorSettings(batch=100), "cuda", robot=False)
     assert settings.batch == 100 and settings.distilling_batch > PriorSettings().distilling_batch
     assert settings.model.actors >= 1
 

@@ -22,7 +22,7 @@ LEFT, RIGHT, BOTH, LEGS = ["left_arm"], ["right_arm"], ["left_arm", "right_arm"]
 
 @pytest.fixture(scope="module")
 def generator(body):
-    return Generator(None, body)
+    return Generator(None)
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,7 @@ def test_a_behaviour_that_fades_gets_a_warning(body, tmp_path):
     card = json.loads((PRETRAINED / "generator.json").read_text())
     (tmp_path / "generator.json").write_text(json.dumps(card | {"fading": ["march"]}))
     with pytest.warns(PromptWarning, match="'march', which the generator does only faintly"):
-        Generator(tmp_path, body).stream("march", LEGS, 0)
+        Generator(tmp_path).stream("march", LEGS, 0)
 
 
 def test_features_give_back_the_motion(body, stroll):
@@ -157,11 +157,11 @@ def test_training_resumes_and_keeps_what_the_clips_do_not_show(body, generator, 
     command = *brief, "-o", run, "--arm-width", 16, "--body-width", 16
     status, printed = cli(*command)
     assert status == 2 and "show no behaviour" in printed
-    assert Generator(run, body).behaviours == generator.behaviours
+    assert Generator(run).behaviours == generator.behaviours
 
     save_clip(library / "wave.npz", Clip(generator.stream("wave", RIGHT, 0).frames(0, 200), caption="waving"), body)
     assert cli(*command)[0] == 0
-    assert Generator(run, body).behaviours == ("wave",)
+    assert Generator(run).behaviours == ("wave",)
     minutes = json.loads((run / "generator.json").read_text())["minutes"] + 0.001
     status, printed = cli(*command, "--minutes", minutes)
     card = json.loads((run / "generator.json").read_text())
@@ -169,4 +169,4 @@ def test_training_resumes_and_keeps_what_the_clips_do_not_show(body, generator, 
     assert "other sizes" in cli(*command, "--arm-width", 32)[1]
 
     assert cli(*brief, "-o", tmp_path / "tuned", "--from", "pretrained")[0] == 0
-    assert Generator(tmp_path / "tuned", body).behaviours == generator.behaviours
+    assert Generator(tmp_path / "tuned").behaviours == generator.behaviours

@@ -40,7 +40,7 @@ def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, 
     run, told = raw / "run", []
 
     def captions():
-        folder, problems = as_library(raw, run, None, told.append)
+        folder, problems = as_library(raw, run, None, "humanoid", told.append)
         return {clip.name: clip.caption for clip in read_library(folder, body)}, problems
 
     assert captions() == captions() == ({"walk": "a stroll"}, []) and len(told) == 1
@@ -50,7 +50,7 @@ def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, 
     (raw / "broken.bvh").write_text("HIERARCHY")
     found, (problem,) = captions()
     assert found == {"other": ""} and "broken.bvh" in problem
-    assert as_library(library, run, None, told.append) == (library, [])
+    assert as_library(library, run, None, "humanoid", told.append) == (library, [])
     (run / "imported/NOTICE.txt").unlink()
     with pytest.raises(InputError, match="did not put there"):
         captions()
@@ -58,8 +58,8 @@ def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, 
 
 def test_the_rehearsed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, playground, tmp_path, monkeypatch):
     few_acts(monkeypatch, MANNERS[3].name, GESTURES[1].name, seats=1)
-    repertoire.record_repertoire(PRETRAINED, tmp_path)
-    clips = repertoire.with_repertoire([Clip(walk.qpos)], tmp_path)
+    repertoire.record_repertoire("humanoid", PRETRAINED, tmp_path)
+    clips = repertoire.with_repertoire(body, [Clip(walk.qpos)], tmp_path)
     own = sum(len(clip.qpos) for clip in clips if clip.split == "train")
     assert 0.4 < own / sum(len(clip.qpos) for clip in clips) <= 0.5
 
@@ -108,7 +108,7 @@ def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monke
 
     shortcuts(monkeypatch.setattr)
     few_acts(monkeypatch, "walk")
-    monkeypatch.setattr(pipeline, "for_device", small)
+    monkeypatch.setattr(pipeline, "for_run", small)
     run = tmp_path / "run"
     assert cli("train", "all", raw, "-o", run, "--from", "pretrained", "--minutes", 0.01)[0] == 0
     for stage in ("tracker", "controller", "adapter"):

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX 
 @pytest.fixture(scope="module")
 def unlike(body, walk, tmp_path_factory):
     """Of two ranks, only the first gets a wave, and only the second a walk."""
-    folder, waving = tmp_path_factory.mktemp("unlike"), Generator(None, body).stream("wave", ["right_arm"], 0)
+    folder, waving = tmp_path_factory.mktemp("unlike"), Generator(None).stream("wave", ["right_arm"], 0)
     save_clip(folder / "wave.npz", Clip(waving.frames(0, 200), caption="waving"), body)
     save_clip(folder / "walk.npz", Clip(walk.qpos), body)
     return folder

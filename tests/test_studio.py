@@ -20,6 +20,8 @@ from maskmime.studio.transfers import Transfers, scene_text
 
 WALK = {"steer": {"speed": 1.2}}
 
+HUMANOID = {"weights": None, "body": "humanoid"}
+
 
 @pytest.fixture
 def session():
@@ -126,7 +128,7 @@ def test_adapting_a_part_takes_it_from_its_last_source(session):
 
 
 def test_a_scene_with_uploads_downloads_as_a_zip_that_animates_anywhere(session, walk_bvh, tmp_path):
-    transfers = Transfers(tmp_path / "kept", None)
+    transfers = Transfers(tmp_path / "kept", HUMANOID)
     first, second = (transfers.receive("../<b>my walk.BVH", walk_bvh.read_bytes())[0] for _ in range(2))
     assert first != second and first.parent == transfers.folder
     session.direct("follow", {"follow": {"clip": str(second), "joints": "vr"}})
@@ -143,7 +145,7 @@ def test_a_scene_with_uploads_downloads_as_a_zip_that_animates_anywhere(session,
 )
 def test_a_bad_upload_is_named_and_not_kept(tmp_path, name, message):
     with pytest.raises(InputError, match=message) as refusal:
-        Transfers(tmp_path, None).receive(name, b"nothing of the kind")
+        Transfers(tmp_path, HUMANOID).receive(name, b"nothing of the kind")
     assert str(tmp_path) not in str(refusal.value)
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 

@@ -41,7 +41,7 @@ def test_the_demo_and_trained_phrases_need_no_encoder(no_encoder, cli, tmp_path)
     ],
 )
 def test_new_wordings_are_understood(body, prompt, meaning):
-    reading, doubt = load_reader(None, body).read(prompt)
+    reading, doubt = load_reader(None).read(prompt)
     assert (str(reading), doubt) == (meaning, "")
 
 
@@ -101,5 +101,5 @@ def test_no_phrase_has_two_meanings_and_no_test_prompt_contains_only_a_trained_o
 
 def test_a_trained_reader_is_used_by_its_run(cli, library, body, tmp_path):
     assert cli("train", "text", library, "-o", tmp_path, "--wordings", 4, "--updates", 400)[0] == 0
-    reader = load_reader(tmp_path, body)
-    assert reader is not load_reader(None, body) and str(reader.read("do a little dance for us").reading) == "dance"
+    reader = load_reader(tmp_path)
+    assert reader is not load_reader(None) and str(reader.read("do a little dance for us").reading) == "dance"

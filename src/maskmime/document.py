@@ -30,7 +30,8 @@ def _shown(value: object) -> str:
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
-def _plain(word: str) -> str:
+def plain(word: str) -> str:
+    """As keys and choices are compared."""
     return word.strip().lower().replace(" ", "_").replace("-", "_")
 
 
@@ -48,7 +49,7 @@ class Node:
         kinds = {dict: "keys", list: "a list", type(None): "nothing"}
         return kinds.get(type(self.value)) or _shown(self.value)
 
-    def _refuse_word(self, noun: str, word: str, choices: Sequence[str]) -> NoReturn:
+    def refuse_word(self, noun: str, word: str, choices: Sequence[str]) -> NoReturn:
         guess = "".join(f" (did you mean {near!r}?)" for near in difflib.get_close_matches(word[:40], choices, 1))
         self.fail(f"unknown {noun} {_shown(word)}{guess}; choose from {', '.join(choices)}")
 
@@ -58,7 +59,7 @@ class Node:
             self.fail(f"expected keys from {', '.join(allowed)}, but found {self._found()}")
         for key, node in self.value.items():
             if key not in allowed:
-                Node(None, node.origin, self.path)._refuse_word(noun, key, allowed)
+                Node(None, node.origin, self.path).refuse_word(noun, key, allowed)
         given = {key: node for key, node in self.value.items() if node.value is not None}
         if missing := [key for key in required if key not in given]:
             self.fail(f"needs {' and '.join(missing)}")
@@ -81,11 +82,11 @@ class Node:
 
     def label(self) -> str:
         """A name of the user's own, in the form in which `choice` looks it up."""
-        return _plain(self.text() if isinstance(self.value, str | list | dict) else str(self.value))
+        return plain(self.text() if isinstance(self.value, str | list | dict) else str(self.value))
 
     def choice(self, noun: str, choices: Sequence[_Word]) -> _Word:
-        word = _plain(self.value) if isinstance(self.value, str) else self._found()
-        return next((known for known in choices if known == word), None) or self._refuse_word(noun, word, choices)
+        word = plain(self.value) if isinstance(self.value, str) else self._found()
+        return next((known for known in choices if known == word), None) or self.refuse_word(noun, word, choices)
 
     def flag(self) -> bool:
         return self.choice("value", ("true", "false", "yes", "no")) in ("true", "yes")
@@ -135,7 +136,7 @@ class _Builder:
         merged: dict[str, Node] = {}
         own: dict[str, Node] = {}
         for key_node, value_node in node.value:
-            key = _plain(self.from_yaml(key_node, path, depth + 1).text())
+            key = plain(self.from_yaml(key_node, path, depth + 1).text())
             child = self.from_yaml(value_node, path if key == "<<" else f"{path}.{key[:40]}".lstrip("."), depth + 1)
             child = Node(child.value, f"{self.name}: line {key_node.start_mark.line + 1}", child.path)
             if key == "<<":
@@ -149,7 +150,7 @@ class _Builder:
         origin = self.place(None, path, depth).origin
         data = data.tolist() if isinstance(data, np.ndarray | np.generic) else data
         if isinstance(data, Mapping):
-            keyed = {_plain(str(key)): value for key, value in data.items()}
+            keyed = {plain(str(key)): value for key, value in data.items()}
             return Node(
                 {k: self.from_data(v, f"{path}.{k}".lstrip("."), depth + 1) for k, v in keyed.items()}, origin, path
             )

@@ -195,7 +195,7 @@ def humanoid() -> Body:
         soles={"left_ankle": sole, "left_foot": toe, "right_ankle": sole, "right_foot": toe},
         standing=_at_ease(links, 0.9722, 0),
         lying=_at_ease(links, 0.11, -np.pi / 2),
-        crouch=np.array([(0, _CROUCH.get(link.name.rpartition("_")[2], 0), 0) for link in links]),
+        crouch=np.ravel([(0, _CROUCH.get(link.name.rpartition("_")[2], 0), 0) for link in links]),
         authority=np.repeat([link.authority for link in links[1:]], 3),
         damping_time=DAMPING_TIME,
     )

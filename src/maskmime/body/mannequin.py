@@ -1,11 +1,10 @@
 """The humanoid's looks: rounded rigid shells, one or a few to a link. They play no part in the physics."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from maskmime.body.model import Body
-from maskmime.geometry.rotations import Array, unit
+from maskmime.body.model import Body, Shell
+from maskmime.body.robot import Robot
+from maskmime.geometry.rotations import Array
 
 COLOURS = {"shell": (0.93, 0.6, 0.33), "joint": (0.2, 0.23, 0.29)}
 """sRGB."""
@@ -14,15 +13,6 @@ X, Y, Z = range(3)
 
 Ring = tuple[float, float, float] | tuple[float, float, float, float]
 """A cross-section: its place along the axis, its two half-widths, and perhaps a shift along the first of those."""
-
-
-class Shell(NamedTuple):
-    link: int
-    colour: str
-    vertices: Array
-    """[V, 3], in the link's frame."""
-    normals: Array
-    faces: Array
 
 
 def _ball(radius: float) -> list[Ring]:
@@ -176,6 +166,8 @@ def _loft(axis: int, profile: Array, squareness: float) -> tuple[Array, Array]:
 
 
 def shells(body: Body) -> list[Shell]:
+    if isinstance(body, Robot):
+        return body.looks()
     result = []
     for link, name in enumerate(body.names):
         for colour, axis, bulges, squareness, rings in _PARTS[name.rpartition("_")[2]]:
@@ -183,8 +175,6 @@ def shells(body: Body) -> list[Shell]:
             vertices[:, Y] *= -1 if name.startswith("right") else 1
             a, b, c = vertices[faces].swapaxes(0, 1)
             if (np.cross(a, b) * c).sum() < 0:
-                faces, b, c = faces[:, [0, 2, 1]], c, b
-            normals = np.zeros_like(vertices)
-            np.add.at(normals, faces, np.cross(b - a, c - a)[:, None])
-            result.append(Shell(link, colour, vertices, unit(normals * 1e6), faces))
+                faces = faces[:, [0, 2, 1]]
+            result.append(Shell.of(link, colour, vertices, faces))
     return result

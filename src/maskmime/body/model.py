@@ -4,20 +4,41 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
+from maskmime.body.linkage import Linkage, ancestry_of
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix
+from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix, unit
 
 CONTROL_HZ = 30
 PHYSICS_HZ = 120
 
 
+class Shell(NamedTuple):
+    """A rigid piece of a body's looks."""
+
+    link: int
+    colour: str
+    vertices: Array
+    """[V, 3], in the link's frame."""
+    normals: Array
+    faces: Array
+
+    @classmethod
+    def of(cls, link: int, colour: str, vertices: Array, faces: Array) -> "Shell":
+        a, b, c = vertices[faces].swapaxes(0, 1)
+        # The start keeps a vertex whose faces cancel out from having no normal.
+        normals = np.full_like(vertices, 1e-15)
+        np.add.at(normals, faces, np.cross(b - a, c - a)[:, None])
+        return cls(link, colour, vertices, unit(normals * 1e6), faces)
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
-    """An articulated figure with a free root. Each link is named after the joint at its origin."""
+    """An articulated figure with a free root, on ball joints. Each link is named after the joint at its origin."""
 
     name: str
     links_xml: str
@@ -37,11 +58,21 @@ class Body:
     lying: Array
     """The `qpos` of lying on the back."""
     crouch: Array
-    """[B, 3]: added to the joints' rotation vectors, times the square root of how many metres the head is to sink."""
+    """[3 + U]: added to the tilt and the joints' angles, times the root of the metres that the head is to sink."""
     authority: Array
     """For each actuator, the size in radians of a typical correction to its target."""
-    damping_time: float
-    """kd / kp of every actuator, in seconds."""
+    damping_time: float | Array
+    """kd / kp in seconds, of all actuators or of each."""
+
+    @property
+    def is_robot(self) -> bool:
+        """A robot has hinges, and learns only to move on flat ground, but under more varied physics."""
+        return False
+
+    @cached_property
+    def scale(self) -> float:
+        """Its height, as a multiple of the humanoid's."""
+        return 1.0
 
     @cached_property
     def _model(self) -> mujoco.MjModel:
@@ -67,10 +98,12 @@ class Body:
     @cached_property
     def ancestry(self) -> Array:
         """[B, B]: row i has a one for link i and for each link above it."""
-        ancestry = np.eye(len(self.parents))
-        for link, parent in enumerate(self.parents[1:], 1):
-            ancestry[link] += ancestry[parent]
-        return ancestry
+        return ancestry_of(self.parents)
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        places, masses = self.t_pose - self.t_pose[0], np.array(self._model.body_mass[1:])
+        return Linkage(self.parents, places, masses, places + self.mass_centres, [*range(len(places))], places)
 
     @cached_property
     def t_pose(self) -> Array:
@@ -82,9 +115,9 @@ class Body:
         """Each link's origin in its parent's frame [B, 3]; for the root, its place in the T-pose."""
         return np.array(self._model.body_pos[1:])
 
-    @cached_property
+    @property
     def masses(self) -> Array:
-        return np.array(self._model.body_mass[1:])
+        return self.linkage.masses
 
     @cached_property
     def mass_centres(self) -> Array:
@@ -93,6 +126,29 @@ class Body:
     @cached_property
     def stiffness(self) -> Array:
         return np.array(self._model.actuator_gainprm[:, 0])
+
+    @cached_property
+    def drive_names(self) -> tuple[str, ...]:
+        return tuple(self._model.actuator(i).name for i in range(self._model.nu))
+
+    @cached_property
+    def drive_links(self) -> Array:
+        """The link that each actuator turns."""
+        return np.arange(1, len(self.names)).repeat(3)
+
+    @cached_property
+    def drive_axes(self) -> Array:
+        """[U, 3]: about what, in the T-pose."""
+        return np.tile(np.eye(3), (len(self.names) - 1, 1))
+
+    @cached_property
+    def hinge_links(self) -> Array:
+        """The link that each hinge turns. Their angles end `qpos`."""
+        return np.zeros(0, int)
+
+    @property
+    def nv(self) -> int:
+        return 6 + len(self.authority)
 
     @cached_property
     def max_torque(self) -> Array:
@@ -106,12 +162,12 @@ class Body:
 
     @cached_property
     def quat_address(self) -> Array:
-        """Where `qpos` holds each link's rotation in its parent [B, 4]."""
+        """Where `qpos` holds the rotation of the root, and of each ball joint [*, 4]."""
         return np.arange(3, self._model.nq).reshape(-1, 4)
 
     @cached_property
     def spin_address(self) -> Array:
-        """Where `qvel` holds each link's angular velocity against its parent, in its own frame [B, 3]."""
+        """Where `qvel` holds their angular velocities, in their own frames [*, 3]."""
         return np.arange(3, self._model.nv).reshape(-1, 3)
 
     @cached_property
@@ -143,6 +199,10 @@ class Body:
         """Each link's rotation in its parent [..., B, 3, 3]."""
         return quat_to_matrix(qpos[..., self.quat_address])
 
+    def local_poses(self, qpos: Array) -> tuple[Array | None, Array]:
+        """In its parent: the origin of each link but the root [..., B - 1, 3], if it varies, and each's quaternion."""
+        return None, unit(qpos[..., self.quat_address])
+
     def kinematics(self, qpos: Array) -> tuple[Array, Array]:
         """World positions [..., B, 3] and rotations [..., B, 3, 3] of the links."""
         rotations = np.moveaxis(self.local_rotations(qpos), -3, 0).copy()
@@ -170,18 +230,22 @@ class Body:
 
     def velocities(self, qpos: Array) -> Array:
         """`qvel` [T, nv] of a motion at the control rate, by central differences."""
-        local = self.local_rotations(qpos)
+        local = quat_to_matrix(qpos[..., self.quat_address])
         turns = matrix_to_rotvec(inverse(local[:-1]) @ local[1:]).reshape(len(qpos) - 1, -1)
-        steps = np.concatenate([np.diff(qpos[:, :3], axis=0), turns], 1) * CONTROL_HZ
+        moves = np.diff(qpos, axis=0)
+        steps = np.concatenate([moves[:, :3], turns, moves[:, 3 + self.quat_address.size :]], 1) * CONTROL_HZ
         return np.asarray((np.concatenate([steps[:1], steps]) + np.concatenate([steps, steps[-1:]])) / 2)
+
+    def sole_points(self, qpos: Array) -> Array:
+        """In the world [..., P, 3], in the order of `soles`."""
+        positions, rotations = self.kinematics(qpos)
+        own = zip(self.indices(*self.soles), self.soles.values(), strict=True)
+        return np.concatenate([positions[..., [i], :] + sole @ inverse(rotations[..., i, :, :]) for i, sole in own], -2)
 
     def clear_of(self, qpos: Array, ground: Callable[[Array], Array]) -> Array:
         """One pose, raised if need be so that no sole or joint is in the ground, whose height is given under points."""
-        positions, rotations = self.kinematics(qpos)
-        links = self.indices(*self.soles)
-        soles = [positions[i] + sole @ rotations[i].T for i, sole in zip(links, self.soles.values(), strict=True)]
-        others = np.delete(positions - 0.8 * self.radii[:, None] * [0, 0, 1], links, 0)
-        points = np.concatenate([*soles, others])
+        undersides = self.kinematics(qpos)[0] - 0.8 * self.radii[:, None] * [0, 0, 1]
+        points = np.concatenate([self.sole_points(qpos), np.delete(undersides, self.indices(*self.soles), 0)])
         raised = qpos.copy()
         raised[2] += max(0, (ground(points) - points[:, 2]).max())
         return raised

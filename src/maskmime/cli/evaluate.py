@@ -3,6 +3,7 @@
 import json as json_module
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -11,7 +12,8 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
-from maskmime.body import humanoid
+from maskmime.body import load_body
+from maskmime.cli.output import BodyFlag
 from maskmime.control.policy import Policy
 from maskmime.control.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError, located
@@ -85,6 +87,7 @@ def evaluate(
     arms: Path | None = None,
     arm_minutes: float = 10,
     device: Device = "cpu",
+    body: BodyFlag = "humanoid",
 ) -> int:
     """Measure weights on a clip library and on tasks, by the papers' protocols.
 
@@ -104,23 +107,28 @@ def evaluate(
         raise InputError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
     if not 0 < arm_minutes <= MAX_ARM_MINUTES:
         raise InputError(f"--arm-minutes must be above 0 and at most {MAX_ARM_MINUTES}, not {arm_minutes:g}")
-    body, folder = humanoid(), weights_folder(weights)
-    everything = read_library(library, body)
+    figure = load_body(body)
+    folder = weights_folder(weights, figure)
+    if arms and figure.is_robot:
+        raise InputError("--arms repeats MaskAdapt's comparisons on the humanoid; leave out --body")
+    for stage in filter(partial(has_stage, folder), ("tracker", "controller")):
+        read_card(folder, stage, figure)
+    everything = read_library(library, figure)
     with located(library):
         clips = select_clips(everything, split or "test", kinds, fall_back=not split)
     held = {clip.kind for clip in everything if not split or clip.split == split}
     hard = {
         kind: select_clips(everything, split or "test", [kind], fall_back=True) for kind in HARD_KINDS if kind in held
     }
-    pairings = find_pairings(body, everything)
+    pairings = [] if figure.is_robot else find_pairings(figure, everything)
     del everything
-    known = protocols(body, clips, hard, episodes, weights, pairings)
+    known = protocols(figure, clips, hard, episodes, weights, pairings)
 
     def able(protocol: Protocol) -> bool:
         stage, needs = protocol.stage, protocol.needs
-        return has_stage(folder, stage) and (not needs or Policy(weights, stage, body).takes(needs))
+        return has_stage(folder, stage) and (not needs or Policy(weights, stage, figure).takes(needs))
 
-    if unfit := [name for name in only if name in COMPOSITIONS and name not in known]:
+    if unfit := [name for name in only if name in COMPOSITIONS and name not in known and not figure.is_robot]:
         raise InputError(f"{library}: no captions fit {unfit[0]}; import clips of both of its motions, with --index")
     if unknown := [name for name in only if name not in known]:
         raise InputError(f"unknown protocol {unknown[0]!r}; choose from {', '.join(known)}")
@@ -128,7 +136,7 @@ def evaluate(
     if not names and not arms:
         names = [name for name in known if able(known[name])] or ["tracker"]
     for name in names:
-        read_card(folder, known[name].stage, body)
+        read_card(folder, known[name].stage, figure)
     if arms:
         _train_missing_arms(library, arms, arm_minutes, weights or "pretrained", device)
 
@@ -138,7 +146,7 @@ def evaluate(
     compared = {}
     if arms:
         rows = [row for table in TABLES.values() for row in table]
-        compared = _measure({row: protocols(body, clips, {}, episodes, arms / row.arm)[row.protocol] for row in rows})
+        compared = _measure({row: protocols(figure, clips, {}, episodes, arms / row.arm)[row.protocol] for row in rows})
         for title, table in TABLES.items():
             console.print(_table("arm", ((row.label, compared[row], row.paper) for row in table), title))
     notes = [f"Clips: the {clips[0].split} split."]
@@ -147,15 +155,15 @@ def evaluate(
         for kind, own in hard.items()
         if own[0].split != clips[0].split
     ]
-    notes += [_DATA_DIFFER, *[ABLATIONS] * ("sit" in results)]
+    notes += [*[_DATA_DIFFER] * (not figure.is_robot), *[ABLATIONS] * ("sit" in results)]
     notes += [
         f"{name} adapts the {part} of {kept.name} to {adapted.name}."
         for name, kept, adapted, part in pairings
         if name in results
     ]
-    if not only and not arms and (lacking := [name for name in COMPOSITIONS if name not in known]):
+    if not (only or arms or figure.is_robot) and (lacking := [name for name in COMPOSITIONS if name not in known]):
         notes.append(f"No captions in the library fit {', '.join(lacking)}.")
-    if not arms and any(row.protocol in results for table in TABLES.values() for row in table):
+    if not (arms or figure.is_robot) and any(row.protocol in results for table in TABLES.values() for row in table):
         notes.append(_OTHER_ARMS)
     console.print(" ".join(notes))
     if json:

@@ -30,6 +30,8 @@ class HintFlags:
     """The source's true rate."""
     skeleton: Path | None = None
     """The .asf file of an .amc."""
+    quaternion: str | None = None
+    """The order in a robot's CSV: wxyz or xyzw."""
 
     def hints(self, fallback_fps: float | None) -> Hints:
         flags = {name: value for name, value in vars(self).items() if name != "mapping"}

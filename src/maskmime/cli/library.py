@@ -3,13 +3,12 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from rich.console import Console
 from rich.progress import track
 
 from maskmime.cli.hints import NO_FLAGS, Guesses
-from maskmime.cli.output import Output, exit_status
+from maskmime.cli.output import BodyFlag, Output, exit_status
 from maskmime.errors import InputError
 from maskmime.motion.library import ImportJob, Outcome, plan_import, run_import
 
@@ -32,23 +31,22 @@ def import_clips(
     *,
     output: Output,
     index: Path | None = None,
-    body: Literal["humanoid"] = "humanoid",
+    body: BodyFlag = "humanoid",
     fps: float | None = None,
     source: Guesses = NO_FLAGS,
 ) -> int:
     """Retarget motion files into a clip library, to train or measure on.
 
     Args:
-        paths: BVH, AMC or SMPL files, or folders of them.
+        paths: BVH, AMC or SMPL files, clips, a robot's CSVs, or folders of them.
         output: The library's folder.
         index: A table with the columns file, split, kind and description; or HumanML3D's index.csv.
-        body: What to retarget onto.
         fps: The same as --source-fps, since a library's rate is fixed.
     """
     if not paths:
         raise InputError("name at least one file or folder")
     hints = replace(source, source_fps=fps if source.source_fps is None else source.source_fps).hints(None)
-    jobs, console = plan_import(paths, Path(output), index, hints), Console(stderr=True)
+    jobs, console = plan_import(paths, Path(output), index, hints, body), Console(stderr=True)
     outcomes = list(track(run_import(jobs), "importing", len(jobs), console=console, disable=not console.is_terminal))
     _print_assumptions(jobs, outcomes)
     status, skipped = 0, [outcome for outcome in outcomes if outcome.problem]

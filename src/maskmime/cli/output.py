@@ -8,11 +8,13 @@ from typing import Annotated
 
 import tyro
 
+from maskmime.body import load_body
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.motion.library import clip_stem
 from maskmime.motion.writers import output_format
 
 Output = Annotated[str, tyro.conf.arg(aliases=["-o"], metavar="OUT")]
+BodyFlag = Annotated[str, tyro.conf.arg(metavar="BODY", help="humanoid, g1, h1, or a robot's body file.")]
 
 
 def exit_status(error: InputError | UnstableSimulationError) -> int:
@@ -21,7 +23,7 @@ def exit_status(error: InputError | UnstableSimulationError) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
-def plan_outputs(inputs: Sequence[Path], output: str, fps: float | None, keep_skeleton: bool) -> list[Path]:
+def plan_outputs(inputs: Sequence[Path], output: str, body: str, fps: float | None, keep_skeleton: bool) -> list[Path]:
     """Where each input's take goes."""
     if not inputs:
         raise InputError("name at least one input file")
@@ -30,7 +32,7 @@ def plan_outputs(inputs: Sequence[Path], output: str, fps: float | None, keep_sk
         targets = [out]
     else:
         targets = [out / f"{clip_stem(source)}{'.bvh' if keep_skeleton else '.npz'}" for source in inputs]
-    output_format(targets[0], fps, keep_skeleton=keep_skeleton)
+    output_format(targets[0], load_body(body), fps, keep_skeleton=keep_skeleton)
     sources = {source.resolve(): source for source in inputs}
     taken: dict[Path, Path] = {}
     for source, target in zip(inputs, targets, strict=True):

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from maskmime.cli.output import BodyFlag
+
 
 def studio(
     scene: Path | None = None,
@@ -11,6 +13,7 @@ def studio(
     host: str = "127.0.0.1",
     weights: str | None = None,
     browser: bool = True,
+    body: BodyFlag = "humanoid",
 ) -> int:
     """Direct the character live in a browser, and download the take.
 
@@ -23,5 +26,5 @@ def studio(
     """
     from maskmime.studio.app import serve
 
-    serve(scene, host, port, weights, open_browser=browser)
+    serve(scene, host, port, weights, body, open_browser=browser)
     return 0

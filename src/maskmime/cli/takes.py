@@ -9,7 +9,7 @@ from typing import Annotated
 import tyro
 
 from maskmime.cli.hints import NO_FLAGS, Guesses
-from maskmime.cli.output import Output, exit_status, plan_outputs
+from maskmime.cli.output import BodyFlag, Output, exit_status, plan_outputs
 from maskmime.control import jobs
 from maskmime.control.take import Take
 from maskmime.errors import InputError, UnstableSimulationError
@@ -60,12 +60,13 @@ def animate(
     seed: int | None = None,
     fps: float | None = None,
     weights: str | None = None,
+    body: BodyFlag = "humanoid",
 ) -> int:
     """Simulate scene files, or a sentence.
 
     Args:
         scenes: YAML files of goals.
-        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
         text: What to do, in place of a scene file.
         seconds: How long to do it for; 5 by default.
         seed: Replaces each scene's own.
@@ -75,16 +76,20 @@ def animate(
     if bool(scenes) == (text is not None):
         raise InputError("give either scene files or --text; in a scene, text is a goal")
     if text is not None:
-        (target,) = plan_outputs([Path("text")], output, fps, keep_skeleton=False)
+        (target,) = plan_outputs([Path("text")], output, body, fps, keep_skeleton=False)
         scene = {"seconds": 5 if seconds is None else seconds, "goals": [{"text": text}]}
         return _each(
-            [Path("text")], [target], lambda *_: _save(jobs.animate(scene, seed=seed, weights=weights), target, fps)
+            [Path("text")],
+            [target],
+            lambda *_: _save(jobs.animate(scene, seed=seed, weights=weights, body=body), target, fps),
         )
     if seconds is not None:
         raise InputError("--seconds goes with --text; a scene file has its own 'seconds'")
-    targets = plan_outputs(scenes, output, fps, keep_skeleton=False)
+    targets = plan_outputs(scenes, output, body, fps, keep_skeleton=False)
     return _each(
-        scenes, targets, lambda scene, target: _save(jobs.animate(scene, seed=seed, weights=weights), target, fps)
+        scenes,
+        targets,
+        lambda scene, target: _save(jobs.animate(scene, seed=seed, weights=weights, body=body), target, fps),
     )
 
 
@@ -99,13 +104,14 @@ def track(
     fps: float | None = None,
     keep_skeleton: bool = False,
     weights: str | None = None,
+    body: BodyFlag = "humanoid",
     source: Guesses = NO_FLAGS,
 ) -> int:
     """Follow clips in simulation, from all of their joints or a few.
 
     Args:
-        clips: BVH, AMC or SMPL files, headset CSVs, imported clips or takes.
-        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
+        clips: BVH, AMC or SMPL files, CSVs of a headset or a robot, imported clips or takes.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
         joints: What the character is shown of each clip; vr is the head and hands.
         model: The tracker keeps closer to a clip, but needs every joint.
         terrain: flat, rough, slope, stairs, mixed, or a height map's file.
@@ -113,11 +119,11 @@ def track(
         keep_skeleton: Write a BVH clip's result on its own skeleton, fingers and all.
         weights: A training run to use in place of the shipped weights.
     """
-    targets, hints = plan_outputs(clips, output, fps, keep_skeleton), source.hints(fps)
+    targets, hints = plan_outputs(clips, output, body, fps, keep_skeleton), source.hints(fps)
 
     def job(clip: Path, target: Path) -> str:
         return _save(
-            jobs.track(clip, joints=joints, model=model, terrain=terrain, mapping=hints, weights=weights),
+            jobs.track(clip, joints=joints, model=model, terrain=terrain, mapping=hints, weights=weights, body=body),
             target,
             fps,
             keep_skeleton,
@@ -133,19 +139,20 @@ def convert(
     output: Output,
     fps: float | None = None,
     keep_skeleton: bool = False,
+    body: BodyFlag = "humanoid",
     source: Guesses = NO_FLAGS,
 ) -> int:
     """Write motion in another format, without simulating it.
 
     Args:
-        files: BVH, AMC or SMPL files, imported clips or takes.
-        output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file, or for several a folder.
+        files: BVH, AMC or SMPL files, a robot's CSVs, imported clips or takes.
+        output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
         fps: The output's rate, and that of an SMPL source which states none.
         keep_skeleton: Write a BVH file back on its own skeleton, with its feet planted.
     """
-    targets, hints = plan_outputs(files, output, fps, keep_skeleton), source.hints(fps)
+    targets, hints = plan_outputs(files, output, body, fps, keep_skeleton), source.hints(fps)
 
     def job(file: Path, target: Path) -> str:
-        return _assumed(jobs.convert(file, target, fps=fps, keep_skeleton=keep_skeleton, mapping=hints))
+        return _assumed(jobs.convert(file, target, fps=fps, keep_skeleton=keep_skeleton, mapping=hints, body=body))
 
     return _each(files, targets, job)

@@ -9,7 +9,8 @@ from typing import Annotated
 import tyro
 from rich.console import Console
 
-from maskmime.cli.output import Output
+from maskmime.body import load_body
+from maskmime.cli.output import BodyFlag, Output
 from maskmime.errors import InputError
 from maskmime.learn.presets import filled, open_flags
 from maskmime.learn.settings import (
@@ -27,7 +28,7 @@ from maskmime.learn.settings import (
     TextSettings,
     TrackerSettings,
     check_settings,
-    for_device,
+    for_run,
 )
 
 Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")]
@@ -53,15 +54,20 @@ def _training(run: Path, *settings: object) -> Iterator[Console]:
         raise SystemExit(f"maskmime: {error}; the same command resumes") from None
 
 
+def _flags(run: Path, options: RunSettings) -> str:
+    return f"--weights {run}" + f" --body {options.body}" * (options.body != RunSettings.body)
+
+
 def _train(settings: StageSettings, library: Path, run: Path, options: RunSettings) -> int:
+    body = load_body(options.body)
     with _training(run, settings, options) as console:
         from maskmime.learn.stages import stage_for
         from maskmime.learn.training import train
 
-        stage = stage_for(for_device(settings, options.device), run, options.origin)
+        stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, options.origin)
         train(stage, library, run, options, console)
     model = " --model tracker" * (stage.name == "tracker")
-    console.print(f"{run}: the {stage.name} is ready; use it with --weights {run}{model}")
+    console.print(f"{run}: the {stage.name} is ready; use it with {_flags(run, options)}{model}")
     return 0
 
 
@@ -76,6 +82,7 @@ def train_all(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    body: BodyFlag = "humanoid",
     preset: Preset = "default",
 ) -> int:
     """Train the tracker, the controller and the adapter in turn. The same command again resumes.
@@ -91,12 +98,12 @@ def train_all(
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
         preset: With paper, only the tracker and the controller, at MaskedMimic's sizes and by its learners.
     """
-    options = RunSettings((20 if origin else 240) if minutes is None else minutes, origin, kinds, seed, device)
+    options = RunSettings((20 if origin else 240) if minutes is None else minutes, origin, kinds, seed, device, body)
     with _training(Path(output), options) as console:
         from maskmime.learn.pipeline import train_all as train
 
         problems = train(clips, Path(output), options, index, console, preset)
-    console.print(f"{output}: the weights are ready; use them with --weights {output}")
+    console.print(f"{output}: the weights are ready; use them with {_flags(Path(output), options)}")
     if problems:
         raise InputError(f"{clips}: {len(problems)} of its files could not be trained on; the first is {problems[0]}")
     return 0
@@ -112,6 +119,7 @@ def train_tracker(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    body: BodyFlag = "humanoid",
     preset: Preset = "default",
     settings: Annotated[TrackerSettings, tyro.conf.arg(name="")] = _TRACKER,
 ) -> int:
@@ -128,7 +136,7 @@ def train_tracker(
         preset: With paper, MaskedMimic's transformer and PPO. Other flags win over it.
     """
     settings = filled(settings, preset, PAPER_TRACKER)
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
 
 def train_controller(
@@ -141,6 +149,7 @@ def train_controller(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    body: BodyFlag = "humanoid",
     preset: Preset = "default",
     settings: Annotated[ControllerSettings, tyro.conf.arg(name="")] = _CONTROLLER,
 ) -> int:
@@ -157,7 +166,7 @@ def train_controller(
         preset: With paper, MaskedMimic's sizes and masks, and DAgger alone. Other flags win over it.
     """
     settings = filled(settings, preset, PAPER_CONTROLLER)
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
 
 def train_prior(
@@ -170,6 +179,7 @@ def train_prior(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    body: BodyFlag = "humanoid",
     settings: Annotated[PriorSettings, tyro.conf.arg(name="")] = _PRIOR,
 ) -> int:
     """Train the run's controller on, with parts hidden, as a base for the adapter. The same command again resumes.
@@ -183,7 +193,7 @@ def train_prior(
         seed: For the first weights and the sampling.
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
     """
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
 
 def train_adapter(
@@ -196,6 +206,7 @@ def train_adapter(
     kinds: tuple[str, ...] = KINDS,
     seed: int = 0,
     device: Device = "cpu",
+    body: BodyFlag = "humanoid",
     settings: Annotated[AdapterSettings, tyro.conf.arg(name="")] = _ADAPTER,
 ) -> int:
     """Train the adapter, which moves chosen parts over the frozen controller. The same command again resumes.
@@ -209,7 +220,7 @@ def train_adapter(
         seed: For the first weights and the sampling.
         device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
     """
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device))
+    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
 
 def train_generator(

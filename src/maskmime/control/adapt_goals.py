@@ -1,5 +1,6 @@
 """Reads `adapt` goals."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -7,12 +8,14 @@ from pathlib import Path
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.cues import FOREVER, Adapting
-from maskmime.control.generator import Generator
+from maskmime.control.generator import ARM_BEHAVIOURS, Generator, done_by_arms
 from maskmime.control.graph import PARTS
 from maskmime.control.parts import PART_NAMES
+from maskmime.control.prompts import Reading
 from maskmime.control.sources import Shelf
 from maskmime.document import Node
-from maskmime.errors import InputError
+from maskmime.errors import InputError, PromptWarning
+from maskmime.motion.captions.vocabulary import GESTURES
 
 
 class AdaptReader:
@@ -21,7 +24,7 @@ class AdaptReader:
 
     @cached_property
     def _generator(self) -> Generator:
-        return Generator(self.weights, self.body)
+        return Generator(self.weights)
 
     def read(self, node: Node, start: int, end: int) -> Adapting:
         fields = node.fields(("parts", "text", "clip", "mapping"), ["parts"])
@@ -45,6 +48,19 @@ class AdaptReader:
             return Adapting.of_text(self.body, start, end, parts, prompt, self._generator, self.seed)
         except InputError as error:
             fields["text"].fail(str(error))
+
+    def for_robot(self, node: Node, reading: Reading, start: int, end: int) -> Adapting | None:
+        """A robot's controller is taught no words. It keeps a text's pace, and its arms are adapted to the gesture."""
+        if reading.manner is not None:
+            message = f"{node.text()!r} asks for a manner of walking, of which a robot keeps only the pace"
+            warnings.warn(message, PromptWarning, stacklevel=2)
+        if reading.gesture is None:
+            return None
+        gesture = GESTURES[reading.gesture]
+        if not done_by_arms(gesture):
+            node.fail(f"was read as {gesture.name!r}; a robot can walk, turn, and {', '.join(ARM_BEHAVIOURS)}")
+        part = gesture.part if "arm" in gesture.part else "left_arm" if gesture.mirrored else "right_arm"
+        return Adapting.of_text(self.body, start, end, [part], gesture.name, self._generator, self.seed)
 
 
 def check_overlaps(goals: Sequence[tuple[Adapting, Node]]) -> None:

@@ -90,16 +90,16 @@ def plan_approach(body: Body, hold: Hold, course: Course) -> Approach:
     if not len(links):
         return Approach(course.position, facing, hold.arrival, True)
 
-    target, height = complex(planar[links].mean()), float(hold.positions[links, 2].mean())
-    side = float(np.sign(body.offsets[links, 1]).mean())
+    target, height = complex(planar[links].mean()), float(hold.positions[links, 2].mean()) / body.scale
+    side = float(np.sign(body.t_pose[links, 1]).mean())
     way = target - course.position
     bearing = cmath.phase(way) if abs(way) > 0.05 else course.facing + _OUTWARD * side
     furthest = max(_NEAREST, _FURTHEST - 0.7 * max(0, height - 1.55) - 0.3 * max(0, 0.6 - height))
-    spot = target - cmath.rect(min(max(abs(way), _NEAREST * (side != 0)), furthest), bearing)
+    spot = target - cmath.rect(min(max(abs(way), body.scale * _NEAREST * (side != 0)), body.scale * furthest), bearing)
     if facing is None:
         facing = bearing - _OUTWARD * side
         if side == 0:
-            across = complex((planar[links] * np.sign(body.offsets[links, 1])).sum())
+            across = complex((planar[links] * np.sign(body.t_pose[links, 1])).sum())
             facing = cmath.phase(across) - math.pi / 2 if abs(across) > 0.3 else facing
         if abs(spot - course.position) < 0.15 and abs(turn_between(course.facing, facing)) < 0.6:
             facing = course.facing

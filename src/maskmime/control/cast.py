@@ -82,6 +82,9 @@ class Cast:
         self.simulator = make_simulator(world.mjcf(body), len(qpos), backend)
         self.simulator.qpos[:], self.simulator.qvel[:] = qpos, qvel
         self.time = 0
+        self.late = False
+        """Whether targets take effect a frame after they are chosen, as in the tests of a robot."""
+        self._chosen = np.zeros((len(qpos), self.simulator.sizes[2]))
 
     def _targets(self, ids: Array | None) -> Array:
         raise NotImplementedError
@@ -94,6 +97,9 @@ class Cast:
     def step(self, ids: Array | None = None) -> tuple[Array, Array]:
         """Advance the characters `ids`, or all; return their PD targets and which of them diverged."""
         ctrl = self._targets(ids)
+        if self.late:
+            rows = np.arange(len(self._chosen)) if ids is None else ids
+            ctrl, self._chosen[rows] = self._chosen[rows] if self.time else ctrl, ctrl
         self.time += 1
         return ctrl, self.simulator.step(ctrl, ids)
 
@@ -153,10 +159,12 @@ class ControlledCast(Cast):
 
     def prepare_for(self, cues: Sequence[Cue]) -> None:
         for kind, need, names in ((Sitting, "seats", ["seat"]), (Saying, "text", ["text", "text_time"])):
-            if any(isinstance(cue, kind) for cue in cues):
+            if any(isinstance(cue, kind) for cue in cues) and not (kind is Saying and self.body.is_robot):
                 self.policy.require(names[0], need)
                 self.fed |= {name: self.inputs[name] for name in names}
-        if not self.adapter and any(isinstance(cue, Adapting) for cue in cues):
+        if not self.adapter and any(
+            isinstance(cue, Adapting) or (isinstance(cue, Saying) and cue.arms) for cue in cues
+        ):
             self.hide(0)
             self.adapter = Policy(self.weights, "adapter", self.body, alone=len(self.directors) == 1)
 
@@ -168,7 +176,7 @@ class ControlledCast(Cast):
 
     def _targets(self, ids: Array | None) -> Array:
         qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.fed, self.time % _MEMORY
-        grounds = None
+        grounds, scale = None, self.body.scale
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
             grounds = inputs["ground"].reshape(len(qpos), -1).dot(_NEAR_ROOT).tolist()
@@ -177,7 +185,7 @@ class ControlledCast(Cast):
             head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
             actual = Course(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
             head, ground = complex(head_x, head_y) + actual.velocity / CONTROL_HZ, grounds[who] if grounds else 0
-            bearing = Bearing(actual, head, head_z - ground, z - ground)
+            bearing = Bearing(actual, head, (head_z - ground) / scale, (z - ground) / scale)
             self.directors[who].direct(self.time, bearing, qpos[who], self.slates[who])
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")

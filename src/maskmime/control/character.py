@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body, humanoid
+from maskmime.body import CONTROL_HZ, BodySource, load_body
 from maskmime.control.cast import ControlledCast, check_seed, seeded_noise, unstable
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.performer import Performer
@@ -28,6 +28,7 @@ class Character:
         objects: As in a scene.
         seed: Picks the manner of moving.
         weights: The folder of a training run, to use in place of the shipped weights.
+        body: "humanoid", "g1", "h1", or a robot's body file.
         record: Keep every frame for `take`, at about 2 kB each.
     """
 
@@ -41,8 +42,9 @@ class Character:
         seed: int = 0,
         weights: str | Path | None = None,
         record: bool = True,
+        body: BodySource = "humanoid",
     ) -> None:
-        self._body: Body = humanoid()
+        self._body = load_body(body)
         setting = {"start": {"position": position, "facing": facing}, "terrain": terrain, "objects": objects}
         self._world, seats, start = read_setting(
             from_data(setting, "Character").fields(list(setting)), self._body, Path()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, humanoid
+from maskmime.body import CONTROL_HZ, BodySource, load_body
 from maskmime.control.cast import ControlledCast, check_seed, seeded_noise
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.performer import Orders, Performer
@@ -76,6 +76,7 @@ class Crowd:
         terrain: As in a scene. A named one is laid around the middle of the positions.
         objects: As in a scene.
         weights: The folder of a training run, to use in place of the shipped weights.
+        body: "humanoid", "g1", "h1", or a robot's body file.
         record: Keep every frame for `take`, at about 2 kB for each character.
     """
 
@@ -89,10 +90,11 @@ class Crowd:
         objects: Sequence[Mapping[str, Any]] = (),
         weights: str | Path | None = None,
         record: bool = False,
+        body: BodySource = "humanoid",
     ) -> None:
         if not _is_list(positions) or not 0 < (count := len(positions)) <= MAX_CHARACTERS:
             raise InputError(f"positions: expected a list of 1 to {MAX_CHARACTERS}, such as [(0, 0), (0, 1)]")
-        body = self._body = humanoid()
+        figure = self._body = load_body(body)
         points, angles, own_seeds = [], [], []
         given = positions, _each("facings", facings, [0] * count), _each("seeds", seeds, range(count))
         for who, (position, facing, seed) in enumerate(zip(*given, strict=True)):
@@ -101,15 +103,15 @@ class Crowd:
                 angles.append(read_angle(from_data(facing, "facing")))
                 own_seeds.append(check_seed(seed))
         self._world, seats = _read_world(terrain, objects, points)
-        starts = np.array([standing_on(body, self._world.terrain, *at) for at in zip(points, angles, strict=True)])
-        _check_starts(body.kinematics(starts)[0], seats)
-        shelf = Shelf(body, Path())
+        starts = np.array([standing_on(figure, self._world.terrain, *at) for at in zip(points, angles, strict=True)])
+        _check_starts(figure.kinematics(starts)[0], seats)
+        shelf = Shelf(figure, Path())
         self._performers = [
             Performer(shelf, self._world, seats, start, seed, weights, record=record)
             for start, seed in zip(starts, own_seeds, strict=True)
         ]
         directors, noise = [one.director for one in self._performers], np.array([*map(seeded_noise, own_seeds)])
-        self._cast = ControlledCast(body, starts, np.zeros(1), directors, noise, weights)
+        self._cast = ControlledCast(figure, starts, np.zeros(1), directors, noise, weights)
 
     def __len__(self) -> int:
         return len(self._performers)

@@ -28,6 +28,9 @@ FOREVER = 1 << 40
 REACH_FRAMES = 2 * CONTROL_HZ
 TOP_SPEED = 3.5
 """The fastest that the character is ever asked to go, in m/s."""
+ROBOT_TOP_SPEED = 1.5
+ROBOT_LOWEST_HEAD = 1.2
+"""The lowest that a robot of the humanoid's size is asked to duck."""
 
 Command = tuple[complex, float, float]
 """A velocity, a facing, and the acceleration allowed."""
@@ -207,6 +210,8 @@ class Saying:
     end: int
     prompt: str
     reading: Reading
+    arms: "Adapting | None" = None
+    """On a robot, this does its gesture."""
 
     def command(self, time: int, frames: int, course: Course) -> Command | None:
         """For so many frames from this time, if the text asks for a pace."""

@@ -14,7 +14,19 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.adaptation import Adaptation
 from maskmime.control.approach import Approach, feasible_positions, merged, plan_approach
 from maskmime.control.course import ACCELERATION, Course, limited, turn_between
-from maskmime.control.cues import PREVIEW, Adapting, Command, Cue, Following, Hold, Saying, Sitting, Steering, Walkway
+from maskmime.control.cues import (
+    PREVIEW,
+    ROBOT_TOP_SPEED,
+    Adapting,
+    Command,
+    Cue,
+    Following,
+    Hold,
+    Saying,
+    Sitting,
+    Steering,
+    Walkway,
+)
 from maskmime.control.graph import (
     GOALS_AHEAD,
     HEIGHT,
@@ -54,6 +66,7 @@ class Director:
         self.repose = Repose(world.seats)
         self.lows = np.full(len(body.names), -np.inf)
         self.lows[body.indices(*body.parts["torso"][2:])], self.lows[0] = _LOW_TRUNK, _LOW_PELVIS
+        self.lows *= body.scale
         self.pacer: Saying | None = None
         self.course: Course | None = None
         self.leader = 0
@@ -81,7 +94,8 @@ class Director:
         self.followings = [cue for cue in near if isinstance(cue, Following)]
         self.sittings = [cue for cue in reversed(near) if isinstance(cue, Sitting)]
         self.sayings = [cue for cue in near if isinstance(cue, Saying)]
-        self.adaptings = [cue for cue in near if isinstance(cue, Adapting)]
+        self.adaptings = [cue.arms for cue in self.sayings if cue.arms]
+        self.adaptings += [cue for cue in near if isinstance(cue, Adapting)]
 
     def direct(self, time: int, bearing: Bearing, qpos: Array, slate: Slate) -> None:
         if time > self.sorted_until:
@@ -169,7 +183,7 @@ class Director:
         return route
 
     def _wants_floor(self, time: int, followings: list[Following], holds: list[Hold]) -> bool:
-        if self.adaptation and self.adaptation.root_height < _LOW_PELVIS:
+        if self.adaptation and self.adaptation.root_height < self.lows[0]:
             return True
         for cue in followings:
             positions = cue.positions[time - cue.start]
@@ -224,6 +238,8 @@ class Director:
     def _route(self, time: int, course: Course, approach: Approach | None) -> Route:
         route, done = {}, 0
         for hop in _HOPS:
-            course = route[hop] = course.after(hop - done, *self._command(time + done, hop - done, course, approach))
+            velocity, facing, acceleration = self._command(time + done, hop - done, course, approach)
+            velocity = limited(velocity, ROBOT_TOP_SPEED) if self.body.is_robot else velocity
+            course = route[hop] = course.after(hop - done, velocity, facing, acceleration)
             done = hop
         return route

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body
+from maskmime.body import CONTROL_HZ, Body, Robot, humanoid
 from maskmime.control.generator import Stream
 from maskmime.control.graph import BLEND_FRAMES
 from maskmime.control.parts import chosen, links_of
 from maskmime.control.poses import Poses
 from maskmime.geometry.rotations import Array
+from maskmime.motion.clip import follower
 
 Reel = Callable[[int, int], Poses]
 """Gives, from a first frame that never decreases, a number of frames."""
@@ -53,13 +54,30 @@ def clip_feed(body: Body, qpos: Array, parts: Sequence[str]) -> Feed:
     return lambda pose: reel
 
 
+class _Retargeting:
+    """A stream of the humanoid's motion, carried onto a robot as it is asked for."""
+
+    def __init__(self, robot: Robot, stream: Stream) -> None:
+        self._stream, self._follower = stream, follower(robot)
+        self._first, self._held = 0, np.zeros((0, len(robot.standing)))
+
+    def frames(self, first: int, count: int) -> Array:
+        done = self._first + len(self._held)
+        if first + count > done:
+            self._held = np.vstack([self._held, self._follower.follow(self._stream.frames(done, first + count - done))])
+        self._first, self._held = first, self._held[first - self._first :]
+        return self._held[:count]
+
+
 def text_feed(body: Body, unbegun: Stream) -> Feed:
     def feed(pose: Array) -> Reel:
         stream = copy.copy(unbegun)
-        stream.begin(pose)
+        # The generator knows only the humanoid's poses, so for a robot it begins from standing.
+        stream.begin(humanoid().standing if body.is_robot else pose)
+        source = _Retargeting(body, stream) if isinstance(body, Robot) else stream
 
         def reel(first: int, count: int) -> Poses:
-            qpos = stream.frames(first, count + 1)
+            qpos = source.frames(first, count + 1)
             return Poses.of(body, qpos[:-1], qpos[1:])
 
         return reel

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskmime.body import Body
+from maskmime.body import Body, humanoid
 from maskmime.control.graph import PARTS
 from maskmime.control.policy import Policy
 from maskmime.control.prompts import Reading, check_prompt, load_reader
-from maskmime.control.weights import PRETRAINED, has_stage, read_card, weights_folder
+from maskmime.control.weights import folder_or_shipped, read_card
 from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array, about_axis, heading
-from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES
+from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES, Gesture
 
 STAGE = "generator"
 CHUNK = 10
@@ -54,6 +54,10 @@ _IN_FULL = {
     r"wav(e|ing)( with)?( hands)?": "wave",
 }
 """Prompts that leave it to the parts to say what moves, less their filler, with a trained phrase for each."""
+
+
+def done_by_arms(gesture: Gesture) -> bool:
+    return gesture.action in _OF_ACTION
 
 
 class Request(NamedTuple):
@@ -153,11 +157,11 @@ class Stream:
 
 
 class Generator:
-    """The run's own generator, or else the shipped one."""
+    """The run's own generator, or else the shipped one. Its motion is the humanoid's."""
 
-    def __init__(self, weights: str | Path | None, body: Body) -> None:
-        self._weights, self._body = weights, body
-        self._folder = weights_folder(weights) if has_stage(weights_folder(weights), STAGE) else PRETRAINED
+    def __init__(self, weights: str | Path | None) -> None:
+        self._weights, body = weights, humanoid()
+        self._folder = folder_or_shipped(weights, STAGE)
         card = read_card(self._folder, STAGE, body)
         learned, self._fading = card.get("behaviours"), card.get("fading", [])
         if not isinstance(learned, list) or not isinstance(self._fading, list):
@@ -171,7 +175,7 @@ class Generator:
             raise InputError(f"the parts must be some of {', '.join(PARTS)}, not {list(parts)}")
         prompt = check_prompt(prompt)
         words = _said_of_an_arm(prompt) if _ARMS & set(parts) else prompt
-        reading, doubt = load_reader(self._weights, self._body).read(words)
+        reading, doubt = load_reader(self._weights).read(words)
         request, dropped = _request(prompt, parts, reading)
         for name in (request.arm, request.whole):
             if name in self._fading:
@@ -188,4 +192,4 @@ class Generator:
             doubt = f"{prompt!r} asks for more than the generator can do at once"
         if doubt:
             warnings.warn(f"{doubt}; doing the nearest, {str(request)!r}", PromptWarning, stacklevel=2)
-        return Stream(self._policy, self._body, request, seed)
+        return Stream(self._policy, humanoid(), request, seed)

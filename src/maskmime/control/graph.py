@@ -1,10 +1,12 @@
 """What the exported graphs are given. Training and the runtime both build their inputs to these sizes."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body
+from maskmime.body import CONTROL_HZ, PHYSICS_HZ, Body
 from maskmime.geometry.rotations import Array
 from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, MANNER_SLOTS
 from maskmime.world.seats import SEAT_KINDS, Seat
@@ -61,13 +63,29 @@ def seat_row(seat: Seat, aim: int) -> list[float]:
     return [*pose, seat.depth, seat.width, *flags]
 
 
+def describe(body: Body, inputs: Mapping[str, list[int]]) -> dict[str, Any]:
+    """A graph's metadata, given the shape of each input for one character."""
+    return {
+        "body": body.name,
+        "body_names": body.names,
+        "joint_names": body.drive_names,
+        "kp": body.stiffness.tolist(),
+        "kd": (body.stiffness * body.damping_time).round(6).tolist(),
+        "torque_limits": body.max_torque.tolist(),
+        "standing_qpos": body.standing.round(6).tolist(),
+        "control_hz": CONTROL_HZ,
+        "physics_hz": PHYSICS_HZ,
+        "inputs": inputs,
+    }
+
+
 def controller_inputs(body: Body, count: int) -> dict[str, Array]:
     """The graph's inputs for characters that stand at the origin with no goals."""
     links = len(body.names)
     times = np.array([*GOALS_AHEAD, *[KEYFRAME_HORIZON] * KEYFRAME_SLOTS]) / CONTROL_HZ
     rows = {
         "qpos": body.standing,
-        "qvel": np.zeros(3 + 3 * links),
+        "qvel": np.zeros(body.nv),
         "past_pos": np.tile(body.kinematics(body.standing)[0], (len(HISTORY_LAGS), 1, 1)),
         "goal_pos": np.zeros((SLOTS, links, 3)),
         "goal_quat": np.zeros((SLOTS, links, 4)),

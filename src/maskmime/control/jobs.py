@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from maskmime.body import Body, humanoid
+from maskmime.body import Body, BodySource, load_body
 from maskmime.control.cast import ControlledCast, Recording, check_seed, seeded_noise
 from maskmime.control.cues import Cue
 from maskmime.control.graph import PLANAR
@@ -23,7 +23,7 @@ from maskmime.document import from_data
 from maskmime.errors import InputError, located
 from maskmime.files import read_arrays
 from maskmime.geometry.rotations import Array
-from maskmime.motion.clip import Clip, label_arrays, load_clip
+from maskmime.motion.clip import Clip, is_own_clip, label_arrays, load_clip
 from maskmime.motion.hints import Hints, HintSource, load_hints
 from maskmime.motion.writers import output_format, write_motion
 from maskmime.motion.writers.footage import Footage
@@ -70,7 +70,11 @@ def scene_cast(body: Body, scene: Scene, weights: str | Path | None) -> tuple[Co
 
 
 def animate(
-    scene: str | Path | Mapping[str, Any], *, seed: int | None = None, weights: str | Path | None = None
+    scene: str | Path | Mapping[str, Any],
+    *,
+    seed: int | None = None,
+    weights: str | Path | None = None,
+    body: BodySource = "humanoid",
 ) -> Take:
     """Simulate a scene.
 
@@ -78,16 +82,17 @@ def animate(
         scene: A scene file, or a mapping with the same keys.
         seed: Replaces the scene's. The same seed gives the same take; another gives another manner of moving.
         weights: The folder of a training run, to use in place of the shipped weights.
+        body: "humanoid", "g1", "h1", or a robot's body file.
 
     Raises:
         InputError: The scene, the seed or the weights cannot be used.
         UnstableSimulationError: The physics diverged. A fall or a missed goal is no error: see `Take.report`.
     """
-    body = humanoid()
-    loaded = load_scene(scene, body, weights, None if seed is None else check_seed(seed))
-    recording = scene_cast(body, loaded, weights)[0].run([loaded.frames + 1], loaded.pushes)[0]
+    figure = load_body(body)
+    loaded = load_scene(scene, figure, weights, None if seed is None else check_seed(seed))
+    recording = scene_cast(figure, loaded, weights)[0].run([loaded.frames + 1], loaded.pushes)[0]
     cues = [*loaded.cues, *filter(None, (goal.as_played() for goal in loaded.live))]
-    return finish_take(body, loaded.world, recording, cues, loaded.pushes, loaded.assumed)
+    return finish_take(figure, loaded.world, recording, cues, loaded.pushes, loaded.assumed)
 
 
 def track(
@@ -98,6 +103,7 @@ def track(
     terrain: str | Mapping[str, Any] = "flat",
     mapping: HintSource | Hints = None,
     weights: str | Path | None = None,
+    body: BodySource = "humanoid",
 ) -> Take:
     """Simulate a character that follows a clip from its first frame. Raises as `animate` does.
 
@@ -108,22 +114,23 @@ def track(
         terrain: As in a scene. The clip is fitted to it, footfall by footfall.
         mapping: A mapping file, or a mapping with the same keys, to override what is guessed about the clip.
         weights: The folder of a training run, to use in place of the shipped weights.
+        body: "humanoid", "g1", "h1", or a robot's body file.
     """
-    body = humanoid()
-    mask, source = body.mask_of(joints), load_source(Path(clip), body, load_hints(mapping))
+    figure = load_body(body)
+    mask, source = figure.mask_of(joints), load_source(Path(clip), figure, load_hints(mapping))
     world = World(read_terrain(from_data(terrain, "terrain"), Path(), complex(*source.whole.places[0, :2].tolist())))
-    source = source.on_terrain(body, world.terrain)
+    source = source.on_terrain(figure, world.terrain)
     with located(clip):
         cue = source.following(mask, placed=True)
         if not source.clip and model != "controller":
             raise InputError("only the controller can follow a headset recording")
     recording = (
-        track_clips(body, [source.clip.qpos], joints, model, weights, world)[0]
+        track_clips(figure, [source.clip.qpos], joints, model, weights, world)[0]
         if source.clip
-        else track_headset(body, cue, weights, world)
+        else track_headset(figure, cue, weights, world)
     )
     return finish_take(
-        body, world, recording, [cue], None, source.assumed, source if source.clip else replace(source, whole=cue)
+        figure, world, recording, [cue], None, source.assumed, source if source.clip else replace(source, whole=cue)
     )
 
 
@@ -134,16 +141,18 @@ def convert(
     fps: float | None = None,
     keep_skeleton: bool = False,
     mapping: HintSource | Hints = None,
+    body: BodySource = "humanoid",
 ) -> str:
     """Write a motion file in another format, without simulating it; return what was assumed about it.
 
-    The source and `mapping` are as for `track`, and the rest as for `Take.save`.
+    The source, `mapping` and `body` are as for `track`, and the rest as for `Take.save`.
     """
-    body, path = humanoid(), Path(source)
-    output_format(Path(output), fps, keep_skeleton=keep_skeleton)
-    clip = load_clip(path, body, load_hints(mapping))
-    arrays = _take_arrays(path, clip) if path.suffix.lower() == ".npz" and not clip.origin else {}
-    footage = Footage(body, clip.qpos, arrays or label_arrays(clip), clip.origin)
+    figure, path = load_body(body), Path(source)
+    output_format(Path(output), figure, fps, keep_skeleton=keep_skeleton)
+    clip = load_clip(path, figure, load_hints(mapping))
+    own = path.suffix.lower() == ".npz" and is_own_clip(path, figure)
+    arrays = _take_arrays(path, clip) if own else {}
+    footage = Footage(figure, clip.qpos, arrays or label_arrays(clip), clip.origin)
     write_motion(Path(output), footage, fps, keep_skeleton=keep_skeleton)
     return clip.assumed
 

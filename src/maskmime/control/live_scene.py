@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, humanoid
+from maskmime.body import CONTROL_HZ, BodySource, load_body
 from maskmime.control.adapt_goals import check_overlaps
 from maskmime.control.cast import unstable
 from maskmime.control.cues import FOREVER, Adapting
@@ -29,10 +29,13 @@ class LiveScene:
     Args:
         scene: A scene file, or a mapping with the same keys. Its goals play, and it can be stepped past its end.
         weights: The folder of a training run, to use in place of the shipped weights.
+        body: "humanoid", "g1", "h1", or a robot's body file.
     """
 
-    def __init__(self, scene: SceneSource | None = None, *, weights: str | Path | None = None) -> None:
-        self._body, (root, folder) = humanoid(), open_scene({} if scene is None else scene)
+    def __init__(
+        self, scene: SceneSource | None = None, *, weights: str | Path | None = None, body: BodySource = "humanoid"
+    ) -> None:
+        self._body, (root, folder) = load_body(body), open_scene({} if scene is None else scene)
         self._scene = read_scene(root, folder, self._body, weights)
         self._script = Script(root, folder, self._scene.frames)
         self._cast, self._director = scene_cast(self._body, self._scene, weights)

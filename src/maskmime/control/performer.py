@@ -58,12 +58,12 @@ class Performer:
         *,
         record: bool,
     ) -> None:
-        self._body, self._seats, self._weights, self._record = shelf.body, seats, weights, record
+        self._body, self._seats, self._record = shelf.body, seats, record
         self.director = Director(self._body, (), world)
         self._adapt_reader = AdaptReader(self._body, shelf, weights, seed)
         self._last = Orders([], {}, {}, {}, None)
         self._pushes: dict[int, Array] = {}
-        self._frames = [(start, np.zeros(3 + self._body.spin_address.size), np.zeros(0))]
+        self._frames = [(start, np.zeros(self._body.nv), np.zeros(0))]
         self.diverged = False
 
     @property
@@ -84,7 +84,7 @@ class Performer:
             elif isinstance(goal, Text):
                 node = _node(goal).fields(["prompt"], ["prompt"])["prompt"]
                 saying = self._last.sayings.get(node.text())
-                saying = saying or read_saying(node, time, FOREVER, self._body, self._weights)
+                saying = saying or read_saying(node, time, FOREVER, self._adapt_reader)
                 cues.append(sayings.setdefault(node.text(), saying))
             elif isinstance(goal, Sit):
                 cues.append(read_sitting(from_data(goal.name, "Sit"), time, FOREVER, self._seats, lie=goal.lie))

@@ -66,7 +66,7 @@ class Policy:
     """One that is made for a character `alone` takes a single row, and is faster, with its weights rounded."""
 
     def __init__(self, weights: str | Path | None, stage: str, body: Body, *, alone: bool = False) -> None:
-        folder = weights_folder(weights)
+        folder = weights_folder(weights, body)
         read_card(folder, stage, body)
         path = folder / f"{stage}.onnx"
         if not path.exists():
@@ -76,7 +76,7 @@ class Policy:
         self._outputs = [output.name for output in self._session.get_outputs()]
         inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
         self._folder, self._inputs = folder, {item.name for item in inputs}
-        self._alone = alone
+        self._body, self._alone = body, alone
         self._binding: _Binding | None = None
 
     def takes(self, name: str) -> bool:
@@ -84,6 +84,8 @@ class Policy:
         return name in self._inputs
 
     def require(self, name: str, need: str) -> None:
+        if not self.takes(name) and self._body.is_robot:
+            raise InputError(f"a robot learns only to move on flat ground, and knows nothing of {need}; leave that out")
         if not self.takes(name):
             raise InputError(
                 f"{self._folder}: these weights know nothing of {need}; train on from them with 'maskmime train --from'"

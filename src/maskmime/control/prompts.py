@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskmime.body import Body
+from maskmime.body import humanoid
 from maskmime.control import encoder
-from maskmime.control.weights import PRETRAINED, has_stage, read_card, weights_folder
+from maskmime.control.weights import folder_or_shipped, read_card
 from maskmime.errors import InputError
 from maskmime.files import read_arrays
 from maskmime.geometry.rotations import Array
@@ -92,10 +92,10 @@ def _reader(path: Path, modified: int) -> Reader:
     return Reader(path)
 
 
-def load_reader(weights: str | Path | None, body: Body) -> Reader:
+def load_reader(weights: str | Path | None) -> Reader:
     """The run's own, or else the shipped one."""
-    folder = weights_folder(weights) if has_stage(weights_folder(weights), STAGE) else PRETRAINED
-    trained_for = read_card(folder, STAGE, body).get("encoder")
+    folder = folder_or_shipped(weights, STAGE)
+    trained_for = read_card(folder, STAGE, humanoid()).get("encoder")
     if trained_for != {"name": encoder.NAME, "width": encoder.WIDTH}:
         raise InputError(f"{folder}: its reader of text was trained for another sentence encoder; train it again")
     path = folder / f"{STAGE}.npz"

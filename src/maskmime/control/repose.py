@@ -23,7 +23,7 @@ _PATIENCE = CONTROL_HZ
 
 
 class Bearing(NamedTuple):
-    """What the director knows of its character. Heights are above the ground."""
+    """What the director knows of its character. Heights are above the ground, as if it had the humanoid's size."""
 
     course: Course
     head: complex

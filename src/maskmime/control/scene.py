@@ -103,15 +103,16 @@ def read_sitting(node: Node, start: int, end: int, seats: Mapping[str, Seat], *,
     return Sitting(start, end, seat, lie)
 
 
-def read_saying(node: Node, start: int, end: int, body: Body, weights: str | Path | None) -> Saying:
+def read_saying(node: Node, start: int, end: int, adapt_reader: AdaptReader) -> Saying:
     prompt = node.text()
     try:
-        reading, doubt = load_reader(weights, body).read(check_prompt(prompt))
+        reading, doubt = load_reader(adapt_reader.weights).read(check_prompt(prompt))
     except InputError as error:
         node.fail(str(error))
     if doubt:
         warnings.warn(doubt, PromptWarning, stacklevel=2)
-    return Saying(start, end, prompt, reading)
+    arms = adapt_reader.for_robot(node, reading, start, end) if adapt_reader.body.is_robot else None
+    return Saying(start, end, prompt, reading, arms)
 
 
 def _path(node: Node, start: int, end: int) -> Walkway:
@@ -150,7 +151,7 @@ class GoalReader:
     def __init__(
         self, shelf: Shelf, frames: int | None, seats: Mapping[str, Seat], weights: str | Path | None, seed: int
     ) -> None:
-        self.body, self.shelf, self.frames, self.seats, self.weights = shelf.body, shelf, frames, seats, weights
+        self.body, self.shelf, self.frames, self.seats = shelf.body, shelf, frames, seats
         self.prompts: set[str] = set()
         self.adapt_reader = AdaptReader(self.body, shelf, weights, seed)
         self.adaptings: list[tuple[Adapting, Node]] = []
@@ -228,7 +229,7 @@ class GoalReader:
             return self._adapt(node, start, end)
         if kind == "text":
             self._count_prompt(node, node.text())
-            return read_saying(node, start, end, self.body, self.weights)
+            return read_saying(node, start, end, self.adapt_reader)
         return (read_steer if kind == "steer" else _path)(node, start, end)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course, limited
-from maskmime.control.cues import Following, Hold, Saying
+from maskmime.control.cues import ROBOT_LOWEST_HEAD, Following, Hold, Saying
 from maskmime.control.graph import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, seat_row
 from maskmime.control.parts import gesture_parts, links_of
 from maskmime.control.repose import Bearing
@@ -50,6 +50,8 @@ def _shortfall(
 class Slate:
     def __init__(self, body: Body, terrain: Terrain, row: Mapping[str, Array]) -> None:
         self.body, self.head, self.terrain, self.row = body, body.index("head"), terrain, row
+        self._lowest = body.scale * (ROBOT_LOWEST_HEAD if body.is_robot else _HEAD_HEIGHTS[0])
+        self._highest = body.scale * _HEAD_HEIGHTS[1]
         self._has_tokens = False
         self.adapted: Array | None = None
         """Which parts are [P], if any. Goals for their joints, and gestures that need them, are withheld."""
@@ -88,7 +90,7 @@ class Slate:
             row["text_time"][0] = (time - cue.start) % LOOP_FRAMES / CONTROL_HZ
 
     def show_course(self, slot: int, course: Course, leader: int, height: float | None) -> None:
-        row, level = self.row, min(max(height or 0, _HEAD_HEIGHTS[0]), _HEAD_HEIGHTS[1])
+        row, level = self.row, min(max(height or 0, self._lowest), self._highest)
         if height is not None and not self.terrain.is_flat:
             level += float(self.terrain.level(course.position))
         row["goal_pos"][slot, leader] = course.position.real, course.position.imag, level

@@ -14,6 +14,7 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading, quat_to_matrix
 from maskmime.motion.clip import Clip, load_clip
 from maskmime.motion.hints import NO_HINTS, Hints, load_hints, parse_hints
+from maskmime.motion.robot_csv import G1_COLUMNS, bare_columns
 from maskmime.world.terrain import Terrain
 
 HEADSET_SUFFIXES = (".csv", ".tsv")
@@ -38,7 +39,8 @@ class Source:
 
     def on_terrain(self, body: Body, terrain: Terrain) -> "Source":
         """With a whole body's footfalls fitted to the ground, where the file has them."""
-        if terrain.is_flat or not self.clip:
+        # A robot's cast refuses any terrain.
+        if terrain.is_flat or not self.clip or body.is_robot:
             return self
         # This needs SciPy, which takes a while to import.
         from maskmime.motion.footing import fit_to_ground
@@ -48,12 +50,15 @@ class Source:
 
 
 def load_source(path: Path, body: Body, hints: Hints) -> Source:
-    if path.suffix.lower() not in HEADSET_SUFFIXES:
+    columns = bare_columns(path) if path.suffix.lower() in HEADSET_SUFFIXES else None
+    if columns is None or (columns and body.is_robot):
         clip = load_clip(path, body, hints)
         return Source(Following.of(body, clip.qpos, body.mask_of("full")), clip, clip.assumed)
     # The reader shares the retargeter's conventions, and so imports SciPy, which takes a while.
     from maskmime.motion.readers.headset import JOINTS, read_headset
 
+    if columns == G1_COLUMNS:
+        raise InputError(f"{path}: has no header and {columns} columns, like a Unitree G1's motion; add --body g1")
     recording, mask, head = read_headset(path, body, hints), body.mask_of("vr"), body.index("head")
     positions, quats = (np.zeros((len(recording.positions), len(body.names), size)) for size in (3, 4))
     positions[:, body.indices(*JOINTS)], quats[:, mask[ROTATION]] = recording.positions, recording.head_quats[:, None]

@@ -29,7 +29,7 @@ class Playing:
         """Before it began, it holds its first pose."""
         frames = (time - self.began + np.arange(count)).clip(min=0)
         poses, rows = self.reel(int(frames[0]), count), frames - frames[0]
-        return Poses(poses.rotations[rows], poses.roots[rows])
+        return Poses(*(values[rows] for values in poses))
 
 
 class Window(NamedTuple):
@@ -72,9 +72,9 @@ class Splice:
         played = {playing: playing.poses(time - 1, len(times)) for playing in sources}
         poses = Poses(*(values.copy() for values in played[self.layers[-1][0][0]]))
         for links, layers in zip(self.groups, self.layers, strict=True):
-            poses.take_from(played[layers[0][0]], links, np.ones(len(times)))
+            poses.take_from(self.body, played[layers[0][0]], links, np.ones(len(times)))
             for playing, since in layers[1:]:
-                poses.take_from(played[playing], links, eased((times - since) / BLEND_FRAMES))
+                poses.take_from(self.body, played[playing], links, eased((times - since) / BLEND_FRAMES))
         qpos, steps, turns = poses.qpos(self.body), poses.roots[:, 1:3] @ [1, 1j], poses.roots[:, 3]
         facings = turns.cumsum() - turns
         qpos = placed(qpos, travelled(steps, facings), facings)

@@ -15,7 +15,16 @@ from maskmime.control.part_errors import Gaps, part_gaps, streamed_gaps
 from maskmime.control.parts import links_of
 from maskmime.control.report import speed_along
 from maskmime.errors import InputError
-from maskmime.evaluation.episodes import Episode, Rng, record_episodes, run_episodes, score_episodes, seeded, stays_up
+from maskmime.evaluation.episodes import (
+    Episode,
+    Rng,
+    record_episodes,
+    run_episodes,
+    score_episodes,
+    seeded,
+    stays_up,
+    walking_speed,
+)
 from maskmime.evaluation.gestures import shows
 from maskmime.evaluation.results import Result, Score, summarise
 from maskmime.geometry.rotations import Array
@@ -34,24 +43,29 @@ def _figures(gaps: Gaps | None) -> Score:
     return gaps and {"tracking_mm": 1000 * gaps.tracking, "pose_mm": 1000 * gaps.pose, "tip_mm": 1000 * gaps.tip}
 
 
-def _walking(rng: Rng) -> Steering:
-    return Steering(0, _FRAMES, 0, rng.uniform(0.6, 1.6))
+def _walking(body: Body, rng: Rng) -> Steering:
+    return Steering(0, _FRAMES, 0, walking_speed(body, rng))
 
 
 def _behaviours(body: Body, count: int, weights: str | Path | None) -> list[tuple[str, Steering, Adapting]]:
     """Each behaviour of the arms on the left, the right and both, round and round until there are so many."""
-    generator = Generator(weights, body)
+    generator = Generator(weights)
     cases = list(product([name for name in ARM_BEHAVIOURS if name in generator.behaviours], _ARMS))
     if not cases:
         raise InputError(f"{weights}: its generator knows no behaviour of the arms; train it on clips that show some")
     return [
-        (f"{prompt} {part}", _walking(rng), Adapting.of_text(body, 0, _FRAMES, [part], prompt, generator, seed))
+        (f"{prompt} {part}", _walking(body, rng), Adapting.of_text(body, 0, _FRAMES, [part], prompt, generator, seed))
         for seed, ((prompt, part), rng) in enumerate(zip(cycle(cases), seeded(count)))
     ]
 
 
 def _tracked(body: Body, name: str, walk: Steering, cue: Adapting) -> Episode:
-    return Episode(_SECONDS, [walk, cue], lambda *motion: _figures(streamed_gaps(body, cue, *motion)), name=name)
+    def score(positions: Array, facings: Array) -> Score:
+        figures = _figures(streamed_gaps(body, cue, positions, facings))
+        miss = abs(speed_along(positions[_TURNING:], walk.direction) - walk.speed)
+        return figures and {**figures, "speed_error_cm/s": 100 * miss}
+
+    return Episode(_SECONDS, [walk, cue], score, name=name)
 
 
 def track_text(body: Body, count: int, weights: str | Path | None) -> Result:
@@ -85,7 +99,7 @@ def track_clips(body: Body, clips: Sequence[Clip], count: int, weights: str | Pa
     def episode(part: str, rng: Rng) -> Episode:
         clip = clips[int(rng.integers(len(clips)))]
         cue = Adapting.of_clip(body, 0, _FRAMES, [part], excerpt(clip.qpos, _FRAMES, rng))
-        return _tracked(body, f"{clip.name} {part}", _walking(rng), cue)
+        return _tracked(body, f"{clip.name} {part}", _walking(body, rng), cue)
 
     return run_episodes(body, [episode(_UPPER[i % len(_UPPER)], rng) for i, rng in enumerate(seeded(count))], weights)
 
@@ -106,7 +120,7 @@ def show_behaviours(body: Body, count: int, weights: str | Path | None) -> Resul
 
 def switch_parts(body: Body, clips: Sequence[Clip], count: int, weights: str | Path | None) -> Result:
     """Three spans back to back, each on other parts than the last, and each from a text or a clip at even odds."""
-    generator = Generator(weights, body)
+    generator = Generator(weights)
 
     def span(start: int, part: str, rng: Rng) -> Adapting:
         prompts = [
@@ -119,7 +133,7 @@ def switch_parts(body: Body, clips: Sequence[Clip], count: int, weights: str | P
         return Adapting.of_clip(body, start, start + _SPAN, [part], qpos)
 
     def episode(rng: Rng) -> Episode:
-        walk = Steering(0, 3 * _SPAN, rng.uniform(-math.pi, math.pi), rng.uniform(0.6, 1.6))
+        walk = Steering(0, 3 * _SPAN, rng.uniform(-math.pi, math.pi), walking_speed(body, rng))
         parts = [_UPPER[index] for index in rng.integers(1, len(_UPPER), 3).cumsum() % len(_UPPER)]
         spans = [span(index * _SPAN, part, rng) for index, part in enumerate(parts)]
 

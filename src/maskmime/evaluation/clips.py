@@ -17,14 +17,21 @@ from maskmime.world import EMPTY, World
 from maskmime.world.landscapes import anywhere
 
 
-def _score(body: Body, clips: Sequence[Clip], recordings: Sequence[Recording], joints: str, frames: slice) -> Result:
+def _score(
+    body: Body,
+    clips: Sequence[Clip],
+    recordings: Sequence[Recording],
+    joints: str,
+    frames: slice,
+    most_mm: float = math.inf,
+) -> Result:
     links = body.indices(*body.joint_sets[joints])
     scores: dict[str, Score] = {}
     for clip, recording in zip(clips, recordings, strict=True):
         scores[clip.name] = None
         if not recording.diverged:
             errors = norm(body.kinematics(recording.qpos[frames])[0] - body.kinematics(clip.qpos[frames])[0])
-            if errors[:, links].mean(1).max() <= LOST_AT:
+            if errors[:, links].mean(1).max() <= LOST_AT and 1000 * errors[:, links].mean() <= most_mm:
                 whole = {} if joints == "full" else {"whole_body_mm": 1000 * errors.mean()}
                 scores[clip.name] = {"error_mm": 1000 * errors[:, links].mean()} | whole
     return summarise(scores)
@@ -45,11 +52,18 @@ def _scattered(body: Body, clips: Sequence[Clip], world: World) -> list[Clip]:
 
 
 def tracking(
-    body: Body, clips: Sequence[Clip], joints: str, model: str, weights: str | Path | None, world: World = EMPTY
+    body: Body,
+    clips: Sequence[Clip],
+    joints: str,
+    model: str,
+    weights: str | Path | None,
+    world: World = EMPTY,
+    most_mm: float = math.inf,
 ) -> Result:
+    """A clip whose mean error passes `most_mm` fails too."""
     clips = clips if world.terrain.is_flat else _scattered(body, clips, world)
     recordings = track_clips(body, [clip.qpos for clip in clips], joints, model, weights, world)
-    return _score(body, clips, recordings, joints, slice(1, None))
+    return _score(body, clips, recordings, joints, slice(1, None), most_mm)
 
 
 def in_betweening(body: Body, clips: Sequence[Clip], weights: str | Path | None) -> Result:

@@ -35,9 +35,18 @@ class Episode(NamedTuple):
     """[P]: parts that are hidden from the controller throughout, with no adapter."""
 
 
-def record_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | None) -> Iterator[Recording]:
+def walking_speed(body: Body, rng: Rng) -> float:
+    return rng.uniform(*((0.3, 1.0) if body.is_robot else (0.6, 1.6)))
+
+
+def record_episodes(
+    body: Body,
+    episodes: Sequence[Episode],
+    weights: str | Path | None,
+    alter: Callable[[ControlledCast], None] | None = None,
+) -> Iterator[Recording]:
     """Neighbours that share a world run as one batch."""
-    at_rest = np.zeros(3 + 3 * len(body.names))
+    at_rest = np.zeros(body.nv)
     for world, group in groupby(enumerate(episodes), lambda pair: pair[1].world):
         seeds, batch = zip(*group, strict=True)
         qpos = np.array([body.standing if one.qpos is None else one.qpos for one in batch])
@@ -47,6 +56,8 @@ def record_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path
         cast = ControlledCast(body, qpos, qvel, directors, noise, weights)
         if batch[0].hidden is not None:
             cast.hide(np.array([one.hidden for one in batch]))
+        if alter:
+            alter(cast)
         yield from cast.run([one.seconds * CONTROL_HZ + 1 for one in batch], pushes)
 
 

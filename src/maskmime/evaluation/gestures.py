@@ -15,10 +15,11 @@ WINDOW = 60
 
 
 class Arm:
-    """One arm's joints [T, 3] about the pelvis: ahead, outwards and up."""
+    """One arm's joints [T, 3] about the pelvis: ahead, outwards and up, at the humanoid's size."""
 
     def __init__(self, body: Body, qpos: Array, side: str) -> None:
         positions, rotations = body.kinematics(qpos)
+        positions = positions / body.scale
         local = (positions - positions[:, :1]) @ about_axis(2, heading(rotations[:, 0]))
         local[..., 1] *= 1 if side == "left" else -1
         joints = body.indices(f"{side}_shoulder", f"{side}_elbow", f"{side}_hand", "spine3", "head")

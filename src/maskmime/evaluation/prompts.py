@@ -100,7 +100,7 @@ def follow_prompts(body: Body, seeds: int, weights: str | Path | None) -> Result
         def score(positions: Array, facings: Array) -> Score:
             return {} if RULES[prompt](Motion(body, positions, facings)) else None
 
-        reading = load_reader(weights, body).read(prompt).reading
+        reading = load_reader(weights).read(prompt).reading
         return Episode(_SECONDS, [Saying(0, _SECONDS * CONTROL_HZ, prompt, reading)], score, name=prompt)
 
     return run_episodes(body, [episode(prompt) for prompt in RULES for _ in range(seeds)], weights)

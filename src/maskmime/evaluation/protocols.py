@@ -1,12 +1,12 @@
 """Every protocol, by name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from maskmime.body import Body
-from maskmime.evaluation import adapting, entropy, falls, tasks
+from maskmime.evaluation import adapting, entropy, falls, robots, tasks
 from maskmime.evaluation.clips import in_betweening, tracking
 from maskmime.evaluation.compositions import Pairing, compose
 from maskmime.evaluation.episodes import Episode, Rng, run_task
@@ -21,6 +21,10 @@ HARD_KINDS = ("floor", "acrobatic", "noisy")
 ABLATIONS = (
     "The paper's sitting falls to 94.9% without history, 93.2% without the VAE, 21.1% without the residual encoder "
     "and 0% without structured masks; those variants are not trained here."
+)
+_FOR_ROBOTS = (
+    *("tracker", "full", "vr", "pelvis", "head", "hands", "feet", "steering", "steering-free-facing", "path", "reach"),
+    *("idle", "adapt-text", "adapt-behaviours"),
 )
 
 
@@ -68,7 +72,7 @@ def protocols(
             "controller", partial(use_seats, body, use, ground, count, weights, leaves=leaves), paper, "seat"
         )
 
-    return {
+    known = {
         "tracker": track("tracker", "99.9%, 31.3 mm"),
         "full": track("full", "99.2%, 35.1 mm"),
         "vr": track("vr", "98.1%, 45.8 mm; whole body 58.1"),
@@ -111,3 +115,15 @@ def protocols(
             for pairing in pairings
         },
     }
+    if not body.is_robot:
+        return known
+    known = {name: protocol for name, protocol in known.items() if name in _FOR_ROBOTS}
+    if walks := robots.walking_clips(clips):
+        for name, stage in (("tracker-walking", "tracker"), ("full-walking", "controller")):
+            known[name] = Protocol(
+                stage, partial(tracking, body, walks, "full", stage, weights, EMPTY, robots.CLOSE_MM)
+            )
+    for name, altered in (("walk-punch", False), ("walk-punch-altered", True)):
+        run = partial(robots.walk_and_punch, body, max(1, episodes // 2), weights, altered=altered)
+        known[name] = Protocol("adapter", run)
+    return {name: replace(protocol, paper="") for name, protocol in known.items()}

@@ -12,7 +12,7 @@ from maskmime.control.cues import REACH_FRAMES, Hold, Steering, Walkway
 from maskmime.control.report import path_errors, speed_along
 from maskmime.control.setting import standing_on
 from maskmime.evaluation import looks
-from maskmime.evaluation.episodes import Episode, Rng
+from maskmime.evaluation.episodes import Episode, Rng, walking_speed
 from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import Array, heading, norm, wrap_angle
 from maskmime.motion.clip import Clip
@@ -30,7 +30,7 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = 
         direction, facing = rng.uniform(-math.pi, math.pi, 2).tolist()
         cues.append(
             Steering(
-                start, start + 6 * CONTROL_HZ, direction, rng.uniform(0.6, 1.6), facing if free_facing else direction
+                start, start + 6 * CONTROL_HZ, direction, walking_speed(body, rng), facing if free_facing else direction
             )
         )
 
@@ -55,15 +55,15 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = 
 def path(body: Body, rng: Rng, *, lowest: float = 1.0, world: World = EMPTY) -> Episode:
     """Arcs of 1 to 3 s, each with its own speed, bend and final head height; one in six begins with a sharp turn."""
     cues: list[Walkway] = []
-    time, point, direction, height = 0, 0j, 0.0, 1.55
+    time, point, direction, height = 0, 0j, 0.0, 1.55 * body.scale
     while time < 30 * CONTROL_HZ:
         steps = min(int(rng.integers(5, 16)), (30 * CONTROL_HZ - time) // 6)
         direction += rng.uniform(-math.pi, math.pi) * (rng.random() < 1 / 6)
-        speed, bend, points = rng.uniform(0, 1.5), rng.normal(0, 0.6), [point]
+        speed, bend, points = rng.uniform(0, 1.5) * body.scale, rng.normal(0, 0.6), [point]
         for _ in range(steps):
             direction += bend * 0.2
             points.append(points[-1] + cmath.rect(speed * 0.2, direction))
-        heights = np.linspace(height, rng.uniform(lowest, 1.55), len(points)).tolist()
+        heights = np.linspace(height, body.scale * rng.uniform(lowest, 1.55), len(points)).tolist()
         cues.append(Walkway(time, time + 6 * steps, points, heights))
         time, point, height = cues[-1].end, points[-1], heights[-1]
 
@@ -76,7 +76,7 @@ def path(body: Body, rng: Rng, *, lowest: float = 1.0, world: World = EMPTY) -> 
 
 def reach(body: Body, rng: Rng, *, world: World = EMPTY) -> Episode:
     spot, hand = cmath.rect(math.sqrt(rng.random()), rng.uniform(0, math.tau)), body.index("right_hand")
-    target = np.array([spot.real, spot.imag, rng.uniform(0.3, 1.6)])
+    target = np.array([spot.real, spot.imag, body.scale * rng.uniform(0.3, 1.6)])
     start = 0j if world.terrain.is_flat else anywhere(rng)
     target[:2] += start.real, start.imag
     cue = Hold.empty(body, 0, REACH_FRAMES, 5 * CONTROL_HZ)

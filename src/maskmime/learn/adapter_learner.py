@@ -45,6 +45,8 @@ class AdapterLearner(Rehearsing):
         self.dynamics, self._policies = dynamics, (policy, twin(policy, kinematics))
         self.optimiser, self.adversary = Soap(policy if settings.scratch else adapter), Adversary(discriminator)
         self.refinement.likeness.spares_hidden_parts = True
+        turned = nn.functional.one_hot(kinematics.angle_links, kinematics.links).float()
+        self.angle_shares = turned / turned.sum(0).clamp(min=1)
         links = self.refinement.likeness.regions.part_links
         self.link_shares, self.part_weights = links / links.sum(1, keepdim=True), torch.tensor(_PART_WEIGHTS)
 
@@ -85,7 +87,7 @@ class AdapterLearner(Rehearsing):
         source = self.references.states.select(self.references.later(scripts.source[script], imagined.times[1:]))
         points, angles = kinematics.split(adapter.part_error(states, source, parts))
         position, velocity = points[..., : kinematics.links].unbind(2)
-        angle, rate = soft_abs(angles, 0.05).unflatten(-1, (-1, 3)).mean(-1).unbind(2)
+        angle, rate = (soft_abs(angles, 0.05) @ self.angle_shares).unbind(2)
         distance = length(position, 2, 0.015)
         each = 6 * distance + 0.25 * length(velocity, 2, 0.1) + 1.0 * angle + 0.03 * rate
         astray = scripts.is_errand[script] * (parts[..., LEFT_LEG] + parts[..., RIGHT_LEG])

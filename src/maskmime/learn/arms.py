@@ -4,12 +4,13 @@ from pathlib import Path
 
 from rich.console import Console
 
+from maskmime.body import humanoid
 from maskmime.errors import InputError
 from maskmime.evaluation.arms import missing_arms
 from maskmime.learn import checkpoint
 from maskmime.learn.lock import holding
 from maskmime.learn.resuming import recorded_origin
-from maskmime.learn.settings import AdapterSettings, Device, PriorSettings, RunSettings, for_device
+from maskmime.learn.settings import AdapterSettings, Device, PriorSettings, RunSettings, for_run
 from maskmime.learn.stages import adapter_stage, prior_stage
 from maskmime.learn.training import train
 
@@ -25,13 +26,17 @@ _ADAPTERS = {"masked": AdapterSettings(), "invariant": AdapterSettings(), "scrat
 def _train_arm(name: str, library: Path, run: Path, options: RunSettings, console: Console) -> None:
     if name in _PRIORS:
         console.print(f"The {name} prior")
-        stage = prior_stage(for_device(_PRIORS[name], options.device), run, options.origin)
+        stage = prior_stage(humanoid(), for_run(_PRIORS[name], options.device, robot=False), run, options.origin)
         train(stage, library, run, options, console)
     if name in _ADAPTERS:
         console.print(f"The {name} adapter")
         # The scratch arm has no prior of its own, and takes its sizes and dynamics model from this one.
         stage = adapter_stage(
-            for_device(_ADAPTERS[name], options.device), run, str(run.with_name("invariant")), inherit=False
+            humanoid(),
+            for_run(_ADAPTERS[name], options.device, robot=False),
+            run,
+            str(run.with_name("invariant")),
+            inherit=False,
         )
         train(stage, library, run, options, console)
 

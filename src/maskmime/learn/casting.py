@@ -43,7 +43,7 @@ _PRACTICE = {"kick": 2.0, "jump": 4.0, "squat": 1.5, "pick": 2.0, "dance": 2.5, 
 
 
 class Casting:
-    wanted_shares = SHARES
+    wanted_shares, floor_shares = SHARES, torch.tensor([0.45, 0.55, 0, 0, 0, 0, 0, 0])
     masking: Masking = "mixed"
     noisy_share = 0.35
     """Of clips, which are played with noise in the latent."""
@@ -56,6 +56,8 @@ class Casting:
         self.topics = torch.zeros(stage.count, dtype=torch.long)
         self.sitters: dict[int, tuple[int, int | None]] = {}
         """The seat of each character that has one, and its aim there; None while it is on its way."""
+        if self.playground.is_flat:
+            self.wanted_shares = self.floor_shares
         lacking = {
             Topic.TERRAIN_CLIP: not len(self.references.terrain_starts),
             Topic.MANNER: not manners,
@@ -97,11 +99,11 @@ class Casting:
         sitter, position = self.sitters.pop(who, None), self.stage.course(who).position
         if sitter and not failed and sitter[1] != LEAVE and self._chance(0.85 if sitter[1] is None else 0.75):
             return Topic.SEAT, self._use_seat(who, sitter[0], self._next_aim(*sitter), noise)
-        if down and failed and wanting[Topic.RISING] > -1 and self._chance(0.7):
+        if down and failed and self.shares[Topic.RISING] and wanting[Topic.RISING] > -1 and self._chance(0.7):
             return Topic.RISING, self.scripts.add_drill(RISING, None, int(self.rng.integers(100, 160)), noise)
         wanting = np.where(self.shares > 0, wanting + self.rng.normal(0, 0.7, len(Topic)), -np.inf)
         topic = Topic(int(wanting.argmax()))
-        able = not failed and self.stage.head_height(who) > 0.75 * _UPRIGHT_HEAD and not sitter
+        able = not failed and self.stage.head_height(who) > 0.75 * _UPRIGHT_HEAD * self.body.scale and not sitter
         in_the_open = able and self.playground.in_the_open(position)
         if topic in (Topic.CLIP, Topic.TERRAIN_CLIP):
             fresh = topic == Topic.TERRAIN_CLIP or not in_the_open or self._chance(0.8)

@@ -18,7 +18,7 @@ _LOOK_AHEAD = 0.05
 class Touch(NamedTuple):
     features: Tensor
     """The state's, with the feet's heights measured from the ground under them, and the others from its mean."""
-    signal: Tensor
+    signal: Tensor | None
     """To be added to the model's first layer."""
 
 

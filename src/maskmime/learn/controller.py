@@ -13,7 +13,7 @@ from torch.nn import functional
 from maskmime.control.graph import HEIGHT, HISTORY_LAGS, LATENT, PARTS, PLANAR, ROTATION, SLOTS, STYLES
 from maskmime.learn.layers import Linear, Mlp, normalise
 from maskmime.learn.regions import Regions
-from maskmime.learn.senses import Senses, Surroundings
+from maskmime.learn.senses import FloorSenses, Senses, Surroundings
 from maskmime.learn.state import Kinematics, Normaliser, State, as_tensor, turn_back
 from maskmime.learn.transformer import Transformer
 
@@ -207,7 +207,9 @@ class Controller(nn.Module):
         self.prior = FullPrior(kinematics, prior_width, layers) if layers else Prior(kinematics, prior_width)
         self.decoder = Mlp(2 * kinematics.width + STYLES + LATENT, width, 3, kinematics.actuators)
         self.widths = [prior_width, width]
-        self.senses = Senses(kinematics, prior_width + width)
+        self.senses = (
+            FloorSenses(sum(self.widths)) if kinematics.body.is_robot else Senses(kinematics, sum(self.widths))
+        )
         regions = Regions(kinematics)
         # Legs stay in the memory, without which nothing could keep time with them.
         wrists = [[name in kinematics.body.parts[part] and "arm" in part for name in REMEMBERED] for part in PARTS]

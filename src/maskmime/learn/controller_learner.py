@@ -125,7 +125,8 @@ class ControllerLearner(Rehearsing):
 
     def act(self, steps: int, progress: float) -> Metrics:
         phase = self._phase(progress)
-        self.casting.clips_only = not self.refining and phase < 1
+        # An actor is not told when the refinement begins, so it goes by the time.
+        self.casting.clips_only = not self.refining and (phase < 1 or not self.settings.model.actors)
         if not self.casting.clips_only:
             return self.play(steps, lambda rows: self._students[0](self.scripts, Moment.of(self.scripts, rows))[0])
         # Here the first student is being trained on the other core, unless this is an actor, which has only that one.

@@ -17,7 +17,7 @@ class Discriminator(nn.Module):
     def __init__(self, kinematics: Kinematics) -> None:
         super().__init__()
         self.kinematics = kinematics
-        self.network = Mlp(2 * (6 * kinematics.links + 3) + len(PARTS), _WIDTH, 2, 1)
+        self.network = Mlp(2 * (2 * kinematics.angles + 3) + len(PARTS), _WIDTH, 2, 1)
 
     def forward(self, motion: Tensor, parts: Tensor) -> Tensor:
         """Near 1 for captured motion, and -1 for simulated."""

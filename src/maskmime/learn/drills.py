@@ -3,6 +3,7 @@
 The controller has no clock for these, so the target depends on nothing but the state.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,9 +43,11 @@ class Drills:
         anchors = [0j, *(seat.position for seat in seats for _ in SEAT_AIMS)]
         self.anchors = as_tensor([(anchor.real, anchor.imag) for anchor in anchors])
         spans = references.drill_frames
-        self.frames = torch.cat([frames for _, frames in spans])
+        self.frames = torch.cat([torch.arange(0), *(frames for _, frames in spans)])
         groups = [RISING if drill.seat is None else seat_group(drill.seat, drill.aim) for drill, _ in spans]
-        self.groups = torch.tensor(groups).repeat_interleave(torch.tensor([len(frames) for _, frames in spans]))
+        self.groups = (
+            torch.from_numpy(np.repeat(groups, [len(frames) for _, frames in spans])).long() if spans else self.frames
+        )
         self.has_seats = bool((self.groups != RISING).any())
         self.planar, self.heights, self.centres = self._keys(references.states.select(self.frames), self.groups)
         self.costs = self.planar.abs().square().sum(1) + self.heights.square().sum(1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
-from maskmime.learn.contacts import Contacts
+from maskmime.learn.contacts import Contacts, Touch
 from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.layers import Mlp, Tape, soft_abs
 from maskmime.learn.learner import Metrics, twin
@@ -23,7 +23,9 @@ class Dynamics(nn.Module):
         soles = kinematics.soles
         self.sole_heights = slice(2 * points + soles.start, 2 * points + soles.stop)
         self.network = Mlp(2 * size + kinematics.actuators + soles.stop - soles.start, width, 3, 2 * size)
-        self.senses = Contacts(kinematics, playground, width)
+        self.playground = playground
+        self.senses = None if playground.is_flat else Contacts(kinematics, playground, width)
+        self.responses = 0.4 / kinematics.damping_time.clamp(min=0.04)
         counts = torch.tensor([3 * points, 3, kinematics.actuators])
         self.scale = torch.tensor([0.4, 1.0, 1.5]).repeat_interleave(counts)
         self.is_position = torch.tensor([[1.0], [0.0]])
@@ -33,14 +35,12 @@ class Dynamics(nn.Module):
         features = state.features
         positions, rates = features.unbind(1)
         pull = targets - self.kinematics.holding_targets(features)
-        touch = self.senses(state)
+        touch = Touch(features, None) if self.senses is None else self.senses(state)
         clearance = torch.tanh(touch.features[:, 0, self.sole_heights] * 40) * 2 - 1
         output = self.network(torch.cat([self.normaliser(touch.features), pull * 6, clearance], 1), touch.signal)
         residual, change = (output.unflatten(1, (2, -1)) * self.scale).unbind(1)
         # A free, heavily damped servo reaches most of the speed pull * kp / kd in one frame; the network does the rest.
-        change = change + nn.functional.pad(
-            pull * (0.4 / self.kinematics.body.damping_time), (self.kinematics.joints.start, 0)
-        )
+        change = change + nn.functional.pad(pull * self.responses, (self.kinematics.joints.start, 0))
         positions = positions + (rates + 0.65 * change + 0.4 * residual) / CONTROL_HZ
         x, y, rest, yaw, joints = torch.stack([positions, rates + change], 1).split(self.parts, 2)
 
@@ -73,13 +73,13 @@ class ModelFitter(nn.Module):
         super().__init__()
         self.settings, self.generator = settings, generator
         self.optimiser, self.misfit = Soap(dynamics), Replayed(self._misfit)
-        self._models = dynamics, twin(dynamics, dynamics.kinematics, dynamics.senses.playground)
+        self._models = dynamics, twin(dynamics, dynamics.kinematics, dynamics.playground)
         self.frozen.requires_grad_(False)
         self.replay: dict[str, Tensor] = {}
         """Each is [frames, characters, ...]."""
         self.count = 0
         kinematics = dynamics.kinematics
-        counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links])
+        counts = torch.tensor([3 * kinematics.points, kinematics.angles])
         self.weights = torch.tensor([[40, 10], [3, 0.5]]).repeat_interleave(counts, 1)
         self.place_weights = torch.tensor([1, 1, 0.4, 0.4])
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from maskmime.errors import InputError
+from maskmime.learn import hardships
 from maskmime.learn.references import Priorities, References
 from maskmime.learn.settings import own_cores
 from maskmime.learn.state import Kinematics, State, as_tensor
@@ -33,7 +35,13 @@ class Episodes(nn.Module):
         self.references, self.kinematics, self.count = references, kinematics, count
         self.generator, self.playground = generator, references.playground
         self.priorities = Priorities(references, generator)
-        self.simulator: AnySimulator = Simulator(references.playground.mjcf, count, threads=threads)
+        if kinematics.body.is_robot and physics != "mujoco":
+            raise InputError("a robot trains with varied masses and gains, which only --physics mujoco has")
+        self.simulator = self._open(threads)
+        self.held = torch.zeros(count, kinematics.actuators)
+        """The targets of the last step. On a robot, some were chosen in the step before."""
+        self._chosen = self.held
+        self._just_placed = torch.ones(count, 1, dtype=torch.bool)
         self.physics = physics
         self.head = kinematics.body.index("head")
         self.diverged = 0
@@ -43,12 +51,18 @@ class Episodes(nn.Module):
         self.place(torch.arange(count), self.draw(count))
         self.refresh()
 
+    def _open(self, threads: int) -> AnySimulator:
+        simulator = Simulator(self.playground.mjcf, self.count, threads=threads)
+        if self.kinematics.body.is_robot:
+            hardships.vary(simulator, self.generator)
+        return simulator
+
     def close(self) -> None:
         """Before a fork, which the simulator's threads would not survive."""
         del self.simulator
 
     def reopen(self) -> None:
-        self.simulator = Simulator(self.playground.mjcf, self.count, threads=1)
+        self.simulator = self._open(1)
         self.place(torch.arange(self.count), self.draw(self.count))
         self.refresh()
 
@@ -80,10 +94,13 @@ class Episodes(nn.Module):
         qpos[:, 2] += (self.playground.height(x, y) - z).amax(1).clamp(min=0)
         self.simulator.qpos[ids.numpy()] = qpos.numpy()
         self.simulator.qvel[ids.numpy()] = self.references.qvel[frames].numpy()
-        self.frames[ids] = frames
+        self.frames[ids], self._just_placed[ids] = frames, True
 
     def refresh(self) -> None:
         self.state: State = self.kinematics(as_tensor(self.simulator.qpos), as_tensor(self.simulator.qvel))
+
+    def sensed(self) -> State:
+        return hardships.blurred(self.kinematics, self.state, self.generator)
 
     def _change_engine(self) -> None:
         """MuJoCo holds the state until the first step, which follows any fork: CUDA would not survive one."""
@@ -95,7 +112,10 @@ class Episodes(nn.Module):
         """Advance one frame; return which simulations diverged."""
         if self.physics != "mujoco" and isinstance(self.simulator, Simulator):
             self._change_engine()
-        diverged = torch.from_numpy(self.simulator.step(targets.numpy()))
+        before = torch.where(self._just_placed, targets, self._chosen) if self.kinematics.body.is_robot else None
+        self.held, self._chosen = hardships.delayed(targets, before), targets
+        self._just_placed.fill_(False)
+        diverged = torch.from_numpy(self.simulator.step(self.held.numpy()))
         self.diverged += int(diverged.sum())
         self.frames = self.references.later(self.frames, 1)
         self.ages += 1
@@ -118,7 +138,9 @@ class Episodes(nn.Module):
         return offsets[..., : self.kinematics.links]
 
     def lost(self, offsets: Tensor, limit: float) -> Tensor:
-        return (offsets.norm(dim=1).mean(1) > limit) | (offsets[:, 2, self.head].abs() > _MAX_HEAD_ERROR)
+        return (offsets.norm(dim=1).mean(1) > limit) | (
+            offsets[:, 2, self.head].abs() > _MAX_HEAD_ERROR * self.kinematics.body.scale
+        )
 
     def expired(self) -> Tensor:
         return (self.frames == self.references.last[self.frames]) | (self.ages >= MAX_FRAMES)

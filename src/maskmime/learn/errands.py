@@ -9,6 +9,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.course import Course
+from maskmime.control.cues import ROBOT_LOWEST_HEAD, ROBOT_TOP_SPEED
 from maskmime.control.graph import HEIGHT, PLANAR
 from maskmime.control.seating import Arrival
 from maskmime.geometry.rotations import Array
@@ -32,18 +33,20 @@ class Errand(NamedTuple):
     """How long it lasts; the arrays go on further, to be looked ahead in."""
 
 
-def _speed(rng: Rng, usual: float | None) -> float:
+def _speed(body: Body, rng: Rng, usual: float | None) -> float:
     if usual:
         return usual * rng.uniform(0.8, 1.45)
+    if body.is_robot:
+        return 0 if rng.random() < 0.07 else rng.triangular(0.1, 0.6, ROBOT_TOP_SPEED)
     low, high = ((0, 0), (0.15, 0.6), (0.6, 1.7), (1.7, 3.4))[rng.choice(4, p=[0.07, 0.11, 0.68, 0.14])]
     return rng.uniform(low, high)
 
 
-def _steer(course: Course, frames: int, rng: Rng, usual: float | None) -> list[Course]:
+def _steer(body: Body, course: Course, frames: int, rng: Rng, usual: float | None) -> list[Course]:
     route, free_facing = [course], rng.random() < (0.05 if usual else 0.18)
     while len(route) < frames:
         direction = course.facing + rng.uniform(-math.pi, math.pi) * rng.choice([0, 0.3, 1, 1])
-        speed, facing = _speed(rng, usual), direction
+        speed, facing = _speed(body, rng, usual), direction
         if free_facing:
             speed, facing = min(speed * 0.85, 1.5), course.facing + rng.uniform(-math.pi, math.pi) * rng.random()
         route += [course.after(step, cmath.rect(speed, direction), facing) for step in range(1, rng.integers(50, 150))]
@@ -51,11 +54,14 @@ def _steer(course: Course, frames: int, rng: Rng, usual: float | None) -> list[C
     return route
 
 
-def _path(course: Course, frames: int, rng: Rng, usual: float | None) -> list[Course]:
+def _path(body: Body, course: Course, frames: int, rng: Rng, usual: float | None) -> list[Course]:
     route, direction = [course], course.facing
     while len(route) < frames:
         direction += rng.uniform(-math.pi, math.pi) * rng.choice([0, 0, 0.2, 0.5, 1])
-        speed, bend = min(_speed(rng, usual) * rng.uniform(0.8, 1), 1.9), rng.normal(0, 0.8) * (rng.random() < 0.6)
+        speed, bend = (
+            min(_speed(body, rng, usual) * rng.uniform(0.8, 1), 1.9),
+            rng.normal(0, 0.8) * (rng.random() < 0.6),
+        )
         for _ in range(rng.integers(20, 80)):
             direction += bend / CONTROL_HZ
             route.append(route[-1].after(1, cmath.rect(speed, direction), direction, acceleration=6))
@@ -90,10 +96,12 @@ def _head_heights(height: float, frames: int, rng: Rng) -> Array:
 def _reach(body: Body, stand: Course, arrival: int, masks: Masks, points: Array, rng: Rng) -> None:
     height = rng.uniform(0.2, 1.95)
     for hand in set(rng.choice(body.indices(*body.joint_sets["hands"]), 1 + (rng.random() < 0.3))):
-        side = np.sign(body.offsets[hand, 1])
+        side = np.sign(body.t_pose[hand, 1])
         length = 0.78 - max(0, height - 1.55) * 0.9 - max(0, 0.6 - height) * 0.4
-        spot = stand.position + cmath.rect(rng.uniform(0.3, length), stand.facing + side * rng.normal(0.45, 0.5))
-        points[:, hand] = spot.real, spot.imag, height + rng.normal(0, 0.04)
+        spot = stand.position + cmath.rect(
+            body.scale * rng.uniform(0.3, length), stand.facing + side * rng.normal(0.45, 0.5)
+        )
+        points[:, hand] = spot.real, spot.imag, body.scale * (height + rng.normal(0, 0.04))
         masks.keyframes[arrival, [PLANAR, HEIGHT], hand] = True
         masks.lasting[arrival:, [PLANAR, HEIGHT], hand] = True
 
@@ -126,18 +134,23 @@ def draw_errand(
     """A task that begins from this course, at about `speed` if that is given."""
     masks, points, heights = blank(body, length), np.zeros((3, len(body.names))), np.zeros(length)
     kind = rng.choice(list(mix), p=list(mix.values()))
-    ducking = kind == "path" and not speed and rng.random() < 0.78
+    ducking = kind == "path" and not speed and rng.random() < (0.3 if body.is_robot else 0.78)
     frames, leader = int(rng.integers(70, 200)), body.index("head" if ducking else "pelvis")
     masks.route[PLANAR, leader] = True
     lag = complex(*rng.normal(0, rng.choice([0.02, 0.08, 0.22], p=[0.55, 0.33, 0.12]), 2))
     course = course._replace(position=course.position + lag * (0.3 if kind == "stay" else 1))
     if kind == "steer":
-        route = _spin(course, length, rng) if not speed and rng.random() < 0.05 else _steer(course, length, rng, speed)
+        route = (
+            _spin(course, length, rng)
+            if not speed and rng.random() < 0.05
+            else _steer(body, course, length, rng, speed)
+        )
     elif kind == "path":
-        route = _path(course, length, rng, speed)
+        route = _path(body, course, length, rng, speed)
         if ducking:
             masks.route[HEIGHT, leader] = True
-            heights = _head_heights(head_height if rng.random() < 0.6 else rng.uniform(1.0, 1.55), length, rng)
+            first = head_height / body.scale if rng.random() < 0.6 else rng.uniform(1.0, 1.55)
+            heights = body.scale * _head_heights(first, length, rng).clip(min=ROBOT_LOWEST_HEAD * body.is_robot)
     else:
         walk = int(rng.integers(10, 45)) * (rng.random() < {"reach": 0.6, "stand": 0.3, "stay": 0}[kind])
         route = _halt(course, length, rng, walk)

@@ -1,5 +1,6 @@
 """Writes the ONNX graphs: raw state and goals in, PD targets out, with the building of observations inside."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
@@ -10,17 +11,20 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from maskmime.control.graph import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs
+from maskmime.body import Body
+from maskmime.control.graph import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs, describe
 from maskmime.files import write_bytes
 from maskmime.learn.adapter import Adapter
 from maskmime.learn.controller import Controller, prepare_goals
 from maskmime.learn.lean import LeanKinematics, lean_controller, sense
-from maskmime.learn.senses import Surroundings
+from maskmime.learn.senses import Senses, Surroundings
 from maskmime.learn.state import State, as_tensor
 from maskmime.learn.tracker import Cue, Tracker
 
 _HALF_PRECISION_FROM = 4096
 """Constants with this many numbers are weights, and are stored at half precision if that loses nothing."""
+_ABSENT = torch.zeros(0)
+"""Stands for an input that a robot's graph does not have."""
 
 
 class Graph(Protocol):
@@ -44,18 +48,17 @@ class TrackerGraph(nn.Module):
 
     def examples(self) -> dict[str, Tensor]:
         kinematics = self.tracker.kinematics
-        qpos, qvel = as_tensor(kinematics.body.standing).repeat(2, 1), torch.zeros(2, 3 + 3 * kinematics.links)
+        qpos, qvel = as_tensor(kinematics.body.standing).repeat(2, 1), torch.zeros(2, kinematics.body.nv)
         ahead = 1, len(TRACKER_AHEAD), 1
         return {
             "qpos": qpos,
             "qvel": qvel,
             "ref_qpos": qpos[:, None].repeat(ahead),
             "ref_qvel": qvel[:, None].repeat(ahead),
-            "ground": torch.zeros(2, *MAP_POINTS.shape),
-        }
+        } | ({} if kinematics.body.is_robot else {"ground": torch.zeros(2, *MAP_POINTS.shape)})
 
     def forward(
-        self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor
+        self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor = _ABSENT
     ) -> dict[str, Tensor]:
         state, cue = _state_and_cue(self.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
         return {"ctrl": self.tracker(state, cue, ground)}
@@ -76,9 +79,9 @@ class AdapterGraph(nn.Module):
         qvel: Tensor,
         ref_qpos: Tensor,
         ref_qvel: Tensor,
-        ground: Tensor,
         base_ctrl: Tensor,
         parts: Tensor,
+        ground: Tensor = _ABSENT,
     ) -> dict[str, Tensor]:
         state, cue = _state_and_cue(self.adapter.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
         return {"ctrl": self.adapter(state, cue, ground, base_ctrl, parts)}
@@ -91,7 +94,8 @@ class ControllerGraph(nn.Module):
 
     def examples(self) -> dict[str, Tensor]:
         inputs = controller_inputs(self.controller.kinematics.body, 2)
-        return {name: torch.from_numpy(values) for name, values in inputs.items()}
+        lacking = ("ground", "seat", "text", "text_time") * self.controller.kinematics.body.is_robot
+        return {name: torch.from_numpy(values) for name, values in inputs.items() if name not in lacking}
 
     def forward(
         self,
@@ -104,16 +108,17 @@ class ControllerGraph(nn.Module):
         goal_facing: Tensor,
         goal_time: Tensor,
         noise: Tensor,
-        ground: Tensor,
-        seat: Tensor,
-        text: Tensor,
-        text_time: Tensor,
         parts: Tensor,
+        ground: Tensor = _ABSENT,
+        seat: Tensor = _ABSENT,
+        text: Tensor = _ABSENT,
+        text_time: Tensor = _ABSENT,
     ) -> dict[str, Tensor]:
         state = self.lean(qpos, qvel)
         goals = prepare_goals(self.lean.poses(goal_pos, goal_quat), goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
-        sensed = sense(self.controller.senses, state, Surroundings(ground, seat, text, text_time, parts))
+        senses, around = self.controller.senses, Surroundings(ground, seat, text, text_time, parts)
+        sensed = sense(senses, state, around) if isinstance(senses, Senses) else senses(state, around)
         ctrl = self.controller.act(state, goals, past, noise, parts, sensed)
         return {"ctrl": ctrl, "body_pos": self.lean.joints(state)}
 
@@ -145,7 +150,13 @@ def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:
                 part.node.insert(0, make("Shape", ["qpos"], [count], start=0, end=1))
 
 
-def export(graph: Graph, path: Path) -> None:
+def annotate(model: onnx.ModelProto, body: Body) -> None:
+    """Add what a program needs to know to drive the body with it, as JSON."""
+    inputs = {item.name: [size.dim_value for size in item.type.tensor_type.shape.dim[1:]] for item in model.graph.input}
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in describe(body, inputs).items()})
+
+
+def export(graph: Graph, path: Path, body: Body) -> None:
     assert isinstance(graph, nn.Module)
     examples, batch = graph.examples(), torch.export.Dim("characters")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -154,10 +165,11 @@ def export(graph: Graph, path: Path) -> None:
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             graph.eval(),
-            tuple(examples.values()),
+            (),
+            kwargs=examples,
             input_names=list(examples),
             output_names=list(graph(**examples)),
-            dynamic_shapes=[{0: batch}] * len(examples),
+            dynamic_shapes={name: {0: batch} for name in examples},
             # Later sets are reached by a conversion that misses the nodes in branches.
             opset_version=18,
             verbose=False,
@@ -178,4 +190,5 @@ def export(graph: Graph, path: Path) -> None:
         del part.value_info[:]
     del model.graph.node[:]
     model.graph.node.extend(casts + nodes)
+    annotate(model, body)
     write_bytes(path, model.SerializeToString())

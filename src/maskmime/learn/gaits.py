@@ -52,7 +52,9 @@ class Gaits:
         frames = references.starts[::3]
         parts = zip(*(self.survey.measure(chunk) for chunk in frames.split(8192)), strict=True)
         posture, oddness, speed, head = (torch.cat(part) for part in parts)
-        walking = (speed > 0.7) & (speed < 1.7) & (oddness < 3) & (head > 0.93 * self.regions.upright)
+        walking = (
+            (speed > 0.7 * kinematics.body.scale) & (speed < 1.7) & (oddness < 3) & (head > 0.93 * self.regions.upright)
+        )
         walking = walking if walking.sum() > 2 * STYLES else torch.ones_like(walking)
         self.survey.find_styles(frames[walking][:: 1 + int(walking.sum()) * ranks.size() // 20_000])
         astray = (posture - self.survey.plain)[:, : 3 * kinematics.points].square().sum(1).sqrt()
@@ -134,9 +136,7 @@ class Gaits:
         carriage = plainness * (self.survey.plain + 1.2 * style[:, :-1] @ self.survey.styles - self.posture[best])
         carriage += mannered[:, None] * (self.manner_postures[intent.manner] - self.posture[best])
         # The thighs stay where they were when the pelvis tilts.
-        self.kinematics.split(carriage)[1].unflatten(1, (-1, 3))[:, self.regions.hips, :2] = -carriage[
-            :, None, self.regions.tilt
-        ]
+        self.kinematics.split(carriage)[1][:] -= carriage[:, self.regions.tilt] @ self.regions.thigh_tilts
         features[:, :, 0] += carriage
         # Few clips walk as low as a path may ask, so a plain walk is made to crouch. A slouching one is drawn up.
         heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]

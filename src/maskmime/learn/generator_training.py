@@ -114,12 +114,16 @@ def train_generator(
         return learner
 
     def first_weights() -> Saved | None:
-        return checkpoint.load_weights(weights_folder(options.origin), STAGE, humanoid()) if options.origin else None
+        return (
+            checkpoint.load_weights(weights_folder(options.origin, humanoid()), STAGE, humanoid())
+            if options.origin
+            else None
+        )
 
     def write_graph(run: Path, body: Body) -> None:
         """From the saved weights, which are of half precision."""
         model = MotionModel(body, settings.arm_width, settings.body_width)
         checkpoint.restore(model, checkpoint.load_weights(run, STAGE, body)[0], STAGE)
-        export(model, run / f"{STAGE}.onnx")
+        export(model, run / f"{STAGE}.onnx", body)
 
     train(Stage(STAGE, settings, build, first_weights, write_graph), library, run, options, console)

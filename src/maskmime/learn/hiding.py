@@ -62,6 +62,7 @@ class Hiding(Casting):
 
 class Adapting(Hiding):
     wanted_shares = torch.tensor([0.4, 0.36, 0.02, 0.1, 0.03, 0.04, 0, 0.05])
+    floor_shares = torch.tensor([0.25, 0.75, 0, 0, 0, 0, 0, 0])
 
     def __init__(self, stage: Rehearsal, drills: Drills, manners: Sequence[int]) -> None:
         super().__init__(stage, drills, manners)
@@ -69,8 +70,10 @@ class Adapting(Hiding):
         references, kinematics, regions = self.references, stage.kinematics, self.regions
         frames = references.starts[:: 1 + len(references.starts) // 200_000]
         ahead = references.later(frames, CONTROL_HZ)
-        position, velocity = kinematics.split(references.states.features[ahead])[0].unbind(1)
-        upright = (position[:, 2, regions.head] - position[:, 2, 0] > 0.55) & (position[:, 2, 0] > 0.7)
+        position, velocity = kinematics.split(references.states.features[ahead] / self.body.scale)[0].unbind(1)
+        upright = (position[:, 2, regions.head] - position[:, 2, 0] > 0.55 - 0.06 * self.body.is_robot) & (
+            position[:, 2, 0] > 0.7
+        )
         lift = (position[:, 2, regions.hands] - position[:, 2, :1]).clamp(0, 0.6)
         pace = (velocity[..., regions.hands] - velocity[..., :1]).norm(dim=1).clamp(max=3)
         lively = (0.1 + 3 * lift + 0.5 * pace).amax(1) * (0.1 + upright) * (references.last[frames] - ahead > 0)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from maskmime.body import Body
 from maskmime.learn.controller import Controller, Goals, Prior
+from maskmime.learn.hinges import kinematics_of
 from maskmime.learn.senses import Senses, Surroundings
 from maskmime.learn.state import Kinematics, State
 
@@ -40,7 +41,7 @@ def _table(*outputs: str) -> Tensor:
 
 class LeanKinematics:
     def __init__(self, body: Body) -> None:
-        self.plain = plain = Kinematics(body)
+        self.plain = plain = kinematics_of(body)
         self.links = links = plain.links
         # Times the squared length of the twist about Z: that length, the tilt, and the heading's cosine and sine.
         self.root = Bilinear(_table("+ww +zz", "+wx +zy", "+wy -zx", "", "+ww -zz", "+wz +wz"))
@@ -71,6 +72,8 @@ class LeanKinematics:
 
     def __call__(self, qpos: Tensor, qvel: Tensor) -> State:
         plain, links = self.plain, self.links
+        if plain.body.is_robot:
+            return plain.forward(qpos, qvel)
         terms = self.root.terms(qpos, qpos)
         twist, tilt, heading = (terms @ sums for sums in self.root_sums)
         twist = twist.clamp(min=1e-12)

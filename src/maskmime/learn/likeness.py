@@ -106,7 +106,8 @@ class Likeness:
                 bounded_style(scripts.noise[script[free], :STYLES]),
                 len(times) - 1,
             )
-            unevenness = self.treading.lay(gait, states.select(slice(None), free))
+            flat = self.playground.is_flat
+            unevenness = torch.zeros(1) if flat else self.treading.lay(gait, states.select(slice(None), free))
             taken = torch.where(errand[free, None], 1, self.regions.legs)
             reference.features[:, free] = torch.lerp(reference.features[:, free], gait, taken[:, None])
             weights[errand] = gait_weights[errand[free]]

@@ -29,7 +29,7 @@ def pose_loss(kinematics: Kinematics, error: Tensor, weights: Tensor | None = No
     terms = torch.cat(
         [
             (10 * soft_abs(local, 0.02) + 0.6 * soft_abs(velocity, 0.1)).flatten(-2) / (3 * kinematics.points),
-            (3 * soft_abs(angle, 0.04) + 0.15 * soft_abs(rate, 0.3)) / (3 * kinematics.links),
+            (3 * soft_abs(angle, 0.04) + 0.15 * soft_abs(rate, 0.3)) / kinematics.angles,
         ],
         -1,
     )

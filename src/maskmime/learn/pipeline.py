@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from maskmime.body import humanoid
+from maskmime.body import Body, load_body
 from maskmime.control.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn import checkpoint, ranks
@@ -25,7 +25,7 @@ from maskmime.learn.settings import (
     RunSettings,
     StageSettings,
     TrackerSettings,
-    for_device,
+    for_run,
 )
 from maskmime.learn.stages import stage_for
 from maskmime.learn.training import train
@@ -42,7 +42,7 @@ Recipe = dict[str, tuple[float, StageSettings]]
 """Each stage's share of the time, and its settings."""
 
 
-def _recipe(origin: str | None, preset: Preset) -> Recipe:
+def _recipe(body: Body, origin: str | None, preset: Preset) -> Recipe:
     if preset == "paper":
         # As the paper's 30 billion steps to its 10.
         return {"tracker": (0.75, PAPER_TRACKER), "controller": (0.25, PAPER_CONTROLLER)}
@@ -55,7 +55,7 @@ def _recipe(origin: str | None, preset: Preset) -> Recipe:
         }
     # The origin's sizes, and gentle rates. The prior goes on from a controller, and keeps it fit for the adapter.
     tracker, controller = (
-        read_card(weights_folder(origin), stage, humanoid())["settings"] for stage in ("tracker", "controller")
+        read_card(weights_folder(origin, body), stage, body)["settings"] for stage in ("tracker", "controller")
     )
     kept = {name: controller[name] for name in _KEPT if name in controller}
     recipe: Recipe = {
@@ -69,19 +69,19 @@ def _recipe(origin: str | None, preset: Preset) -> Recipe:
     return recipe
 
 
-def _standing(run: Path, stage: str) -> tuple[float, bool]:
+def _standing(body: Body, run: Path, stage: str) -> tuple[float, bool]:
     """The minutes that a stage has had, and whether the run's graph is that of its checkpoint."""
-    if not (saved := checkpoint.load_checkpoint(run, stage, humanoid())):
+    if not (saved := checkpoint.load_checkpoint(run, stage, body)):
         return 0.0, False
     card, product = saved[1], "controller" if stage == "prior" else stage
-    return card["minutes"], has_stage(run, product) and read_card(run, product, humanoid()) == card | {"exported": True}
+    return card["minutes"], has_stage(run, product) and read_card(run, product, body) == card | {"exported": True}
 
 
-def _check_preset(run: Path, origin: str | None, preset: Preset, device: Device) -> None:
+def _check_preset(body: Body, run: Path, origin: str | None, preset: Preset, device: Device) -> None:
     if preset == "paper" and (origin or device != "cpu"):
         raise InputError(f"{run}: with --from or --device, --preset paper needs the stages to be run one at a time")
     if not origin and has_stage(run, "tracker"):
-        began = "paper" if read_card(run, "tracker", humanoid())["settings"].get("layers") else "default"
+        began = "paper" if read_card(run, "tracker", body)["settings"].get("layers") else "default"
         if began != preset:
             raise InputError(f"{run}: was begun with --preset {began}; repeat that, or train into a new folder")
 
@@ -90,7 +90,7 @@ def train_all(
     source: Path, run: Path, options: RunSettings, index: Path | None, console: Console, preset: Preset = "default"
 ) -> list[str]:
     """Train until the run has had `options.minutes` in all. Gives what was wrong with any files that it left out."""
-    began = time.monotonic()
+    began, body = time.monotonic(), load_body(options.body)
     check_device(options.device)
     if source.resolve() == run.resolve():
         raise InputError(f"{run}: holds the clips; train into another folder")
@@ -99,15 +99,15 @@ def train_all(
         plan = checkpoint.load_plan(run, _PLAN, blank)
         first = recorded_origin(run, options.origin, plan)
         origin = first if first in (None, "pretrained") else str(run / first)
-        _check_preset(run, origin, preset, options.device)
-        recipe = _recipe(origin, preset)
+        _check_preset(body, run, origin, preset, options.device)
+        recipe = _recipe(body, origin, preset)
 
         def prepare() -> tuple[str, list[str], float]:
-            library, problems = as_library(source, run, index, console.print)
+            library, problems = as_library(source, run, index, options.body, console.print)
             list_library(library, split="train", kinds=options.kinds)
             if origin:
                 console.print("Rehearsing takes of what the controller can do already")
-                record_repertoire(weights_folder(origin), run)
+                record_repertoire(options.body, weights_folder(origin, body), run)
                 for stage in ("text", "generator"):
                     if origin != "pretrained" and not has_stage(run, stage):
                         checkpoint.copy_weights(Path(origin), run, stage)
@@ -119,14 +119,14 @@ def train_all(
         minutes, shares = options.minutes - preparing - _EXPORT_MINUTES * len(recipe), 1.0
         for name, (share, settings) in recipe.items():
             # What a stage takes beyond its share comes out of the later ones'. Each gets one update at least.
-            budget, (spent, exported) = max(1e-4, minutes * share / shares), _standing(run, name)
+            budget, (spent, exported) = max(1e-4, minutes * share / shares), _standing(body, run, name)
             replaced = name == "controller" and checkpoint.checkpoint_path(run, "prior").exists()
             if replaced or (exported and spent >= budget):
                 console.print(f"The {name} has had its share of the minutes")
             else:
                 console.print(f"The {name}, for {budget:.1f} minutes")
-                stage = stage_for(for_device(settings, options.device), run, origin)
+                stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, origin)
                 train(stage, Path(library), run, replace(options, minutes=budget, origin=origin), console)
-                spent = _standing(run, name)[0]
+                spent = _standing(body, run, name)[0]
             minutes, shares = minutes - spent, shares - share
     return problems

@@ -14,6 +14,7 @@ from maskmime.learn.state import as_tensor, turn, turn_back
 from maskmime.world import scene_mjcf
 from maskmime.world.landscapes import CELL, SQUARE, Kind, assemble, square
 from maskmime.world.seats import HIGHEST, LOWEST, SEAT_KINDS, SIZES, Seat
+from maskmime.world.terrain import FLAT
 
 _CORNER = 60 - 15j
 _SIDE = SQUARE * CELL
@@ -25,6 +26,8 @@ _FINE = 0.05
 
 
 class Playground:
+    is_flat = False
+
     def __init__(self, body: Body, rng: np.random.Generator) -> None:
         pieces, places = [], []
         for number, order in enumerate(rng.permutation(len(_PATCHWORK)).tolist()):
@@ -110,3 +113,29 @@ class Playground:
         local = torch.stack([*turn_back(x - at_x, y - at_y, cos, sin), z], 1)[:, None]
         outside = (local - centres.reshape(-1, 2, 3, 1)).abs() - halves.reshape(-1, 2, 3, 1)
         return outside.max(2).values.min(1).values, pose[:, 2:]
+
+
+class Floor(Playground):
+    """Flat ground and nothing else."""
+
+    is_flat = True
+
+    def __init__(self, body: Body) -> None:
+        self.terrain, self.seats, self.mjcf = FLAT, [], scene_mjcf(body)
+
+    def spot(self, rng: np.random.Generator, *, level: bool = False) -> complex:
+        return 0j
+
+    def in_the_open(self, point: complex) -> bool:
+        return abs(point) < 100
+
+    def height(self, x: Tensor, y: Tensor) -> Tensor:
+        return torch.zeros_like(x)
+
+    edginess = height
+
+    def height_map(self, place: Tensor) -> Tensor:
+        return place.new_zeros(()).expand(*place.shape[:-1], *MAP_POINTS.shape)
+
+    def level(self, place: Tensor) -> Tensor:
+        return place.new_zeros(place.shape[:-1])

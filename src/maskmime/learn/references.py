@@ -32,7 +32,7 @@ class References:
         """For each frame, the last frame of its clip."""
         self.first = self.last - (lengths - 1).repeat_interleave(lengths)
         self.qpos = torch.empty(total, len(body.standing))
-        self.qvel = torch.empty(total, 3 + 3 * kinematics.links)
+        self.qvel = torch.empty(total, body.nv)
         self.states = State(torch.empty(total, 2, kinematics.width), torch.empty(total, 4))
         rows = slice(0, 0)
         for qpos in chain((side for clip in clips for side in (clip.qpos, body.mirrored(clip.qpos))), staged):

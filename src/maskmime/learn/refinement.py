@@ -12,6 +12,7 @@ from maskmime.learn.controller import Goals
 from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.drills import RISING
 from maskmime.learn.dynamics import Dynamics, tame
+from maskmime.learn.hardships import blurred, delayed
 from maskmime.learn.layers import soft_abs
 from maskmime.learn.likeness import Likeness
 from maskmime.learn.losses import heading_loss, length
@@ -71,9 +72,12 @@ class Refinement:
         means = {name: (loss * counted).mean() for name, loss in losses.items()}
         return means, Imagined(script, times, states, corrections, counted)
 
-    def _step(self, policy: Policy, dynamics: Dynamics, moment: Moment, shake: Tensor) -> tuple[Tensor, Tensor, State]:
+    def _step(
+        self, policy: Policy, dynamics: Dynamics, moment: Moment, state: State, shake: Tensor, before: Tensor | None
+    ) -> tuple[Tensor, Tensor, State]:
+        """The moment holds the state as it is sensed, and `before` a robot's last targets."""
         targets, correction = policy(self.scripts, moment)
-        features, place = dynamics(moment.state, targets + shake)
+        features, place = dynamics(state, delayed(targets, before) + shake)
         return targets, correction, State(features.contiguous(), place.contiguous())
 
     def _roll_out(
@@ -90,12 +94,15 @@ class Refinement:
         controller, goals = policy.controller, self.scripts.goals(script, times)
         shake = torch.randn((*times.shape, len(controller.authority)), generator=self.generator)
         shake *= 0.035 * controller.authority
-        states, steps = [State(features.clone().requires_grad_(), place.clone().requires_grad_())], []
+        states = [State(features.clone().requires_grad_(), place.clone().requires_grad_())]
+        steps: list[list[Tensor]] = []
         for step in range(len(times)):
             # Copies, since compiled code would be made anew for each offset of a view.
             shown = Goals(*(part[step].clone() for part in goals))
-            moment = Moment(states[-1], script, times[step].clone(), shown, recall(past))
-            *given, state = self.step(policy, dynamics, moment, shake[step].clone())
+            sensed = blurred(self.kinematics, states[-1], self.generator)
+            before = steps[-1][0] if steps and self.kinematics.body.is_robot else None
+            moment = Moment(sensed, script, times[step].clone(), shown, recall(past))
+            *given, state = self.step(policy, dynamics, moment, states[-1], shake[step].clone(), before)
             steps.append(given)
             states.append(tame(state))
             with torch.no_grad():
@@ -121,7 +128,8 @@ class Refinement:
         phase = wanted.keyframe.amax((-2, -1)).argmax(0) % _ROTATION_EVERY
         steps = (phase + torch.arange(0, len(points), _ROTATION_EVERY)[:, None]).clamp(max=len(points) - 1)
         who = torch.arange(points.shape[1])
-        x, y, z = link_axes(self.kinematics.rotations(states.features[steps, who].flatten(0, 1))).unbind(1)
+        rotations = self.kinematics.rotations(states.features[steps, who].flatten(0, 1))
+        x, y, z = link_axes(rotations.index_select(1, self.kinematics.carriers)).unbind(1)
         cos, sin = states.place[steps, who].flatten(0, 1)[:, 2:].split(1, 1)
         axes = torch.stack([*turn(x, y, cos, sin), z], 1) - wanted.poses[steps, who].flatten(0, 1)[..., links:]
         angle = length(axes.reshape(*steps.shape, 6, links), 2, 0.08)

@@ -19,11 +19,13 @@ class Regions:
         self.head, self.hands = body.index("head"), body.indices(*body.joint_sets["hands"])
         self.ankles = body.indices(*body.joint_sets["feet"])
         self.upright = _WALKING_HEAD * float(body.kinematics(body.standing)[0][self.head, 2])
-        ancestry = kinematics.ancestry
+        ancestry = as_tensor(body.ancestry)
         self.arms = torch.stack([self._columns(ancestry[hand] * (1 - ancestry[self.head])) for hand in self.hands])
         self.upper = self._columns(ancestry[self.head] * (torch.arange(kinematics.links) > 0)) + self.arms.sum(0)
         self.upper_heights = self.upper * (torch.arange(kinematics.width) // kinematics.points == 2)
         self.hips = [link for link in body.indices(*body.parts["legs"]) if body.parents[link] == 0]
+        self.thigh_tilts = kinematics.angle_axes[:, :2].T * torch.isin(kinematics.angle_links, torch.tensor(self.hips))
+        """[2, 3 + U]: the angles that tilt both thighs about x and about y."""
         self.is_leg = ancestry[:, self.hips].amax(1)
         self.legs = self._columns(self.is_leg)
         kinematics.split(self.legs)[0][:, kinematics.soles] = 1
@@ -32,7 +34,8 @@ class Regions:
         self.guessed = self.legs.clone()
         """The entries that a made-up crouch gets only roughly right."""
         kinematics.split(self.guessed)[0][:, self.feet] = 0
-        kinematics.split(self.guessed)[1].view(-1, 3)[[arm[0] for arm in self.hanging]] = 1
+        shoulders = torch.tensor([arm[0] for arm in self.hanging])
+        kinematics.split(self.guessed)[1][torch.isin(kinematics.angle_links, shoulders)] = 1
         self.tilt = slice(3 * kinematics.points, 3 * kinematics.points + 2)
         self.upper[self.tilt] = 1
         self.part_links = torch.tensor([[float(name in body.parts[part]) for name in body.names] for part in PARTS])
@@ -44,7 +47,7 @@ class Regions:
     def _columns(self, links: Tensor) -> Tensor:
         """Which entries of a row of the features belong to these links."""
         points = torch.nn.functional.pad(links, (0, self.kinematics.points - len(links)))
-        return torch.cat([points.repeat(3), links.repeat_interleave(3)])
+        return torch.cat([points.repeat(3), links[self.kinematics.angle_links]])
 
     def legs_alone(self, shown: Tensor) -> Tensor:
         """Whether masks [..., B] show something of the legs, and nothing else."""
@@ -54,7 +57,7 @@ class Regions:
         """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. Feet step and arms hang as before."""
         kinematics, bent = self.kinematics, features.clone()
         (points, angles), before = kinematics.split(bent[:, :, 0]), kinematics.split(features[:, :, 0])[0]
-        angles += depth.sqrt() * as_tensor(kinematics.body.crouch).flatten()
+        angles += (depth / kinematics.body.scale).sqrt() * as_tensor(kinematics.body.crouch)
         points[:] = (kinematics.rotations(bent.flatten(0, 1)).transpose(1, 2).flatten(2) @ kinematics.levers).view_as(
             points
         )

@@ -65,7 +65,7 @@ class Rehearsal(Episodes):
         return heights - self.playground.level(self.state.place)[:, None]
 
     def down(self) -> Tensor:
-        heights = self.heights()
+        heights = self.heights() / self.kinematics.body.scale
         return (heights[:, self.head] < _LOWEST_HEAD) | (heights[:, 0] < _LOWEST_ROOT)
 
     def finished(self) -> Tensor:
@@ -95,6 +95,7 @@ class Rehearsal(Episodes):
         body = self.kinematics.body
         pose = body.placed(pose, about_axis(2, facing), np.array([position.real, position.imag, 0]))
         self.simulator.qpos[who], self.simulator.qvel[who] = body.clear_of(pose, self.playground.terrain.under), 0
+        self._just_placed[who] = True
         self._forget(who)
 
     def join(self, who: int, frames: Tensor) -> Tensor:

@@ -76,12 +76,15 @@ class Rehearsing(ModelBased):
                 break
             shake = exploration(self.authority, episodes.count, self.fitter.settings.noise, self.acting_rng)
             # The model cannot know what a shove against the floor does unless some characters try one.
-            targets = choose(rows) + shake * (1 + 1.5 * (casting.topics == Topic.RISING))[:, None]
+            targets = (
+                choose(rows | episodes.sensed()._asdict())
+                + shake * (1 + 1.5 * (casting.topics == Topic.RISING))[:, None]
+            )
             failed, error = episodes.advance(targets)
             totals.index_add_(0, casting.topics, torch.stack([torch.ones_like(error), failed, error], 1))
             ended = failed | episodes.finished()
             casting.recast(ended, failed)
-            self.fitter.record(state, targets, ended | episodes.shove())
+            self.fitter.record(state, episodes.held, ended | episodes.shove())
             error = error * ~ended
         metrics: Metrics = {}
         names = "", *(f"/{topic.name.lower()}" for topic in Topic)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body, humanoid
+from maskmime.body import CONTROL_HZ, Body, BodySource, load_body
 from maskmime.control.jobs import animate
 from maskmime.geometry.rotations import Array
 from maskmime.learn import checkpoint
@@ -53,6 +53,13 @@ def _reaching(rng: np.random.Generator) -> list[_Goal]:
     ]
 
 
+def _robot_programme() -> Iterator[_Act]:
+    rng = np.random.default_rng(0)
+    for _ in range(2 * _ROUNDS):
+        walks = _steering(rng, 1.3), _steering(rng, 0.7, sideways=True), _reaching(rng)
+        yield from (_Act({"seconds": _SECONDS, "goals": own}) for own in walks)
+
+
 def _programme() -> Iterator[_Act]:
     rng, arms = np.random.default_rng(0), [gesture.name for gesture in GESTURES if gesture.part != "whole"]
     for behaviour in (*PACES, *MANNERS, *GESTURES):
@@ -67,23 +74,23 @@ def _programme() -> Iterator[_Act]:
         yield from (_Act({"seconds": _SECONDS, "goals": own}) for own in (*walks, _ducking(rng), _reaching(rng)))
 
 
-def record_repertoire(weights: Path, run: Path) -> None:
+def record_repertoire(source: BodySource, weights: Path, run: Path) -> None:
     """Unless the run has it already. Takes with a fall are left out."""
     if (run / REHEARSAL).exists():
         return
-    unfinished = run / f"{REHEARSAL}.unfinished"
-    for seed, (scene, caption, kind) in enumerate(_programme()):
-        take = animate(scene, seed=seed, weights=weights)
+    body, unfinished = load_body(source), run / f"{REHEARSAL}.unfinished"
+    for seed, (scene, caption, kind) in enumerate(_robot_programme() if body.is_robot else _programme()):
+        take = animate(scene, seed=seed, weights=weights, body=source)
         if take.report.fell_at is None:
             clip = Clip(take.qpos, caption=caption, split=REHEARSAL, kind=kind)
-            save_clip(unfinished / f"{seed:03}.npz", clip, humanoid())
+            save_clip(unfinished / f"{seed:03}.npz", clip, body)
     if unfinished.exists():
         checkpoint.rename(unfinished, run / REHEARSAL)
 
 
-def with_repertoire(clips: Sequence[Clip], run: Path) -> list[Clip]:
+def with_repertoire(body: Body, clips: Sequence[Clip], run: Path) -> list[Clip]:
     """And the run's takes, if it has any. Few clips are repeated, until they are about half of the whole."""
-    found = read_library(run / REHEARSAL, humanoid()) if (run / REHEARSAL).is_dir() else []
+    found = read_library(run / REHEARSAL, body) if (run / REHEARSAL).is_dir() else []
     takes = [clip for clip in found if clip.split == REHEARSAL]
     new, old = (sum(len(clip.qpos) for clip in group) for group in (clips, takes))
     return [*clips] * max(1, old // new) + takes

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from maskmime.body import CONTROL_HZ, humanoid
+from maskmime.body import CONTROL_HZ, load_body
 from maskmime.control.weights import FORMAT_VERSION
 from maskmime.errors import InputError
 from maskmime.learn import ranks
@@ -71,7 +71,7 @@ def new_card(
     stage: str, settings: StageSettings | GeneratorSettings, options: RunSettings, run: Path, saved: Card | None
 ) -> Card:
     """With the progress of the `saved` one."""
-    body = humanoid()
+    body = load_body(options.body)
     card = {
         "format_version": FORMAT_VERSION,
         "stage": stage,

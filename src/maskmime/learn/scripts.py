@@ -75,7 +75,7 @@ def _world_poses(references: References, kinematics: Kinematics) -> Tensor:
         states = references.states.select(rows)
         positions = kinematics.world_points(states)[..., : kinematics.links]
         positions[:, :2] -= states.place[:, :2, None]
-        rotations = kinematics.chain(references.qpos[rows][:, kinematics.quat_address])
+        rotations = kinematics.chain(kinematics.local_quats(references.qpos[rows]))[:, kinematics.carriers]
         poses[rows] = torch.cat([positions, link_axes(rotations)], 2).half()
     return poses
 

@@ -131,3 +131,14 @@ class Senses(nn.Module):
         seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, around.seat)
         tokens = [self.ground(footing.heights), seat, self.text(around.text, around.text_time)]
         return footing.features, footing.base, self.read(torch.cat(tokens, 1)) + self.hidden(4 * around.parts)
+
+
+class FloorSenses(nn.Module):
+    """A robot's, which are told only of its hidden parts."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.hidden = Linear(len(PARTS), outputs, 0, bias=False)
+
+    def forward(self, state: State, around: Surroundings) -> tuple[Tensor, Tensor, Tensor]:
+        return state.features.flatten(1), torch.zeros_like(state.place[:, :1]), self.hidden(4 * around.parts)

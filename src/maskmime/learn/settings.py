@@ -186,6 +186,7 @@ class RunSettings:
     kinds: tuple[str, ...] = KINDS
     seed: int = 0
     device: Device = "cpu"
+    body: str = "humanoid"
 
 
 _Settings = TypeVar("_Settings", bound=StageSettings)
@@ -197,20 +198,25 @@ def own_cores() -> int:
     return max(1, usable // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def for_device(settings: _Settings, device: Device) -> _Settings:
-    """On a GPU, a large batch costs no more than a small one, so the sizes that were left at their defaults grow."""
-    if device == "cpu":
-        return settings
+def _with_defaults(settings: _Settings, own: dict[str, float], of_model: dict[str, float]) -> _Settings:
+    """Those that were left at their usual values take these."""
 
-    def grown(group: Any, usual: object, **sizes: float) -> Any:
+    def changed(group: Any, usual: object, sizes: dict[str, float]) -> Any:
         left = (name for name in sizes if hasattr(group, name) and getattr(group, name) == getattr(usual, name))
         return replace(group, **{name: sizes[name] for name in left})
 
-    usual, actors = type(settings)(), max(1, own_cores() - 3)
-    model = grown(
-        settings.model, usual.model, batch=4096, steps=16, warm_up_steps=48, replay_frames=2000, actors=actors
-    )
-    return grown(replace(settings, model=model), usual, batch=2048, distilling_batch=1024)
+    usual = type(settings)()
+    return changed(replace(settings, model=changed(settings.model, usual.model, of_model)), usual, own)
+
+
+def for_run(settings: _Settings, device: Device, *, robot: bool) -> _Settings:
+    """On a GPU, a large batch costs no more than a small one. A robot has fewer joints, and less to learn."""
+    if device != "cpu":
+        model = {"batch": 4096, "steps": 16, "warm_up_steps": 48, "replay_frames": 2000}
+        settings = _with_defaults(
+            settings, {"batch": 2048, "distilling_batch": 1024}, model | {"actors": max(1, own_cores() - 3)}
+        )
+    return _with_defaults(settings, {"width": 256, "prior_width": 256}, {"width": 384}) if robot else settings
 
 
 def check_settings(settings: object, prefix: str = "--") -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from maskmime.body import Body, humanoid
+from maskmime.body import Body
 from maskmime.control.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn import checkpoint
@@ -18,8 +18,9 @@ from maskmime.learn.controller import Controller, Variant
 from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
 from maskmime.learn.export import AdapterGraph, ControllerGraph, TrackerGraph, export
+from maskmime.learn.hinges import kinematics_of
 from maskmime.learn.learner import Learner
-from maskmime.learn.playground import Playground
+from maskmime.learn.playground import Floor, Playground
 from maskmime.learn.prior_learner import PriorLearner
 from maskmime.learn.references import References
 from maskmime.learn.repertoire import with_repertoire
@@ -52,34 +53,34 @@ def load_controller(folder: Path, kinematics: Kinematics) -> Controller:
 
 
 def export_tracker(run: Path, body: Body) -> None:
-    export(TrackerGraph(load_tracker(run, Kinematics(body))), run / "tracker.onnx")
+    export(TrackerGraph(load_tracker(run, kinematics_of(body))), run / "tracker.onnx", body)
 
 
 def export_controller(run: Path, body: Body) -> None:
-    export(ControllerGraph(load_controller(run, Kinematics(body))), run / "controller.onnx")
+    export(ControllerGraph(load_controller(run, kinematics_of(body))), run / "controller.onnx", body)
 
 
 def export_adapter(run: Path, body: Body) -> None:
     tensors, _ = checkpoint.load_weights(run, "adapter", body)
     layers = sum(name.startswith("adapter.") and name.endswith(".query.weight") for name in tensors)
-    adapter = Adapter(Kinematics(body), len(tensors["adapter.read.weight"]), layers)
+    adapter = Adapter(kinematics_of(body), len(tensors["adapter.read.weight"]), layers)
     checkpoint.restore(adapter, tensors, "adapter")
-    export(AdapterGraph(adapter), run / "adapter.onnx")
+    export(AdapterGraph(adapter), run / "adapter.onnx", body)
 
 
-def _holder(stage: str, run: Path, origin: str | None, purpose: str) -> Path:
+def _holder(body: Body, stage: str, run: Path, origin: str | None, purpose: str) -> Path:
     """The run if it has that stage's weights, and otherwise the origin."""
     if not has_stage(run, stage) and origin is None:
         raise InputError(f"{run}: holds no {stage} to {purpose}; train one there first, or add --from pretrained")
-    folder = run if has_stage(run, stage) else weights_folder(origin)
-    read_card(folder, stage, humanoid())
+    folder = run if has_stage(run, stage) else weights_folder(origin, body)
+    read_card(folder, stage, body)
     return folder
 
 
-def _inherited(stage: str, origin: str | None) -> Saved | None:
+def _inherited(body: Body, stage: str, origin: str | None) -> Saved | None:
     """A folder that lacks the stage still serves, by what the stage learns from."""
-    folder = weights_folder(origin)
-    return checkpoint.load_weights(folder, stage, humanoid()) if origin and has_stage(folder, stage) else None
+    folder = weights_folder(origin, body)
+    return checkpoint.load_weights(folder, stage, body) if origin and has_stage(folder, stage) else None
 
 
 def _dynamics(folder: Path, stage: str, references: References, kinematics: Kinematics, width: int) -> Dynamics:
@@ -90,22 +91,23 @@ def _dynamics(folder: Path, stage: str, references: References, kinematics: Kine
 
 
 def _simulating(
+    body: Body,
     stage: Callable[[Body, Sequence[Clip], Playground, np.random.Generator], Staging],
     make: Callable[[References, Kinematics, int], Learner],
 ) -> Build:
     """`stage` makes the references that the learner needs besides the clips."""
 
     def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
-        body, rng = humanoid(), np.random.default_rng(seed)
-        kinematics, playground = Kinematics(body), Playground(body, rng)
-        clips = with_repertoire(clips, run)
+        rng, kinematics, clips = np.random.default_rng(seed), kinematics_of(body), with_repertoire(body, clips, run)
+        playground = Floor(body) if body.is_robot else Playground(body, rng)
+        staging = Staging() if playground.is_flat else stage(body, clips, playground, rng)
         unseated = [clip for clip in clips if clip.kind != "seat"]
-        return make(References(unseated, kinematics, playground, stage(body, clips, playground, rng)), kinematics, seed)
+        return make(References(unseated, kinematics, playground, staging), kinematics, seed)
 
     return build
 
 
-def tracker_stage(settings: TrackerSettings, origin: str | None = None) -> Stage:
+def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = None) -> Stage:
     if settings.learner == "ppo" and settings.model.actors:
         raise InputError("--learner ppo runs in one process on the CPU; leave out --device and --model.actors")
 
@@ -116,19 +118,19 @@ def tracker_stage(settings: TrackerSettings, origin: str | None = None) -> Stage
     def first_weights() -> Saved | None:
         if origin is None:
             return None
-        tensors, card = checkpoint.load_weights(weights_folder(origin), "tracker", humanoid())
+        tensors, card = checkpoint.load_weights(weights_folder(origin, body), "tracker", body)
         # The controller's dynamics model began as the tracker's, and has seen much more since.
-        later = _inherited("controller", origin)
+        later = _inherited(body, "controller", origin)
         if later and later[1]["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    return Stage("tracker", settings, _simulating(stage_terrain, build), first_weights, export_tracker)
+    return Stage("tracker", settings, _simulating(body, stage_terrain, build), first_weights, export_tracker)
 
 
-def controller_stage(settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
+def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
     """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run."""
-    teacher = _holder("tracker", run, origin, "learn from")
+    teacher = _holder(body, "tracker", run, origin, "learn from")
 
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
@@ -137,35 +139,40 @@ def controller_stage(settings: ControllerSettings, run: Path, origin: str | None
             return PriorLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
         return ControllerLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
 
-    first_weights = partial(_inherited, "controller", origin)
-    return Stage("controller", settings, _simulating(stage_everything, build), first_weights, export_controller)
+    first_weights = partial(_inherited, body, "controller", origin)
+    return Stage("controller", settings, _simulating(body, stage_everything, build), first_weights, export_controller)
 
 
-def prior_stage(settings: PriorSettings, run: Path, origin: str | None) -> Stage:
+def prior_stage(body: Body, settings: PriorSettings, run: Path, origin: str | None) -> Stage:
     """Goes on from the run's controller, or failing that the origin's, and is saved as the run's controller."""
-    base = _holder("controller", run, origin, "go on from")
-    first_weights = partial(_inherited, "controller", str(base))
+    base = _holder(body, "controller", run, origin, "go on from")
+    first_weights = partial(_inherited, body, "controller", str(base))
     return replace(
-        controller_stage(settings, run, origin), name="prior", first_weights=first_weights, product="controller"
+        controller_stage(body, settings, run, origin), name="prior", first_weights=first_weights, product="controller"
     )
 
 
-def _has_own_controller(run: Path) -> bool:
+def _has_own_controller(body: Body, run: Path) -> bool:
     """One that an adapter from scratch did not make."""
     if any(checkpoint.checkpoint_path(run, stage).exists() for stage in ("controller", "prior")):
         return True
-    from_scratch = has_stage(run, "adapter") and read_card(run, "adapter", humanoid())["settings"]["scratch"]
+    from_scratch = has_stage(run, "adapter") and read_card(run, "adapter", body)["settings"]["scratch"]
     return has_stage(run, "controller") and not from_scratch
 
 
-def adapter_stage(settings: AdapterSettings, run: Path, origin: str | None, *, inherit: bool = True) -> Stage:
+def adapter_stage(
+    body: Body, settings: AdapterSettings, run: Path, origin: str | None, *, inherit: bool = True
+) -> Stage:
     """The base is the run's controller, or the origin's. Unless the origin has an adapter, it begins as the tracker."""
-    if settings.scratch and _has_own_controller(run):
+    if settings.scratch and _has_own_controller(body, run):
         raise InputError(f"{run}: --scratch would replace its controller; train into a new folder, with --from {run}")
-    base, teacher = _holder("controller", run, origin, "adapt"), _holder("tracker", run, origin, "begin from")
-    if read_card(base, "controller", humanoid())["format_version"] < _HIDES_PARTS:
+    base, teacher = (
+        _holder(body, "controller", run, origin, "adapt"),
+        _holder(body, "tracker", run, origin, "begin from"),
+    )
+    if read_card(base, "controller", body)["format_version"] < _HIDES_PARTS:
         raise InputError(f"{base}: this controller cannot have parts hidden; run 'maskmime train prior' on it first")
-    inherited = _inherited("adapter", origin if inherit and not settings.scratch else None)
+    inherited = _inherited(body, "adapter", origin if inherit and not settings.scratch else None)
 
     def build(references: References, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
@@ -190,16 +197,16 @@ def adapter_stage(settings: AdapterSettings, run: Path, origin: str | None, *, i
             checkpoint.save_tensors(run, "controller", tensors, card)
             export_controller(run, body)
 
-    return Stage("adapter", settings, _simulating(stage_everything, build), lambda: inherited, export_both)
+    return Stage("adapter", settings, _simulating(body, stage_everything, build), lambda: inherited, export_both)
 
 
-def stage_for(settings: StageSettings, run: Path, origin: str | None) -> Stage:
+def stage_for(body: Body, settings: StageSettings, run: Path, origin: str | None) -> Stage:
     if isinstance(settings, TrackerSettings):
-        return tracker_stage(settings, origin)
+        return tracker_stage(body, settings, origin)
     if isinstance(settings, AdapterSettings):
-        return adapter_stage(settings, run, origin)
+        return adapter_stage(body, settings, run, origin)
     return (
-        prior_stage(settings, run, origin)
+        prior_stage(body, settings, run, origin)
         if isinstance(settings, PriorSettings)
-        else controller_stage(settings, run, origin)
+        else controller_stage(body, settings, run, origin)
     )

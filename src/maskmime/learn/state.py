@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from maskmime.body import Body
-from maskmime.geometry.rotations import CROSS_MATRICES, QUAT_PRODUCTS, Array
+from maskmime.geometry.rotations import CROSS_MATRICES, QUAT_PRODUCTS
 
 
 class State(NamedTuple):
     features: Tensor
-    """[..., 2, 3P + 3B]: positions, then their rates. Each row holds the points' x, y and z in the heading frame,
-    then rotation vectors: the root's tilt, and each joint's angles."""
+    """[..., 2, 3P + 3 + U]: positions, then their rates. Each row holds the points' x, y and z in the heading frame,
+    then the root's tilt as a rotation vector, and the angle of each actuator."""
     place: Tensor
     """[..., 4]: x and y of the root, and the cosine and sine of its heading."""
 
@@ -39,6 +39,18 @@ def turn_back(x: Tensor, y: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, T
     return torch.addcmul(cos * x, sin, y), torch.addcmul(cos * y, sin, x, value=-1)
 
 
+def quats_of(rotvecs: Tensor) -> Tensor:
+    half = rotvecs / 2
+    angle = (half.square().sum(-1, keepdim=True) + 1e-12).sqrt()
+    return torch.cat([angle.cos(), half * (angle.sin() / angle)], -1)
+
+
+def rotvecs_of(quats: Tensor) -> Tensor:
+    real, axis = quats.split([1, 3], -1)
+    sine = torch.linalg.vector_norm(axis, dim=-1, keepdim=True).clamp(min=1e-9)
+    return axis * (2 * torch.atan(sine / real) / sine)
+
+
 class Kinematics(nn.Module):
     """Turns MuJoCo's state into a `State`. The points are the links' origins, the soles, and the centre of mass."""
 
@@ -46,37 +58,31 @@ class Kinematics(nn.Module):
         super().__init__()
         self.body = body
         self.links = links = len(body.names)
-        ancestry = body.ancestry
-
-        # Every point is linear in the links' rotation matrices: point = sum over links of rotation @ lever.
-        def levers(link: int, offset: Array) -> Array:
-            result = np.zeros((links, 3))
-            for child in np.flatnonzero(ancestry[link])[1:]:
-                result[body.parents[child]] = body.offsets[child]
-            result[link] = offset
-            return result
-
-        points = [levers(link, np.zeros(3)) for link in range(links)]
-        points += [levers(body.index(name), point) for name, sole in body.soles.items() for point in sole]
-        points += [np.average([levers(*pair) for pair in enumerate(body.mass_centres)], 0, body.masses)]
+        linkage, segments = body.linkage, len(body.linkage.parents)
+        points = [linkage.link_levers(link) for link in range(links)]
+        points += [linkage.link_levers(body.index(name), point) for name, sole in body.soles.items() for point in sole]
+        points += [linkage.mass_levers]
         self.points = len(points)
         self.soles = slice(links, self.points - 1)
         sole_links = [body.index(name) for name, sole in body.soles.items() for _ in sole]
         feet = (body.indices(*body.parts[leg][2:]) for leg in ("left_leg", "right_leg"))
         self.feet = [[*foot, *(links + i for i, link in enumerate(sole_links) if link in foot)] for foot in feet]
         """For each foot, its points: the ankle, the toes' joint, and the sole from heel to toe."""
-        self.width = 3 * self.points + 3 * links
-        self.joints = slice(3 * self.points + 3, self.width)
         self.actuators = len(body.authority)
+        self.angles = 3 + self.actuators
+        self.width = 3 * self.points + self.angles
+        self.joints = slice(3 * self.points + 3, self.width)
+        self.angle_links = torch.tensor([0, 0, 0, *body.drive_links])
+        self.angle_axes = as_tensor(np.concatenate([np.eye(3), body.drive_axes]))
+        self.damping_time, self.carriers = as_tensor(body.damping_time), torch.tensor(linkage.carriers)
         self.levers = as_tensor(np.reshape(points, (self.points, -1)).T)
-        self.ancestry = as_tensor(ancestry)
+        self.ancestry = as_tensor(linkage.ancestry)
         self.quat_products = as_tensor(QUAT_PRODUCTS)
         self.cross_matrices = as_tensor(CROSS_MATRICES.reshape(3, 9))
-        self.quat_address, self.spin_address = torch.tensor(body.quat_address), torch.tensor(body.spin_address)
-        # Pointer doubling: after round k each link has absorbed 2^k ancestors. Index `links` is the identity.
+        # Pointer doubling: after round k each segment has absorbed 2^k ancestors. The last index is the identity.
         self.hops = []
-        hop = np.array([links, *body.parents[1:], links])
-        while hop.min() < links:
+        hop = np.array([segments, *linkage.parents[1:], segments])
+        while hop.min() < segments:
             self.hops.append(torch.tensor(hop))
             hop = hop[hop]
         self.identity = torch.eye(3)
@@ -86,35 +92,44 @@ class Kinematics(nn.Module):
         outer = (quats[..., :, None] * quats[..., None, :]).flatten(-2)
         return (outer @ self.quat_products).unflatten(-1, (3, 3))
 
+    def local_quats(self, qpos: Tensor) -> Tensor:
+        """Each segment's rotation in its parent [N, S, 4]."""
+        return qpos[:, 3:].unflatten(1, (-1, 4))
+
+    def local_spins(self, qvel: Tensor) -> Tensor:
+        """Each segment's angular velocity against its parent, in its own frame [N, S, 3]."""
+        return qvel[:, 3:].unflatten(1, (-1, 3))
+
+    def angles_of(self, quats: Tensor, qpos: Tensor) -> Tensor:
+        """The features' angles [N, 3 + U], given `local_quats` whose root has only its tilt."""
+        return rotvecs_of(quats).flatten(1)
+
+    def quats_from(self, angles: Tensor) -> Tensor:
+        return quats_of(angles.unflatten(1, (-1, 3)))
+
     def chain(self, quats: Tensor) -> Tensor:
-        """Each link's rotation [N, B, 3, 3] in the root's parent frame, from local quaternions [N, B, 4]."""
+        """Each segment's rotation [N, S, 3, 3] in the root's parent frame, from local quaternions [N, S, 4]."""
         rotations = torch.cat([self.matrices(quats), self.identity.expand(quats.shape[0], 1, 3, 3)], 1)
         for hop in self.hops:
             rotations = rotations.index_select(1, hop) @ rotations
         return rotations[:, :-1]
 
     def rotations(self, features: Tensor) -> Tensor:
-        """The links' rotations [N, B, 3, 3] in the heading frame."""
-        half = features[:, 0, 3 * self.points :].unflatten(1, (-1, 3)) / 2
-        angle = (half.square().sum(-1, keepdim=True) + 1e-12).sqrt()
-        return self.chain(torch.cat([angle.cos(), half * (angle.sin() / angle)], -1))
+        """The segments' rotations [N, S, 3, 3] in the heading frame."""
+        return self.chain(self.quats_from(features[:, 0, 3 * self.points :]))
 
     def spins(self, rotations: Tensor, qvel: Tensor) -> Tensor:
-        """The links' angular velocities [N, B, 3], in the frame of `rotations`."""
-        return self.ancestry @ (rotations * qvel[:, self.spin_address][:, :, None]).sum(-1)
+        """The segments' angular velocities [N, S, 3], in the frame of `rotations`."""
+        return self.ancestry @ (rotations * self.local_spins(qvel)[:, :, None]).sum(-1)
 
     def forward(self, qpos: Tensor, qvel: Tensor) -> State:
-        quats = qpos[:, self.quat_address]
+        quats = self.local_quats(qpos)
         w, x, y, z = quats[:, 0].split(1, 1)
         upright = (w * w + z * z).clamp(min=1e-12).sqrt()
         half_cos, half_sin = w / upright, z / upright
         cos, sin = turn(half_cos, half_sin, half_cos, half_sin)
         tilt = torch.cat([upright, *turn_back(x, y, half_cos, half_sin), torch.zeros_like(z)], 1)
         quats = torch.cat([tilt[:, None], quats[:, 1:]], 1)
-        real, axis = quats.split([1, 3], 2)
-        sine = torch.linalg.vector_norm(axis, dim=2, keepdim=True).clamp(min=1e-9)
-        angles = axis * (2 * torch.atan(sine / real) / sine)
-
         rotations = self.chain(quats)
         spins = self.spins(rotations, qvel)
         changes = (spins @ self.cross_matrices).unflatten(-1, (3, 3)) @ rotations
@@ -123,13 +138,13 @@ class Kinematics(nn.Module):
         vx, vy, vz = qvel[:, :3].split(1, 1)
         root = torch.cat([torch.zeros_like(root_xy), height, *turn_back(vx, vy, cos, sin), vz], 1)
         points = (points + root.unflatten(1, (2, 3, 1))).flatten(2)
-        rates = torch.cat([spins[:, 0], qvel[:, self.spin_address[1:].flatten()]], 1)
-        features = torch.cat([points, torch.stack([angles.flatten(1), rates], 1)], 2)
+        rates = torch.cat([spins[:, 0], qvel[:, 6:]], 1)
+        features = torch.cat([points, torch.stack([self.angles_of(quats, qpos), rates], 1)], 2)
         return State(features, torch.cat([root_xy, cos, sin], 1))
 
     def split(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Points [..., 3, P] and rotation vectors [..., 3B] of either row of the features, or of both."""
-        points, angles = features.split([3 * self.points, 3 * self.links], -1)
+        """Points [..., 3, P] and angles [..., 3 + U] of either row of the features, or of both."""
+        points, angles = features.split([3 * self.points, self.angles], -1)
         return points.unflatten(-1, (3, self.points)), angles
 
     def world_points(self, state: State) -> Tensor:
@@ -142,7 +157,7 @@ class Kinematics(nn.Module):
     def holding_targets(self, features: Tensor, share: float = 1.0) -> Tensor:
         """PD targets [..., U] that give no torque in this state: q + (kd / kp) q', with a share of the second term."""
         angles, rates = features[..., self.joints].unbind(-2)
-        return torch.add(angles, rates, alpha=share * self.body.damping_time)
+        return torch.addcmul(angles, rates, self.damping_time, value=share)
 
 
 class Normaliser(nn.Module):
@@ -153,7 +168,7 @@ class Normaliser(nn.Module):
 
     def __init__(self, kinematics: Kinematics) -> None:
         super().__init__()
-        counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links])
+        counts = torch.tensor([3 * kinematics.points, kinematics.angles])
         self.least_spread = torch.tensor([[0.05, 0.1], [0.2, 1.0]]).repeat_interleave(counts, 1).flatten()
         self.register_buffer("mean", torch.zeros(2 * kinematics.width))
         self.register_buffer("gain", torch.ones(2 * kinematics.width))

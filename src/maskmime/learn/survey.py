@@ -18,6 +18,9 @@ _STRIDE_SAMPLES = torch.arange(-4, 28, 4)
 class Survey:
     def __init__(self, references: References, regions: Regions) -> None:
         self.references, self.regions, self.kinematics = references, regions, regions.kinematics
+        body = self.kinematics.body
+        self.stance = 0.11 + float(body.t_pose[regions.hips[0], 1]) / body.scale
+        """How far apart the ankles are in a plain walk."""
 
     def _posture(self, features: Tensor) -> Tensor:
         """The upper body's mean pose about the root, over features [N, samples, 2, *]."""
@@ -32,7 +35,9 @@ class Survey:
         """Over a stride from each frame: the posture, how unlike plain walking it is, the speed, the head's height."""
         features = self._stride(frames)
         points = self.kinematics.split(features)[0]
-        position, velocity = points.unbind(2)
+        # The limits below are for the humanoid's size.
+        scale = self.kinematics.body.scale
+        position, velocity = (points / scale).unbind(2)
         speed = velocity[..., :2, 0].norm(dim=-1).mean(1)
         turning = features[:, :, 1, 3 * self.kinematics.points + 2].mean(1).abs()
         allowed = speed + 0.25 * turning
@@ -57,10 +62,10 @@ class Survey:
             + 40 * (0.47 * (speed.clamp(max=1.3) - 0.1).clamp(min=0).sqrt() - step).clamp(min=0)
             + 14 * forward * (0.65 - counterswing).clamp(0, 0.8)
             + 16 * (stance[:, 0].abs() - 0.05).clamp(min=0)
-            + 25 * ((stance[:, 1] + 0.2).abs() - 0.07).clamp(min=0)
+            + 25 * ((stance[:, 1] + self.stance).abs() - 0.07).clamp(min=0)
             + 20 * (self.references.last[frames] - frames < MATCHED_AHEAD[-1])
         )
-        return self._posture(features), oddness, speed, position[:, :, 2, self.regions.head].mean(1)
+        return self._posture(features), oddness, scale * speed, scale * position[:, :, 2, self.regions.head].mean(1)
 
     def find_styles(self, walks: Tensor) -> None:
         """The usual carriage of walkers, and the main ways, alike on both sides, in which theirs differ from it."""

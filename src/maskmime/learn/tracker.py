@@ -60,7 +60,7 @@ class Tracker(nn.Module):
         self.leading = torch.tensor(kinematics.body.indices(*_LEADING))
         self.ahead = torch.tensor(TRACKER_AHEAD)
         self.authority = as_tensor(kinematics.body.authority)
-        counts = torch.tensor([3 * kinematics.points, 3 * kinematics.links, 3 * kinematics.points])
+        counts = torch.tensor([3 * kinematics.points, kinematics.angles, 3 * kinematics.points])
         self.error_gain = torch.tensor([7, 4, 1.2]).repeat_interleave(counts)
         self.inputs = 2 * kinematics.width + len(self.error_gain) + 3 * len(_LEADING) * (len(TRACKER_AHEAD) - 2) + 2
         self.network = (
@@ -68,7 +68,7 @@ class Tracker(nn.Module):
             if layers
             else Mlp(self.inputs, width, 3, kinematics.actuators)
         )
-        self.senses = _Senses(kinematics, width)
+        self.senses = None if kinematics.body.is_robot else _Senses(kinematics, width)
 
     def _tokens(self) -> list[Tensor]:
         """The observation's columns for the pose, for the next target, and for each later one."""
@@ -93,16 +93,20 @@ class Tracker(nn.Module):
         return self.describe(state, *state_error(self.kinematics, state, cue.next), cue.travel, ground)
 
     def describe(self, state: State, error: Tensor, cos: Tensor, sin: Tensor, travel: Tensor, ground: Tensor) -> Tensor:
-        footing = self.senses.ground.footing(state.features, ground)
         x, y, z = (travel * 4).unbind(1)
         error = error.flatten(1)[:, : len(self.error_gain)] * self.error_gain
         goal = torch.cat([error, *turn(x, y, cos, sin), z, 5 * sin, 3 - 3 * cos], 1)
+        if self.senses is None:
+            return torch.cat([self.normaliser(state.features), goal.clamp(-6, 6)], 1)
+        footing = self.senses.ground.footing(state.features, ground)
         return torch.cat([self.normaliser(footing.features), goal.clamp(-6, 6), footing.heights], 1)
 
-    def act(self, observation: Tensor, told: Tensor | float = 0) -> Tensor:
+    def act(self, observation: Tensor, told: Tensor | None = None) -> Tensor:
         """`told` is added to the first layer's output, or to a transformer's token for the ground."""
-        sensed = told + self.senses.read(self.senses.ground(observation[:, self.inputs :]))
-        action: Tensor = self.network(observation[:, : self.inputs], sensed)
+        if self.senses is not None:
+            sensed = self.senses.read(self.senses.ground(observation[:, self.inputs :]))
+            told = sensed if told is None else told + sensed
+        action: Tensor = self.network(observation[:, : self.inputs], told)
         return action
 
     def targets(self, cue: Cue, action: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.dynamics import Dynamics, ModelFitter, tame
 from maskmime.learn.episodes import Episodes
+from maskmime.learn.hardships import blurred, delayed
 from maskmime.learn.imagining import ModelBased
 from maskmime.learn.layers import Tape
 from maskmime.learn.learner import Metrics, RecentRows, decay, read_out, twin
@@ -79,14 +80,14 @@ class ModelBasedTracking(ModelBased):
             # Most states are close to the reference, but it is the others that decide whether a clip is lost.
             priority = 0.03 + error.clamp(max=0.15)
             self.starts.add(usable, features=state.features, place=state.place, frames=frames, priority=priority)
-            targets = actor(state, actor.cue_at(self.references, frames), episodes.ground())
+            targets = actor(episodes.sensed(), actor.cue_at(self.references, frames), episodes.ground())
             targets += exploration(actor.authority, episodes.count, self.settings.model.noise, self.acting_rng)
             diverged = episodes.step(targets)
             offsets = episodes.offsets()
             failed = diverged | episodes.lost(offsets, _MAX_ERROR)
             ended = failed | episodes.expired()
             episodes.restart(ended, failed)
-            self.fitter.record(state, targets, ended | episodes.shove())
+            self.fitter.record(state, episodes.held, ended | episodes.shove())
             error = offsets.norm(dim=1).mean(1) * ~ended
             failures += failed.float().mean().item()
         return {"falls_per_minute": failures / steps * 1800, "error_mm": 1000 * error.mean().item()}
@@ -96,10 +97,15 @@ class ModelBasedTracking(ModelBased):
         cues = tracker.cue_at(self.references, frames)
         noise = 0.04 * torch.randn(cues.feed_forward.shape, generator=self.learning_rng)
         state, states, actions = State(features, place), [], []
+        before = None
         for step in range(len(frames)):
             cue, ground = cues.at(step), self.references.playground.height_map(state.place)
-            actions.append(tracker.act(tracker.observe(state, cue, ground)))
-            state = tame(self.fitter.frozen(state, tracker.targets(cue, actions[-1] + noise[step])))
+            actions.append(
+                tracker.act(tracker.observe(blurred(tracker.kinematics, state, self.learning_rng), cue, ground))
+            )
+            targets = tracker.targets(cue, actions[-1] + noise[step])
+            state = tame(self.fitter.frozen(state, delayed(targets, before)))
+            before = targets if tracker.kinematics.body.is_robot else None
             states.append(state)
         return *stack_states(states), *cues.next, torch.stack(actions)
 

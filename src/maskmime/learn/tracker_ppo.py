@@ -38,8 +38,8 @@ def reward_terms(episodes: Episodes, targets: Tensor) -> dict[str, Tensor]:
     body, features = kinematics.body, episodes.state.features
     error = kinematics.split(state_error(kinematics, episodes.state, references.states.select(frames))[0])[0]
     position, velocity = error[..., : kinematics.links].unbind(1)
-    own = kinematics.chain(as_tensor(episodes.simulator.qpos)[:, kinematics.quat_address])
-    wanted = kinematics.chain(references.qpos[frames][:, kinematics.quat_address])
+    own = kinematics.chain(kinematics.local_quats(as_tensor(episodes.simulator.qpos)))
+    wanted = kinematics.chain(kinematics.local_quats(references.qpos[frames]))
     angle = (((own * wanted).sum((2, 3)) - 1) / 2).clamp(-1, 1).acos()
     spin = kinematics.spins(own, as_tensor(episodes.simulator.qvel)) - kinematics.spins(wanted, references.qvel[frames])
     limit = as_tensor(body.max_torque)
@@ -97,7 +97,7 @@ class PolicyGradientTracking(Learner):
         steps, terms = [], []
         for _ in range(settings.steps):
             cue = tracker.cue_at(episodes.references, episodes.frames)
-            observation = tracker.observe(episodes.state, cue, episodes.ground())
+            observation = tracker.observe(episodes.sensed(), cue, episodes.ground())
             mean = tracker.act(observation)
             action = mean + self.spread * torch.randn(mean.shape, generator=self.rng)
             targets = tracker.targets(cue, action)
@@ -105,7 +105,7 @@ class PolicyGradientTracking(Learner):
             distances = episodes.offsets().norm(dim=1)
             failed = diverged | (distances.amax(1) > _MAX_JOINT_ERROR)
             ended = failed | episodes.expired()
-            terms.append(reward_terms(episodes, targets))
+            terms.append(reward_terms(episodes, episodes.held))
             result = tracker.observe(
                 episodes.state, tracker.cue_at(episodes.references, episodes.frames), episodes.ground()
             )

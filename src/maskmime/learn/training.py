@@ -12,7 +12,7 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from maskmime.body import Body, humanoid
+from maskmime.body import Body, load_body
 from maskmime.errors import InputError
 from maskmime.learn import checkpoint, ranks, resuming
 from maskmime.learn.checkpoint import Card
@@ -60,7 +60,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
                 checkpoint.save_progress(run, product, tensors, learner.networks, card)
 
         def export() -> None:
-            stage.export(run, humanoid())
+            stage.export(run, load_body(settings.body))
             checkpoint.save_card(run, product, card | {"exported": True})
 
         save()
@@ -90,7 +90,7 @@ def _begin(
     stage: Stage, library: Path, run: Path, settings: RunSettings, console: Console
 ) -> tuple[Learner, Card, list[str]]:
     """The learner with its weights, its card, and any changed settings for which no time is left."""
-    body = humanoid()
+    body = load_body(settings.body)
     saved = checkpoint.load_checkpoint(run, stage.name, body)
     card = resuming.new_card(stage.name, stage.settings, settings, run, saved[1] if saved else None)
     earlier = saved or stage.first_weights()

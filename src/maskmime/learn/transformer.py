@@ -50,6 +50,8 @@ class TokenNetwork(nn.Module):
         self.embed = nn.ModuleList(Linear(len(group), width) for group in groups)
         self.transformer, self.last = Transformer(len(groups) + 1, width, layers), Linear(width, outputs, 0.05)
 
-    def forward(self, x: Tensor, sensed: Tensor) -> Tensor:
+    def forward(self, x: Tensor, sensed: Tensor | None) -> Tensor:
         tokens = [embed(x.index_select(1, group)) for embed, group in zip(self.embed, self.groups, strict=True)]
-        return self.last(self.transformer(torch.stack([*tokens, sensed], 1)))
+        return self.last(
+            self.transformer(torch.stack([*tokens, torch.zeros_like(tokens[0]) if sensed is None else sensed], 1))
+        )

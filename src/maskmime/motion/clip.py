@@ -1,17 +1,19 @@
 """A motion on our body, its `.npz` file, and the way in from every other format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body
+from maskmime.body import CONTROL_HZ, Body, Robot, humanoid
+from maskmime.body.body_file import EXTRA, ROBOTS
 from maskmime.errors import InputError, located
 from maskmime.files import read_arrays, write_arrays
 from maskmime.geometry.rotations import Array, matrix_to_quat, norm
-from maskmime.motion import smpl
+from maskmime.motion import robot_csv, smpl
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.readers.acclaim import read_amc
 from maskmime.motion.readers.bvh import read_bvh
@@ -20,6 +22,7 @@ from maskmime.motion.timing import frame_times, poses_at
 
 if TYPE_CHECKING:
     from maskmime.motion.retargeting import Retargeted
+    from maskmime.motion.retargeting.hinges import Follower
 
 FORMAT_VERSION = 1
 SUFFIXES = (".bvh", ".amc", ".npz")
@@ -45,11 +48,9 @@ class Clip:
     kind: str = "upright"
     segments: tuple[Segment, ...] = ()
     origin: "Retargeted | None" = field(default=None, repr=False)
-    """How it came from another skeleton, if it just did."""
-
-    @property
-    def assumed(self) -> str:
-        return self.origin.assumed if self.origin else ""
+    """How it came onto the humanoid from another skeleton, if it just did."""
+    assumed: str = ""
+    """What was guessed about its file."""
 
 
 def pose_arrays(body: Body, qpos: Array, fps: float = CONTROL_HZ) -> dict[str, Any]:
@@ -62,7 +63,7 @@ def pose_arrays(body: Body, qpos: Array, fps: float = CONTROL_HZ) -> dict[str, A
         "body_pos": positions.astype(qpos.dtype),
         "body_quat": matrix_to_quat(rotations).astype(qpos.dtype),
         "qpos": qpos,
-    }
+    } | ({"body": body.name, "hinge_names": np.array(body.hinges.names)} if isinstance(body, Robot) else {})
 
 
 def label_arrays(clip: Clip) -> dict[str, Any]:
@@ -80,9 +81,40 @@ def save_clip(path: Path, clip: Clip, body: Body) -> None:
     write_arrays(path, pose_arrays(body, clip.qpos.astype(np.float32)) | label_arrays(clip))
 
 
+def follower(robot: Robot) -> "Follower":
+    if not find_spec("mink"):
+        raise InputError(f"retargeting to a robot needs mink; {EXTRA}")
+    from maskmime.motion.retargeting.hinges import Follower
+
+    return Follower(robot)
+
+
+def is_own_clip(path: Path, body: Body) -> bool:
+    """Whether an `.npz` is of this kind of body's motion, and so is not retargeted."""
+    return bool(read_arrays(path, ["hinge_names" if body.is_robot else "qpos"]))
+
+
+def check_body(path: Path, body: Body) -> None:
+    """Refuse a clip or a take that is not this body's own."""
+    arrays = read_arrays(path, ("body", "hinge_names"))
+    made_for, hinges = str(arrays.get("body", humanoid().name))[:40], arrays.get("hinge_names", np.zeros(0))
+    if hinges.tolist() != (list(body.hinges.names) if isinstance(body, Robot) else []):
+        flag = made_for if made_for in (humanoid().name, *ROBOTS) else "and its body file"
+        remedy = f"add --body {flag}" if hinges.size else "bring it across with 'maskmime import --body'"
+        raise InputError(f"{path}: was made for the body {made_for!r}, not {body.name!r}; {remedy}")
+
+
 def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
-    """Read a clip, or a take as one. Other formats are retargeted on the way."""
+    """Read a clip, or a take as one. Other formats are retargeted on the way; to a robot, by way of the humanoid."""
     suffix = path.suffix.lower()
+    if suffix == ".npz" and read_arrays(path, ["hinge_names"]):
+        check_body(path, body)
+    elif isinstance(body, Robot):
+        if suffix in robot_csv.SUFFIXES:
+            qpos, assumed = robot_csv.read_robot_csv(path, body, hints)
+            return Clip(qpos, path.stem, assumed=assumed)
+        clip = load_clip(path, humanoid(), hints)
+        return replace(clip, qpos=follower(body).follow(clip.qpos), origin=None)
     if suffix == ".npz":
         arrays = read_arrays(path, (*_NEEDED, *_LABELS, "segment_captions", "segment_seconds", *smpl.KEYS))
         with located(path):
@@ -94,7 +126,7 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
     else:
         remedies = {
             ".asf": "name the .amc file that goes with it",
-            ".csv": "a headset recording can only be tracked or followed",
+            ".csv": "a robot's needs --body, such as --body g1, and a headset's can only be tracked or followed",
         }
         remedy = remedies.get(suffix, f"the formats are {', '.join(SUFFIXES)}")
         raise InputError(f"{path}: cannot read a whole body's motion from {suffix or 'this'!r}; {remedy}")
@@ -103,7 +135,7 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
 
     with located(path):
         origin = retarget(source, body, hints)
-    return Clip(origin.qpos, path.stem, origin=origin)
+    return Clip(origin.qpos, path.stem, origin=origin, assumed=origin.assumed)
 
 
 def _own_clip(name: str, arrays: Mapping[str, Array], body: Body) -> Clip:

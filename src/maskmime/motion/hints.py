@@ -26,7 +26,6 @@ ROLES = (
         for role in ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")
     ),
 )
-_KEYS = ("up", "facing", "unit", "floor", "rest", "first_frame", "source_fps", "skeleton", "joints", "format_version")
 
 HintSource = str | Path | Mapping[str, Any] | None
 
@@ -46,6 +45,8 @@ class Hints:
     joints: Mapping[str, str] = field(default_factory=dict)
     fallback_fps: float | None = None
     """For a file that should state its rate and does not."""
+    quaternion: str | None = None
+    """The order of a robot CSV's."""
 
 
 NO_HINTS = Hints()
@@ -67,7 +68,6 @@ def _unit(node: Node) -> float:
 def parse_hints(node: Node, folder: Path, base: Hints = NO_HINTS) -> Hints:
     """What the node gives replaces what `base` has."""
     node.check_version(FORMAT_VERSION)
-    fields = node.fields(_KEYS)
     readers: dict[str, Callable[[Node], object]] = {
         "up": _axis,
         "facing": _axis,
@@ -77,8 +77,10 @@ def parse_hints(node: Node, folder: Path, base: Hints = NO_HINTS) -> Hints:
         "first_frame": lambda node: node.choice("choice", ("keep", "drop")),
         "source_fps": lambda node: node.number(*RATES),
         "skeleton": lambda node: folder / node.text(),
+        "quaternion": lambda node: node.choice("order", ("wxyz", "xyzw")),
         "joints": lambda node: {role: name.text() for role, name in node.fields(ROLES, noun="role").items()},
     }
+    fields = node.fields((*readers, "format_version"))
     given: dict[str, Any] = {key: read(fields[key]) for key, read in readers.items() if key in fields}
     return replace(base, **given)
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskmime.body import Body, humanoid
+from maskmime.body import Body, load_body
 from maskmime.errors import InputError, NoMotionError, located
 from maskmime.files import read_arrays, write_bytes
-from maskmime.motion.clip import SUFFIXES, Clip, load_clip, save_clip
+from maskmime.motion import robot_csv
+from maskmime.motion.clip import SUFFIXES, Clip, check_body, is_own_clip, load_clip, save_clip
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.labels import SPLITS, Labels, find_humanml_index, match_labels, read_index
 
@@ -31,6 +32,8 @@ class ImportJob:
     """Whether the user named the file, as against its folder."""
     labels: Labels | None
     hints: Hints
+    body: str
+    """As --body names it."""
 
 
 class Outcome(NamedTuple):
@@ -45,29 +48,39 @@ def clip_stem(path: Path) -> str:
     return path.stem[: -len(".smpl")] if path.name.lower().endswith(".smpl.npz") and len(path.stem) > 5 else path.stem
 
 
-def _motion_files(folder: Path, library: Path) -> list[Path]:
+def _is_motion(path: Path, body: Body) -> bool:
+    """Tables that are not of numbers may be indexes."""
+    if body.is_robot and path.suffix.lower() in robot_csv.SUFFIXES:
+        with suppress(InputError):
+            return robot_csv.bare_columns(path) > 0
+    return path.suffix.lower() in SUFFIXES
+
+
+def _motion_files(folder: Path, library: Path, body: str) -> list[Path]:
     """Hidden files are left out, and so is the library itself if it lies inside."""
     inside = library.resolve() != folder.resolve() and library.resolve().is_relative_to(folder.resolve())
+    figure = load_body(body)
     files = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in SUFFIXES
-        and not path.is_dir()
+        if not path.is_dir()
+        and _is_motion(path, figure)
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not (inside and path.resolve().is_relative_to(library.resolve()))
     ]
     if not files:
-        raise InputError(f"{folder}: the folder holds no {', '.join(SUFFIXES)} file")
+        raise InputError(f"{folder}: the folder holds no {', '.join(SUFFIXES)} file, nor a robot's .csv with --body")
     return files
 
 
 def plan_import(
-    paths: Sequence[Path], folder: Path, index_path: Path | None, hints: Hints = NO_HINTS
+    paths: Sequence[Path], folder: Path, index_path: Path | None, hints: Hints = NO_HINTS, body: str = "humanoid"
 ) -> list[ImportJob]:
+    load_body(body)
     planned: dict[Path, Path] = {}
     indexes = [index_path] if index_path else [find_humanml_index(path) for path in paths if path.is_dir()]
     for path in paths:
-        for source in _motion_files(path, folder) if path.is_dir() else [path]:
+        for source in _motion_files(path, folder, body) if path.is_dir() else [path]:
             target = folder / (source.parent.relative_to(path) if path.is_dir() else "") / f"{clip_stem(source)}.npz"
             if target in planned:
                 raise InputError(f"{planned[target]} and {source} would both be written to {target}; rename one")
@@ -77,15 +90,16 @@ def plan_import(
     index = {parts: labels for file in indexes if file for parts, labels in read_index(file).items()}
     named, labels = set(paths), match_labels(list(planned.values()), index)
     return [
-        ImportJob(source, target, source in named, own, hints)
+        ImportJob(source, target, source in named, own, hints, body)
         for (target, source), own in zip(planned.items(), labels, strict=True)
     ]
 
 
 def _import_one(job: ImportJob) -> Outcome:
     try:
-        clip = load_clip(job.source, humanoid(), job.hints)
-        save_clip(job.target, replace(clip, **vars(job.labels)) if job.labels else clip, humanoid())
+        body = load_body(job.body)
+        clip = load_clip(job.source, body, job.hints)
+        save_clip(job.target, replace(clip, **vars(job.labels)) if job.labels else clip, body)
     except InputError as error:
         return Outcome(problem=str(error), harmless=isinstance(error, NoMotionError) and not job.named)
     return Outcome(clip.assumed)
@@ -94,6 +108,7 @@ def _import_one(job: ImportJob) -> Outcome:
 def run_import(jobs: Sequence[ImportJob]) -> Iterator[Outcome]:
     """Yield each job's outcome, in order."""
     size = sum(job.source.stat().st_size for job in jobs if job.source.is_file())
+    size *= 20 if jobs and load_body(jobs[0].body).is_robot else 1
     workers = min(os.cpu_count() or 1, len(jobs), size // _BYTES_PER_WORKER)
     if workers < 2:
         yield from map(_import_one, jobs)
@@ -113,6 +128,8 @@ def _clip_files(folder: Path) -> dict[str, Path]:
 
 
 def _read_clips(files: Mapping[str, Path], body: Body) -> list[Clip]:
+    for path in files.values() if body.is_robot else ():
+        check_body(path, body)
     return [replace(load_clip(path, body), name=name, origin=None) for name, path in files.items()]
 
 
@@ -156,9 +173,10 @@ def load_library(
     return _read_clips({name: path for name, path in _clip_files(folder).items() if name in own}, body)
 
 
-def _is_clip(path: Path) -> bool:
+def _is_clip(path: Path, body: str = "humanoid") -> bool:
+    """One that needs no retargeting."""
     with suppress(InputError):
-        return path.suffix == ".npz" and bool(read_arrays(path, ["body_names"]))
+        return path.suffix == ".npz" and is_own_clip(path, load_body(body))
     return False
 
 
@@ -169,17 +187,19 @@ def _is_done(job: ImportJob) -> bool:
     return _labels_in(job.target) == wanted
 
 
-def as_library(folder: Path, run: Path, index: Path | None, tell: Callable[[str], None]) -> tuple[Path, list[str]]:
+def as_library(
+    folder: Path, run: Path, index: Path | None, body: str, tell: Callable[[str], None]
+) -> tuple[Path, list[str]]:
     """The folder if it is a library; otherwise its import, which is kept up to date in `run`. And any problems."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; name one that holds clips")
-    if not index and all(map(_is_clip, _motion_files(folder, run))):
+    if not index and all(_is_clip(path, body) for path in _motion_files(folder, run, body)):
         return folder, []
     library, beside = run / _IMPORTED, folder / "index.tsv"
     if any(library.glob("*")) and not (library / _NOTICE).exists():
         raise InputError(f"{library}: holds files that training did not put there; train into another folder")
-    sources = set(_motion_files(folder, run))
-    jobs = plan_import([folder], library, index or (beside if beside.is_file() else None))
+    sources = set(_motion_files(folder, run, body))
+    jobs = plan_import([folder], library, index or (beside if beside.is_file() else None), body=body)
     jobs = [job for job in jobs if job.source in sources]
     due = [job for job in jobs if not _is_done(job)]
     write_bytes(library / _NOTICE, b"Training adds and removes the clips here, to match the folder that it is given.\n")

@@ -20,7 +20,7 @@ from maskmime.studio.desk import AUDITION, Desk
 from maskmime.studio.gizmos import JOINTS, Gizmo
 from maskmime.studio.panel import Transport, add_downloads
 from maskmime.studio.server import Server, listen
-from maskmime.studio.session import Session
+from maskmime.studio.session import Casting, Session
 from maskmime.studio.transfers import Transfers
 from maskmime.studio.view import View
 
@@ -34,7 +34,7 @@ class Studio:
     def __init__(self, server: Server, session: Session, folder: Path) -> None:
         self.server, self.session = server, session
         self.desk = desk = Desk(server, session)
-        gui, transfers = server.gui, Transfers(folder, session.weights)
+        gui, transfers = server.gui, Transfers(folder, session.casting)
         gui.configure_theme(
             control_width="medium", show_logo=False, show_share_button=False, brand_color=(18, 140, 240)
         )
@@ -92,18 +92,18 @@ class Studio:
             time.sleep(max(0, due - now))
 
 
-def _warm_up(weights: str | None) -> None:
+def _warm_up(casting: Casting) -> None:
     """Load the adapter and the generator, so that the first use of them is as quick as the second."""
     try:
-        LiveScene(weights=weights).direct("adapt", {"adapt": {"parts": ["arms"], "text": "wave"}})
+        LiveScene(**casting).direct("adapt", {"adapt": {"parts": ["arms"], "text": "wave"}})
     except InputError:
         return
 
 
-def serve(scene: Path | None, host: str, port: int, weights: str | None, *, open_browser: bool) -> None:
+def serve(scene: Path | None, host: str, port: int, weights: str | None, body: str, *, open_browser: bool) -> None:
     """Until Ctrl-C or SIGTERM."""
     with listen(host, port) as listener, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        session, (bound, port) = Session(scene, weights), listener.getsockname()[:2]
+        session, (bound, port) = Session(scene, weights, body), listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         if not address.is_loopback:
             print(
@@ -124,7 +124,7 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, *, open
             # With no display, Python would start a text browser in this terminal.
             if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
                 studio.desk.aside(lambda: webbrowser.open(f"http://{name}:{port}"))
-            studio.desk.aside(lambda: _warm_up(weights))
+            studio.desk.aside(lambda: _warm_up(session.casting))
             with warnings.catch_warnings():
                 warnings.simplefilter("always", PromptWarning)
                 warnings.showwarning = lambda message, category, *_, **__: _show(studio.desk, message, category)

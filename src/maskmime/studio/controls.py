@@ -10,11 +10,13 @@ from typing import Any, get_args
 import viser
 
 from maskmime import InputError
-from maskmime.control.generator import ARM_BEHAVIOURS
+from maskmime.control.cues import ROBOT_TOP_SPEED
+from maskmime.control.generator import ARM_BEHAVIOURS, done_by_arms
 from maskmime.control.graph import PARTS
 from maskmime.control.jobs import JointSet
 from maskmime.control.prompts import HEADS
 from maskmime.files import MEGABYTE
+from maskmime.motion.captions.vocabulary import GESTURES
 from maskmime.studio.desk import Desk, put
 from maskmime.studio.server import MAX_UPLOAD_BYTES, Server, control_id
 from maskmime.studio.transfers import Transfers
@@ -54,6 +56,8 @@ def add_prompt(desk: Desk) -> None:
             desk.session.drop("text")
 
     paces, manners, gestures = HEADS
+    if desk.session.body.is_robot:
+        manners, gestures = (), tuple(gesture.name for gesture in GESTURES if done_by_arms(gesture))
     prompt = _sentence(desk, "Prompt", "", [*gestures, *manners, *paces], say)
     desk.buttons("", {"Do it": lambda: say(prompt()), "End it": lambda: say(""), "Stop all": desk.session.stop})
 
@@ -61,7 +65,9 @@ def add_prompt(desk: Desk) -> None:
 def add_steering(desk: Desk, server: Server) -> Callable[[], None]:
     """Sliders that keep the character going, and the page's stick. Returns what brings the sliders up to date."""
     gui, session = server.gui, desk.session
-    speed = gui.add_slider("Speed", 0.0, 3.0, 0.1, 0.0, marks=(), hint="Metres a second")
+    speed = gui.add_slider(
+        "Speed", 0.0, ROBOT_TOP_SPEED if session.body.is_robot else 3.0, 0.1, 0.0, marks=(), hint="Metres a second"
+    )
     direction = gui.add_slider("Direction", -180, 180, 5, 0, marks=(), hint="Degrees")
     stick = gui.add_vector2("Stick", (0.0, 0.0), visible=False)
     holder: list[int] = []
@@ -104,14 +110,16 @@ def add_steering(desk: Desk, server: Server) -> Callable[[], None]:
 def add_pushes(desk: Desk) -> None:
     gui, session = desk.server.gui, desk.session
     buttons = gui.add_button_group("Push", list(_PUSHES))
-    force = gui.add_slider("Force", 100, 2000, 50, 300, marks=(), hint="Newtons, for 0.2 s")
+    force = gui.add_slider(
+        "Force", 50, 2000, 50, 100 if session.body.is_robot else 300, marks=(), hint="Newtons, for 0.2 s"
+    )
     desk.on(buttons.on_click, lambda way: session.push(_PUSHES[way] * cmath.rect(force.value, session.place[1])))
 
 
 def add_seats(desk: Desk, view: View) -> None:
     """A click on the ground is a waypoint, unless a seat is being placed."""
     gui, session = desk.server.gui, desk.session
-    kind = gui.add_dropdown("Seat", SEAT_KINDS, initial_value="chair")
+    kind = gui.add_dropdown("Seat", SEAT_KINDS, initial_value="chair", visible=not session.body.is_robot)
     placing = False
 
     def place() -> None:
@@ -134,15 +142,9 @@ def add_seats(desk: Desk, view: View) -> None:
         else:
             session.walk_to(point)
 
-    desk.buttons(
-        "",
-        {
-            "Place": place,
-            "Sit": lambda: session.sit(kind.value),
-            "Lie": lambda: session.sit(kind.value, lie=True),
-            "Get up": get_up,
-        },
-    )
+    if kind.visible:
+        sit = {"Sit": lambda: session.sit(kind.value), "Lie": lambda: session.sit(kind.value, lie=True)}
+        desk.buttons("", {"Place": place, **sit, "Get up": get_up})
     desk.server.scene.on_click()(lambda event: desk.soon(lambda: click(event)))
 
 
@@ -151,6 +153,7 @@ def add_world(desk: Desk) -> None:
     opened = session.opened.get("terrain", "flat")
     terrains = {kind: kind for kind in KINDS} | ({} if opened in KINDS else {_OWN_TERRAIN: opened})
     terrain = gui.add_dropdown("Terrain", list(terrains), initial_value=opened if opened in KINDS else _OWN_TERRAIN)
+    terrain.visible = not session.body.is_robot
     desk.on(terrain.on_update, lambda name: session.change(terrain=terrains[name]))
     with gui.add_form(None) as form:
         seed = gui.add_text("Seed", str(session.opened.get("seed", 0)), hint="Picks the manner of moving; then Enter")

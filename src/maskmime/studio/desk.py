@@ -83,7 +83,7 @@ class Desk:
             slow = threading.Timer(2, self.tell, ("Reading the prompt", _DOWNLOAD))
             slow.start()
             try:
-                LiveScene(weights=self.session.weights).direct(name.split()[0], goal)
+                LiveScene(**self.session.casting).direct(name.split()[0], goal)
             finally:
                 slow.cancel()
             self.soon(lambda: self.session.direct(name, goal))

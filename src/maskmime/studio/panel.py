@@ -9,7 +9,7 @@ import viser
 from maskmime.body import CONTROL_HZ
 from maskmime.studio.desk import Desk, put
 from maskmime.studio.gaps import Gap
-from maskmime.studio.transfers import FORMATS, Transfers
+from maskmime.studio.transfers import FORMATS, ROBOT_FORMATS, Transfers
 
 _ROWS = 4
 
@@ -71,7 +71,8 @@ class Transport:
 
 
 def add_downloads(desk: Desk, transfers: Transfers) -> None:
-    buttons = desk.server.gui.add_button_group("Download", FORMATS, hint="GLB opens in Blender and game engines")
+    formats = ROBOT_FORMATS if desk.session.body.is_robot else FORMATS
+    buttons = desk.server.gui.add_button_group("Download", formats, hint="GLB opens in Blender and game engines")
 
     def send(client: viser.ClientHandle, scene: dict[str, Any], kind: str) -> None:
         note = client.add_notification("Writing the take", "", loading=True, with_close_button=False)
@@ -86,5 +87,5 @@ def add_downloads(desk: Desk, transfers: Transfers) -> None:
 
     @buttons.on_click
     async def _(event: viser.GuiEvent[viser.GuiButtonGroupHandle]) -> None:
-        if (client := event.client) and (kind := buttons.value) in FORMATS:
+        if (client := event.client) and (kind := buttons.value) in formats:
             desk.soon(lambda: begin(client, kind))

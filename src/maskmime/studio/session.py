@@ -4,12 +4,12 @@ import cmath
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from maskmime import InputError
-from maskmime.body import CONTROL_HZ, humanoid
+from maskmime.body import CONTROL_HZ, load_body
 from maskmime.control.parts import chosen
 from maskmime.control.script import Data
 from maskmime.geometry.rotations import Array, heading
@@ -30,10 +30,17 @@ def _rounded(point: complex) -> list[float]:
     return [round(point.real, 2), round(point.imag, 2)]
 
 
+class Casting(TypedDict):
+    """Who plays, as the public functions take it."""
+
+    weights: str | None
+    body: str
+
+
 class Session:
-    def __init__(self, scene: Path | None, weights: str | None) -> None:
-        self.body, self.weights = humanoid(), weights
-        self.live = Watched(scene, weights=weights)
+    def __init__(self, scene: Path | None, weights: str | None, body: str = "humanoid") -> None:
+        self.body, self.casting = load_body(body), Casting(weights=weights, body=body)
+        self.live = Watched(scene, **self.casting)
         self.opened = self.live.scene() if scene else {}
         self.held: dict[str, Data] = {}
         """The goals that are being given, by name."""
@@ -88,7 +95,7 @@ class Session:
 
     def _replay(self, scene: Data, frames: int, *, keep_goals: bool) -> None:
         """Play this scene up to a frame, and go on from there. If it cannot be played, nothing changes."""
-        live = Watched(scene, weights=self.weights)
+        live = Watched(scene, **self.casting)
         if frames > _NOTICEABLE:
             self.announce("Simulating the take again")
         poses = [live.qpos.astype(np.float32)]
@@ -145,9 +152,9 @@ class Session:
         """After any waypoints that are still ahead."""
         self._take_over()
         ahead = [at for at, due in self._waypoints if "path" in self.held and due > self.live.time + 0.2]
-        points = [self.place[0], *ahead, point]
-        self.direct("path", {"path": {"points": [_rounded(at) for at in points], "speed": _PACE}})
-        dues = self.live.time + np.abs(np.diff(points)).cumsum() / _PACE
+        points, pace = [self.place[0], *ahead, point], round(_PACE * self.body.scale, 1)
+        self.direct("path", {"path": {"points": [_rounded(at) for at in points], "speed": pace}})
+        dues = self.live.time + np.abs(np.diff(points)).cumsum() / pace
         self._waypoints = list(zip(points[1:], dues.tolist(), strict=True))
 
     def change(self, **setting: Any) -> None:

@@ -25,7 +25,10 @@ class Simulator:
     """`qpos` [N, nq] and `qvel` [N, nv] are live: writing to them sets the state. Zero threads means all cores."""
 
     def __init__(self, mjcf: str, count: int, *, threads: int = 0) -> None:
-        self._batch = Batch(mujoco.MjModel.from_xml_string(mjcf), count, nthread=1 if count == 1 else threads)
+        self._model = mujoco.MjModel.from_xml_string(mjcf)
+        self.links: int = self._model.nbody
+        """MuJoCo's bodies, the world included."""
+        self._batch = Batch(self._model, count, nthread=1 if count == 1 else threads)
         self.qpos: Array = self._batch.bind("qpos")
         self.qvel: Array = self._batch.bind("qvel")
         self._ctrl: Array = self._batch.bind("ctrl")
@@ -35,6 +38,17 @@ class Simulator:
     def push(self) -> Array:
         """[N, 3], live: the force on the root's centre of mass."""
         return np.asarray(self._batch.bind("xfrc_applied")[:, 1, :3])
+
+    def vary(self, mass: Array, friction: Array, gains: Array | None = None) -> None:
+        """Give each simulation factors on its masses [N, links or 1] and its kp and kd [N, 2, U], and a friction."""
+        model, batch = self._model, self._batch
+        batch.expand("body_mass")[:] = model.body_mass * mass
+        batch.expand("body_inertia")[:] = model.body_inertia * mass[..., None]
+        batch.expand("geom_friction")[..., 0] = friction[:, None]
+        if gains is not None:
+            batch.expand("actuator_gainprm")[..., 0] = model.actuator_gainprm[:, 0] * gains[:, 0]
+            batch.expand("actuator_biasprm")[..., 1:3] = model.actuator_biasprm[:, 1:3] * gains.swapaxes(1, 2)
+        batch.set_const()
 
     def step(self, ctrl: Array, ids: Array | None = None) -> Array:
         """Hold the PD targets for one frame in the simulations `ids` (all by default); return which ones diverged.

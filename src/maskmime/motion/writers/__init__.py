@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from maskmime.body import CONTROL_HZ
+from maskmime.body import CONTROL_HZ, Body
 from maskmime.errors import InputError
 from maskmime.files import write_arrays
 from maskmime.motion.clip import pose_arrays
+from maskmime.motion.robot_csv import write_robot_csv
 from maskmime.motion.skeleton import RATES
 from maskmime.motion.smpl import write_smpl
 from maskmime.motion.writers import video
@@ -14,11 +15,11 @@ from maskmime.motion.writers.footage import Footage
 from maskmime.motion.writers.glb import write_glb
 from maskmime.motion.writers.scenery import scenery
 
-SUFFIXES = (".smpl.npz", ".npz", ".bvh", ".glb", ".mp4", ".gif")
+SUFFIXES = (".smpl.npz", ".npz", ".bvh", ".glb", ".mp4", ".gif", ".csv")
 MAX_FRAMES = 1_000_000
 
 
-def output_format(path: Path, fps: float | None = None, *, keep_skeleton: bool = False) -> str:
+def output_format(path: Path, body: Body, fps: float | None = None, *, keep_skeleton: bool = False) -> str:
     """The suffix that names the format. Whatever can be refused before there is a motion is refused here."""
     if not (suffix := next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), None)):
         raise InputError(
@@ -28,13 +29,17 @@ def output_format(path: Path, fps: float | None = None, *, keep_skeleton: bool =
         raise InputError(f"--fps must be from {RATES[0]} to {RATES[1]}, not {fps}")
     if keep_skeleton and suffix != ".bvh":
         raise InputError(f"{path}: only a .bvh can keep the source's skeleton")
+    if suffix == ".csv" and not body.is_robot:
+        raise InputError(f"{path}: a .csv holds a robot's hinges; add --body g1, or write {', '.join(SUFFIXES[:-1])}")
+    if body.is_robot and (keep_skeleton or suffix == ".smpl.npz"):
+        raise InputError(f"{path}: a robot's motion cannot be put on a human skeleton; write .csv, .npz, .glb or .bvh")
     if suffix in video.SUFFIXES:
         video.check(path, fps)
     return suffix
 
 
 def write_motion(path: Path, footage: Footage, fps: float | None = None, *, keep_skeleton: bool = False) -> None:
-    suffix, body = output_format(path, fps, keep_skeleton=keep_skeleton), footage.body
+    suffix, body = output_format(path, footage.body, fps, keep_skeleton=keep_skeleton), footage.body
     if len(footage.qpos) / CONTROL_HZ * (fps or 0) > MAX_FRAMES:
         raise InputError(f"{path}: past the limit of {MAX_FRAMES} frames; lower --fps")
     if keep_skeleton:
@@ -52,5 +57,5 @@ def write_motion(path: Path, footage: Footage, fps: float | None = None, *, keep
     elif suffix == ".glb":
         write_glb(path, body, footage.at_rate(fps or CONTROL_HZ), fps or CONTROL_HZ, scenery(footage))
     else:
-        write = {".bvh": write_bvh, ".smpl.npz": write_smpl}[suffix]
+        write = {".bvh": write_bvh, ".smpl.npz": write_smpl, ".csv": write_robot_csv}[suffix]
         write(path, body, footage.at_rate(fps or CONTROL_HZ), fps or CONTROL_HZ)

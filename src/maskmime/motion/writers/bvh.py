@@ -17,11 +17,13 @@ def _hierarchy(body: Body, link: int, indent: str) -> list[str]:
     def offset(metres: Array) -> str:
         return "OFFSET " + " ".join(f"{100 * value:.4f}" for value in metres[_AXES])
 
+    channels = f"\tCHANNELS 6 Xposition Yposition Zposition {_ROTATIONS}"
     if link:
-        head = [f"JOINT {body.rig_names[link]}", "{", f"\t{offset(body.offsets[link])}", f"\tCHANNELS 3 {_ROTATIONS}"]
+        # A robot's hinges do not meet in points, so its bones vary in length.
+        channels = channels if body.is_robot else f"\tCHANNELS 3 {_ROTATIONS}"
+        head = [f"JOINT {body.rig_names[link]}", "{", f"\t{offset(body.offsets[link])}", channels]
     else:
         # Readers differ on whether a root's position channels replace its offset or add to it; zero suits both.
-        channels = f"\tCHANNELS 6 Xposition Yposition Zposition {_ROTATIONS}"
         head = [f"ROOT {body.rig_names[link]}", "{", f"\t{offset(np.zeros(3))}", channels]
     children = [child for child, parent in enumerate(body.parents) if parent == link]
     inner = [line for child in children for line in _hierarchy(body, child, "\t")]
@@ -37,5 +39,8 @@ def write_channels(path: Path, hierarchy: str, rows: Array, fps: float) -> None:
 
 def write_bvh(path: Path, body: Body, qpos: Array, fps: float = CONTROL_HZ) -> None:
     angles = matrix_to_euler((2, 0, 1), body.local_rotations(qpos)[..., _AXES, :][..., _AXES])
-    rows = np.concatenate([100 * qpos[:, _AXES], np.degrees(angles).reshape(len(qpos), -1)], 1)
+    joints = np.degrees(angles[:, 1:])
+    if (shifts := body.local_poses(qpos)[0]) is not None:
+        joints = np.concatenate([100 * shifts[..., _AXES], joints], 2)
+    rows = np.concatenate([100 * qpos[:, _AXES], np.degrees(angles[:, 0]), joints.reshape(len(qpos), -1)], 1)
     write_channels(path, "\n".join(["HIERARCHY", *_hierarchy(body, 0, "")]), rows, fps)

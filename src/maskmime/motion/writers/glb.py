@@ -11,7 +11,7 @@ import numpy as np
 from maskmime.body import Body
 from maskmime.body.mannequin import COLOURS, shells
 from maskmime.files import write_bytes
-from maskmime.geometry.rotations import Array, dot, unit
+from maskmime.geometry.rotations import Array, dot
 from maskmime.motion.writers.scenery import Prop
 
 _AXES = [1, 2, 0]
@@ -63,7 +63,8 @@ def _mannequin(buffer: _Buffer, body: Body) -> Json:
     primitives, parts = [], shells(body)
     for material, colour in enumerate(COLOURS):
         own = [shell for shell in parts if shell.colour == colour]
-        counts = [len(shell.vertices) for shell in own]
+        if not (counts := [len(shell.vertices) for shell in own]):
+            continue
         vertices = np.concatenate([shell.vertices + body.t_pose[shell.link] for shell in own])
         faces = np.concatenate([shell.faces + sum(counts[:index]) for index, shell in enumerate(own)])
         primitive = buffer.primitive(vertices, np.concatenate([shell.normals for shell in own]), faces, material)
@@ -91,10 +92,12 @@ def _prop(buffer: _Buffer, index: int, prop: Prop) -> Json:
 
 
 def _animation(buffer: _Buffer, body: Body, qpos: Array, fps: float, name: str) -> Json:
-    quats = unit(qpos[:, body.quat_address])
+    shifts, quats = body.local_poses(qpos)
     # Keep each quaternion on the side of the one before, so that no player turns the long way round.
     quats[1:] *= np.cumprod(np.where(dot(quats[1:], quats[:-1]) < 0, -1, 1), 0)[..., None]
     tracks = [(0, "translation", qpos[:, _AXES])]
+    if shifts is not None:
+        tracks += [(link, "translation", own[:, _AXES]) for link, own in enumerate(shifts.swapaxes(0, 1), 1)]
     tracks += [(link, "rotation", quats[:, link][:, [*np.add(_AXES, 1), 0]]) for link in range(len(body.names))]
     times = buffer.add(np.arange(len(qpos)) / fps)
     return {

@@ -102,7 +102,7 @@ def test_the_stages_share_the_minutes_and_resume(cli, library, tmp_path, monkeyp
 
 
 def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monkeypatch):
-    def small(settings, device):
+    def small(settings, device, robot):
         model = replace(settings.model, characters=4, warm_up_steps=20, batch=8)
         return replace(settings, batch=4, horizon=6, model=model)
 

@@ -26,7 +26,7 @@ PATIENCE = 600
 def shortcuts(change):
     """Leave out the work that takes longest and is tested elsewhere."""
     for module in (stages, generator_training):
-        change(module, "export", lambda graph, path: path.write_text("graph"))
+        change(module, "export", lambda graph, path, body: path.write_text("graph"))
     change(generator_training, "_TRIALS", 1)
     change(generator_training, "_TRIAL_CHUNKS", 2)
     change(generator_samples, "_SURVEYED", 200)

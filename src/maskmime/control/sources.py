@@ -50,16 +50,18 @@ class Source:
 
 
 def load_source(path: Path, body: Body, hints: Hints) -> Source:
-    columns = bare_columns(path) if path.suffix.lower() in HEADSET_SUFFIXES else None
-    if columns is None or (columns and body.is_robot):
+    if path.suffix.lower() not in HEADSET_SUFFIXES or (body.is_robot and bare_columns(path)):
         clip = load_clip(path, body, hints)
         return Source(Following.of(body, clip.qpos, body.mask_of("full")), clip, clip.assumed)
     # The reader shares the retargeter's conventions, and so imports SciPy, which takes a while.
     from maskmime.motion.readers.headset import JOINTS, read_headset
 
-    if columns == G1_COLUMNS:
-        raise InputError(f"{path}: has no header and {columns} columns, like a Unitree G1's motion; add --body g1")
-    recording, mask, head = read_headset(path, body, hints), body.mask_of("vr"), body.index("head")
+    try:
+        recording, mask, head = read_headset(path, body, hints), body.mask_of("vr"), body.index("head")
+    except InputError as error:
+        if bare_columns(path) == G1_COLUMNS:
+            raise InputError(f"{path}: has the {G1_COLUMNS} columns of a Unitree G1's motion; add --body g1") from error
+        raise
     positions, quats = (np.zeros((len(recording.positions), len(body.names), size)) for size in (3, 4))
     positions[:, body.indices(*JOINTS)], quats[:, mask[ROTATION]] = recording.positions, recording.head_quats[:, None]
     places = np.column_stack([positions[:, head, :2], heading(quat_to_matrix(recording.head_quats))])

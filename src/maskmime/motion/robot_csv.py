@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf", re.IGN
 
 def _cells(line: str) -> list[str]:
     separator = next((mark for mark in "\t;|," if mark in line), None)
-    cells = [cell.strip(" \"'") for cell in line.strip().split(separator)]
+    cells = [cell.strip(" \"'") for cell in line.strip().replace("\N{MINUS SIGN}", "-").split(separator)]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -48,7 +48,9 @@ def _rows(text: str, body: Body) -> tuple[Array, list[int]]:
     lines, width = [], len(body.standing)
     for line, content in enumerate(text.split("\n"), 1):
         cells = _cells(content)
-        if not cells or cells[0].startswith(("#", "```")) or not (rows or _is_row(cells) or line > _MOST_TITLE_LINES):
+        # A spreadsheet's error value, such as #N/A, is no comment.
+        comment = not cells or cells[0].startswith(("# ", "```")) or (cells[0].startswith("#") and not _is_row(cells))
+        if comment or not (rows or _is_row(cells) or line > _MOST_TITLE_LINES):
             continue
         if len(cells) != width:
             raise InputError(

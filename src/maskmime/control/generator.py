@@ -157,17 +157,17 @@ class Stream:
 
 
 class Generator:
-    """The run's own generator, or else the shipped one. Its motion is the humanoid's."""
+    """The run's own generator, or else the shipped one. So far, only the humanoid has one."""
 
-    def __init__(self, weights: str | Path | None) -> None:
-        self._weights, body = weights, humanoid()
+    def __init__(self, weights: str | Path | None, body: Body | None = None) -> None:
+        self._weights, self._body = weights, body or humanoid()
         self._folder = folder_or_shipped(weights, STAGE)
-        card = read_card(self._folder, STAGE, body)
+        card = read_card(self._folder, STAGE, self._body)
         learned, self._fading = card.get("behaviours"), card.get("fading", [])
         if not isinstance(learned, list) or not isinstance(self._fading, list):
             raise InputError(f"{self._folder}: its generator lists no behaviours; run 'maskmime train generator' again")
         self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)
-        self._policy = Policy(self._folder, STAGE, body)
+        self._policy = Policy(self._folder, STAGE, self._body)
 
     def stream(self, prompt: str, parts: Sequence[str], seed: int) -> Stream:
         """Motion of the whole body in which these parts do what the prompt says."""
@@ -192,4 +192,4 @@ class Generator:
             doubt = f"{prompt!r} asks for more than the generator can do at once"
         if doubt:
             warnings.warn(f"{doubt}; doing the nearest, {str(request)!r}", PromptWarning, stacklevel=2)
-        return Stream(self._policy, humanoid(), request, seed)
+        return Stream(self._policy, self._body, request, seed)

@@ -147,7 +147,7 @@ def test_the_shipped_graph_is_the_shipped_weights(body, stroll):
 
 def test_training_resumes_and_keeps_what_the_clips_do_not_show(body, generator, cli, tmp_path, monkeypatch):
     # Exporting takes longer than all the rest of this file.
-    monkeypatch.setattr(generator_training, "export", lambda model, path: shutil.copy(PRETRAINED / path.name, path))
+    monkeypatch.setattr(generator_training, "export", lambda _, path, body: shutil.copy(PRETRAINED / path.name, path))
     monkeypatch.setattr(generator_training, "_TRIALS", 1)
     monkeypatch.setattr(generator_training, "_TRIAL_CHUNKS", 2)
     monkeypatch.setattr(generator_samples, "_SURVEYED", 200)

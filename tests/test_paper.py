@@ -124,7 +124,7 @@ def test_a_run_of_the_preset_exports_and_tracks(body, cli, library, tmp_path, wa
 
     with monkeypatch.context() as patch:
         # Exporting is slow, and the controller's graph holds the same transformer.
-        patch.setattr(stages, "export", lambda graph, path: graph(**graph.examples()))
+        patch.setattr(stages, "export", lambda graph, path, body: graph(**graph.examples()))
         assert train("tracker", "--width", 16, "--layers", 1, "--ppo.characters", 2)[0] == 0
     flags = "--prior-width", 16, "--layers", 1, "--width", 16, "--no-history", *SMALL
     assert train("controller", *flags)[0] == 0

@@ -6,6 +6,7 @@ import onnx
 import pytest
 import safetensors.torch
 from test_training import SMALL
+from trainee import shortcuts
 
 import maskmime
 from maskmime.control.graph import OPTIONAL_INPUTS
@@ -48,7 +49,8 @@ def test_they_load_for_training_with_senses_that_add_nothing(body, old):
     assert controller.decoder.last.weight.equal(saved["controller.decoder.last.weight"].float())
 
 
-def test_their_checkpoints_resume_with_the_optimiser(cli, library, tmp_path):
+def test_their_checkpoints_resume_with_the_optimiser(cli, library, tmp_path, monkeypatch):
+    shortcuts(monkeypatch.setattr)
     words = "train", "tracker", library, "-o", tmp_path, *SMALL, "--model.width", 32, "--width", 32, "--minutes"
     assert cli(*words, 0.001)[0] == 0
     path = tmp_path / "tracker.checkpoint.safetensors"

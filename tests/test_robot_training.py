@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import torch
 from test_robot_bodies import STICK
+from trainee import shortcuts
 
 import maskmime
 from maskmime.body import load_body
@@ -33,11 +34,15 @@ def test_half_of_the_robots_act_a_frame_late_and_all_sense_with_noise(walk_bvh):
     assert noise.std() == pytest.approx(hardships._ANGLE, rel=0.3)
 
 
-def test_every_stage_trains_exports_and_runs_on_a_body_file(cli, library, tmp_path):
+def test_every_stage_trains_exports_and_runs_on_a_body_file(cli, library, tmp_path, monkeypatch):
     clips, run, body = tmp_path / "clips", tmp_path / "run", ("--body", STICK)
     assert cli("import", library, "-o", clips, *body)[0] == 0
     for stage in ("tracker", "controller", "prior", "adapter"):
-        assert cli("train", stage, clips, "-o", run, "--minutes", 0.001, *body, *SMALL)[0] == 0
+        with monkeypatch.context() as patch:
+            # The prior replaces the controller's graph.
+            if stage == "controller":
+                shortcuts(patch.setattr)
+            assert cli("train", stage, clips, "-o", run, "--minutes", 0.001, *body, *SMALL)[0] == 0
 
     goals = [{"steer": {"speed": 0.5}, "adapt": {"parts": ["arms"], "text": "punch"}}]
     take = maskmime.animate({"seconds": 1, "goals": goals}, weights=run, body=STICK)

@@ -17,6 +17,16 @@ CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.whic
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH, or its path in CHROMIUM")
 PATIENCE = 120_000
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+FEW_FRAMES = """{
+    const draw = window.requestAnimationFrame.bind(window), wanted = new Map();
+    let count = 0;
+    window.requestAnimationFrame = call => (wanted.set(++count, call), count);
+    window.cancelAnimationFrame = number => wanted.delete(number);
+    setInterval(() => draw(time => {
+        for (const [number, call] of [...wanted]) if (wanted.delete(number)) call(time);
+    }), 400);
+}"""
+"""Drawn in software at full rate, the picture would take both cores from the simulation."""
 
 
 class Page:
@@ -24,6 +34,7 @@ class Page:
         self.page, self.folder, self.requests = browser.new_page(viewport={"width": 900, "height": 720}), folder, []
         self.page.set_default_timeout(PATIENCE)
         self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.add_init_script(FEW_FRAMES)
         self.page.goto(f"{url}/?fixedDpr=0.25")
         self.shows("s")
 

@@ -5,6 +5,7 @@ from statistics import fmean
 
 import pytest
 import torch
+from trainee import shortcuts
 
 from maskmime.control.weights import PRETRAINED
 from maskmime.learn import checkpoint
@@ -12,6 +13,7 @@ from maskmime.learn.controller_learner import ControllerLearner
 from maskmime.learn.dynamics import Dynamics
 from maskmime.learn.layers import Tape
 from maskmime.learn.learner import configure_thread
+from maskmime.learn.playground import Floor
 from maskmime.learn.policy import Policy
 from maskmime.learn.references import References
 from maskmime.learn.settings import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
@@ -35,6 +37,14 @@ def problem(body, walk, playground):
     return References([Clip(walk.qpos)], kinematics, playground, Staging(drills=[Drill(risings(body)[0])])), kinematics
 
 
+@pytest.fixture
+def flat_problem(body, walk):
+    configure_thread()
+    torch.manual_seed(0)
+    kinematics = Kinematics(body)
+    return References([Clip(walk.qpos)], kinematics, Floor(body), Staging()), kinematics
+
+
 def history(learner, updates, progress=0.0):
     return [learner.iterate(progress) for _ in range(updates)]
 
@@ -43,17 +53,33 @@ def ends(metrics, name, span):
     return fmean(row[name] for row in metrics[:span]), fmean(row[name] for row in metrics[-span:])
 
 
-def test_the_tracker_improves_through_the_dynamics_model(problem):
+def test_the_tracker_improves_through_the_dynamics_model(flat_problem):
     model = ModelSettings(width=128, characters=24, batch=64, warm_up_steps=80, rate=3e-3)
-    learner = ModelBasedTracking(*problem, TrackerSettings(width=64, batch=16, horizon=16, rate=2e-3, model=model), 0)
+    settings = TrackerSettings(width=64, batch=16, horizon=16, rate=2e-3, model=model)
+    learner = ModelBasedTracking(*flat_problem, settings, 0)
     learner.prepare()
     first, last = ends(history(learner, 220), "falls_per_minute", 40)
     assert last < 0.8 * first
 
 
-def test_the_tracker_improves_by_the_policy_gradient(problem):
+def test_an_anchor_holds_the_tracker_near_the_weights_that_it_was_given(flat_problem):
+    def drift(anchor):
+        model = ModelSettings(width=16, characters=4, steps=1, batch=4, warm_up_steps=20)
+        settings = TrackerSettings(width=16, batch=4, horizon=3, anchor=anchor, model=model)
+        learner = ModelBasedTracking(*flat_problem, settings, 0)
+        weights = learner.networks["tracker"].network.last.weight.data
+        given = weights.add_(0.01).clone()
+        learner.inherit()
+        learner.prepare()
+        history(learner, 25)
+        return (weights - given).norm()
+
+    assert 0 < drift(0.5) < 0.4 * drift(0)
+
+
+def test_the_tracker_improves_by_the_policy_gradient(flat_problem):
     ppo = PolicyGradientSettings(characters=48, batch=384, rate=1e-3)
-    metrics = history(PolicyGradientTracking(*problem, TrackerSettings(width=64, ppo=ppo), 0), 45)
+    metrics = history(PolicyGradientTracking(*flat_problem, TrackerSettings(width=64, ppo=ppo), 0), 45)
     first, last = ends(metrics, "falls_per_minute", 6)
     assert last < 0.85 * first
 
@@ -97,7 +123,7 @@ def test_refinement_mends_a_bent_controller(body, problem):
     assert imagined_loss(starts).item() - sound < 0.6 * (bent - sound)
 
 
-def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path):
+def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path, monkeypatch):
     def train(minutes, *flags):
         return cli(
             "train", "tracker", library, "-o", tmp_path, "--minutes", minutes, *SMALL, "--model.width", 32, *flags
@@ -106,7 +132,9 @@ def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path):
     def card():
         return json.loads((tmp_path / "tracker.json").read_text())
 
-    assert train(0.001, "--width", 32)[0] == 0
+    with monkeypatch.context() as patch:
+        shortcuts(patch.setattr)
+        assert train(0.001, "--width", 32)[0] == 0
     first = card()
     status, printed = train(first["minutes"] + 0.001, "--width", 32)
     assert status == 0 and "Resuming" in printed and "min left" in printed

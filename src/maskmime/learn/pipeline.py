@@ -58,8 +58,9 @@ def _recipe(body: Body, origin: str | None, preset: Preset) -> Recipe:
         read_card(weights_folder(origin, body), stage, body)["settings"] for stage in ("tracker", "controller")
     )
     kept = {name: controller[name] for name in _KEPT if name in controller}
+    sizes = {name: tracker[name] for name in ("width", "layers", "horizon") if name in tracker}
     recipe: Recipe = {
-        "tracker": (0.25, TrackerSettings(width=tracker["width"], layers=tracker.get("layers", 0), rate=2e-4)),
+        "tracker": (0.25, TrackerSettings(**sizes, rate=2e-4, anchor=0.02)),
         "prior": (0.6, PriorSettings(**kept, rate=1.2e-4)),
         "adapter": (0.15, AdapterSettings(rate=1.5e-4)),
     }

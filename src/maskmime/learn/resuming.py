@@ -29,6 +29,7 @@ _ONCE_FIXED = {
     "--residual": True,
     "--masks": "mixed",
     "--physics": "mujoco",
+    "--anchor": 0.0,
 }
 """What runs had before these were settings."""
 _PROGRESS = {

@@ -11,10 +11,11 @@ KINDS = ("upright", "floor", "seat")
 """The kinds of clip that are trained on by default."""
 HEADS = 4
 """Of a transformer's attention."""
-_MAY_BE_ZERO = ("seed", "noise", "distilling_share", "actors", "hidden_share", "invariance", "realism", "layers")
+_MAY_BE_ZERO = {"seed", "noise", "distilling_share", "actors", "hidden_share", "invariance", "realism", "layers"}
+_MAY_BE_ZERO |= {"anchor"}
 _LEAST = {"log_std": -20, "horizon": 3, "warm_up_steps": 20}
 _MOST = {"discount": 1, "trace": 1, "distilling_share": 1, "hidden_share": 1, "horizon": 100, "actors": 256}
-_MOST |= {"layers": 48, "encoder_depth": 48}
+_MOST |= {"layers": 48, "encoder_depth": 48, "anchor": 1}
 
 Masking = Literal["mixed", "structured", "unstructured"]
 
@@ -76,6 +77,8 @@ class TrackerSettings:
     """Imagined rollouts for each update."""
     horizon: int = 24
     """Frames in an imagined rollout."""
+    anchor: float = 0.0
+    """For fine-tuning: the share of the way back to its first weights that the model-based learner goes each update."""
     physics: Backend = "mujoco"
     """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=ModelSettings)

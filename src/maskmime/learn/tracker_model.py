@@ -41,12 +41,17 @@ class ModelBasedTracking(ModelBased):
             network.normaliser.fit(references.sample_features())
         self.networks = nn.ModuleDict({"tracker": tracker, "dynamics": dynamics})
         self._trackers = tracker, twin(tracker, kinematics)
+        self.first = twin(tracker, kinematics) if settings.anchor else None
         self.optimiser, self.imagine = Soap(tracker), Replayed(self._imagine)
         self.episodes = Episodes(
             references, kinematics, settings.model.characters, self.acting_rng, physics=settings.physics
         )
         self.fitter = ModelFitter(dynamics, settings.model, self.acting_rng)
         self.starts = RecentRows(200 * settings.model.crowd, self.learning_rng)
+
+    def inherit(self) -> None:
+        if self.first is not None:
+            self.first.load_state_dict(self._trackers[0].state_dict())
 
     def idle_flags(self) -> tuple[str, ...]:
         return ("--ppo.",)
@@ -63,7 +68,7 @@ class ModelBasedTracking(ModelBased):
         starts = self.starts.draw(self.settings.batch)
         return self.side_by_side(
             lambda: self.gather(progress) | self.fitter.fit(decay(progress)),
-            lambda: self._improve(starts, self.settings.rate * decay(progress)),
+            lambda: self._improve(starts, decay(progress)),
         )
 
     def _publish(self) -> None:
@@ -109,7 +114,7 @@ class ModelBasedTracking(ModelBased):
             states.append(state)
         return *stack_states(states), *cues.next, torch.stack(actions)
 
-    def _improve(self, starts: dict[str, Tensor], rate: float) -> Metrics:
+    def _improve(self, starts: dict[str, Tensor], pace: float) -> Metrics:
         frames = self.references.later(starts["frames"], torch.arange(self.settings.horizon)[:, None])
         tape = Tape(self._trackers[0])
         with tape.recording():
@@ -118,5 +123,13 @@ class ModelBasedTracking(ModelBased):
             within_clip = frames < self.references.last[frames]
             means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
             tape.backward(torch.stack(list(means.values())).sum())
-        self.optimiser.step(rate)
+        self.optimiser.step(self.settings.rate * pace)
+        self._draw_back(self.settings.anchor * pace)
         return read_out(means)
+
+    @torch.no_grad()
+    def _draw_back(self, share: float) -> None:
+        """This balances the updates at some distance from the first weights, however many updates there are."""
+        if self.first is not None:
+            for weight, first in zip(self._trackers[0].parameters(), self.first.parameters(), strict=True):
+                weight.lerp_(first, share)

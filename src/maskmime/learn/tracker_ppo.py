@@ -71,7 +71,7 @@ class PolicyGradientTracking(Learner):
         self.steps_per_iteration = self.settings.characters * self.settings.steps
 
     def idle_flags(self) -> tuple[str, ...]:
-        return "--rate", "--batch", "--horizon", "--model."
+        return "--rate", "--batch", "--horizon", "--anchor", "--model."
 
     def iterate(self, progress: float) -> Metrics:
         rows, metrics = self._collect()

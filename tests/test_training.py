@@ -100,6 +100,19 @@ def test_a_new_controller_improves_by_dagger(problem):
     assert last < 0.85 * first
 
 
+def test_an_anchor_holds_the_controller_too(problem):
+    def drift(anchor):
+        learner = controller_learner(problem, prior_width=16, width=16, batch=4, horizon=3, anchor=anchor)
+        weights = learner.networks["controller"].decoder.last.weight.data
+        given = weights.add_(0.01).clone()
+        learner.inherit()
+        learner.prepare()
+        history(learner, 15)
+        return (weights - given).norm()
+
+    assert 0 < drift(0.7) < 0.4 * drift(0)
+
+
 def test_refinement_mends_a_bent_controller(body, problem):
     learner = controller_learner(problem, horizon=10)
     controller = learner.networks["controller"]

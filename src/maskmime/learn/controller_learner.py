@@ -13,7 +13,7 @@ from maskmime.learn.devices import Replayed, Tensors
 from maskmime.learn.drills import Drills
 from maskmime.learn.dynamics import Dynamics
 from maskmime.learn.layers import Tape, soft_abs
-from maskmime.learn.learner import Metrics, RecentRows, decay, read_out, twin
+from maskmime.learn.learner import Metrics, RecentRows, decay, draw_back, read_out, twin
 from maskmime.learn.policy import Moment, Policy
 from maskmime.learn.references import References
 from maskmime.learn.refinement import Imagined, Losses
@@ -29,7 +29,8 @@ _TEACHABLE_ERROR = 0.15
 _IMITATION_WEIGHT = 6
 _DISTILLING_SHARE = 0.25
 """Of DAgger's loss beside the refinement's."""
-_OF_REFINEMENT = ("--rate", "--batch", "--horizon", "--compile", "--model.rate", "--model.batch", "--model.horizon")
+_OF_REFINEMENT: tuple[str, ...] = ("--rate", "--batch", "--horizon", "--anchor", "--compile")
+_OF_REFINEMENT += ("--model.rate", "--model.batch", "--model.horizon")
 
 
 class Student(Policy):
@@ -65,12 +66,15 @@ class ControllerLearner(Rehearsing):
         student = Student(controller, encoder)
         self.networks = nn.ModuleDict({"controller": controller, "encoder": encoder, "dynamics": dynamics})
         self._students, self._teacher = (student, twin(student, kinematics)), (tracker.requires_grad_(False),)
+        self.first = twin(student, kinematics) if settings.anchor else None
         self.optimiser, self.examine = Soap(student), Replayed(self._examine)
         self.lessons = RecentRows(150 * settings.model.crowd, self.learning_rng)
         self.register_buffer("refining", torch.tensor(False))
 
     def inherit(self) -> None:
         self.refining.fill_(not self.dagger_only)
+        if self.first is not None:
+            self.first.load_state_dict(self._students[0].state_dict())
 
     def idle_flags(self) -> tuple[str, ...]:
         idle: tuple[str, ...] = () if self.settings.vae else ("--residual", "--kl-weights")
@@ -106,6 +110,7 @@ class ControllerLearner(Rehearsing):
 
         def act_and_descend() -> Metrics:
             metrics = self._descend([lessons], high, settings.rate * decay(progress), refined)
+            draw_back(self._students[0], self.first, settings.anchor * decay(progress))
             return metrics | self.gather(progress) | self.fitter.fit(decay(progress))
 
         return self.side_by_side(act_and_descend, lambda: self._refine(starts))

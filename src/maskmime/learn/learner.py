@@ -107,6 +107,14 @@ def twin(network: _Network, *shared: object) -> _Network:
     return copy.deepcopy(network, {id(item): item for item in shared})
 
 
+@torch.no_grad()
+def draw_back(network: nn.Module, first: nn.Module | None, share: float) -> None:
+    """Towards any first weights. This balances the updates at some distance from them, however many there are."""
+    if first is not None:
+        for weight, given in zip(network.parameters(), first.parameters(), strict=True):
+            weight.lerp_(given, share)
+
+
 class RecentRows:
     """The last rows of several named tensors, to draw batches from."""
 

@@ -61,7 +61,7 @@ def _recipe(body: Body, origin: str | None, preset: Preset) -> Recipe:
     sizes = {name: tracker[name] for name in ("width", "layers", "horizon") if name in tracker}
     recipe: Recipe = {
         "tracker": (0.25, TrackerSettings(**sizes, rate=2e-4, anchor=0.02)),
-        "prior": (0.6, PriorSettings(**kept, rate=1.2e-4)),
+        "prior": (0.6, PriorSettings(**kept, rate=1.5e-4, anchor=0.02)),
         "adapter": (0.15, AdapterSettings(rate=1.5e-4)),
     }
     for name, (share, settings) in recipe.items():

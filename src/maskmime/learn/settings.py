@@ -113,6 +113,8 @@ class ControllerSettings:
     """Imagined rollouts for each update."""
     horizon: int = 24
     """Frames in an imagined rollout."""
+    anchor: float = 0.0
+    """For fine-tuning: the share of the way back to its first weights that it goes each update of the refinement."""
     compile: bool = False
     """Compile imagined steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     physics: Backend = "mujoco"

@@ -9,7 +9,7 @@ from maskmime.learn.episodes import Episodes
 from maskmime.learn.hardships import blurred, delayed
 from maskmime.learn.imagining import ModelBased
 from maskmime.learn.layers import Tape
-from maskmime.learn.learner import Metrics, RecentRows, decay, read_out, twin
+from maskmime.learn.learner import Metrics, RecentRows, decay, draw_back, read_out, twin
 from maskmime.learn.losses import tracking_losses
 from maskmime.learn.references import LEAST_FRAMES_LEFT, References
 from maskmime.learn.regions import Regions
@@ -124,12 +124,5 @@ class ModelBasedTracking(ModelBased):
             means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
             tape.backward(torch.stack(list(means.values())).sum())
         self.optimiser.step(self.settings.rate * pace)
-        self._draw_back(self.settings.anchor * pace)
+        draw_back(self._trackers[0], self.first, self.settings.anchor * pace)
         return read_out(means)
-
-    @torch.no_grad()
-    def _draw_back(self, share: float) -> None:
-        """This balances the updates at some distance from the first weights, however many updates there are."""
-        if self.first is not None:
-            for weight, first in zip(self._trackers[0].parameters(), self.first.parameters(), strict=True):
-                weight.lerp_(first, share)

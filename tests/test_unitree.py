@@ -56,11 +56,11 @@ def test_it_mostly_stays_up_with_altered_physics():
     assert walk_and_punch(load_body("g1"), 6, None, altered=True).success > 0.8
 
 
-@pytest.mark.parametrize(("model", "metres"), [("tracker", 0.06), ("controller", 0.1)])
-def test_it_tracks_a_humans_walk_and_its_own_csv(cli, walk_bvh, tmp_path, model, metres):
+@pytest.mark.parametrize("model", ["tracker", "controller"])
+def test_it_tracks_a_humans_walk_and_its_own_csv(cli, walk_bvh, tmp_path, model):
     assert cli("convert", walk_bvh, "-o", tmp_path / "walk.csv", "--body", "g1")[0] == 0
     take = maskmime.track(tmp_path / "walk.csv", model=model, body="g1")
-    assert take.report.fell_at is None and norm(take.body_pos - take.ref_body_pos).mean() < metres
+    assert take.report.fell_at is None and norm(take.body_pos - take.ref_body_pos).mean() < 0.06
     status, printed = cli("track", tmp_path / "walk.csv", "-o", tmp_path / "a.npz")
     assert status == 2 and "add --body g1" in printed
 

@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 import onnxruntime
 
+onnxruntime.set_default_logger_severity(3)  # Or it warns of each optional input.
 take = np.load(sys.argv[1])  # Any take will do: it holds the scene's MJCF and a starting pose.
 graph = onnxruntime.InferenceSession(sys.argv[2])
 model = mujoco.MjModel.from_xml_string(str(take["mjcf"]))

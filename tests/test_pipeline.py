@@ -74,26 +74,28 @@ def test_the_rehearsed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, pla
 
 
 def test_the_stages_share_the_minutes_and_resume(cli, library, tmp_path, monkeypatch):
-    calls, run = [], tmp_path / "run"
+    calls, run, clock = [], tmp_path / "run", [0.0]
 
     def train(stage, library, run, options, console):
-        """The tracker takes a minute too long, and the prior is stopped once, halfway."""
+        """The tracker takes a minute too long, and two more to export. The prior is stopped once, halfway."""
         calls.append((stage.name, options.minutes))
         stopped = [name for name, _ in calls].count("prior") == 1 and stage.name == "prior"
         card = json.loads((PRETRAINED / "controller.json").read_text()) | {"stage": stage.name}
         card["minutes"] = options.minutes / (1 + stopped) + (stage.name == "tracker")
         checkpoint._write(checkpoint.checkpoint_path(run, stage.name), {}, card)
         checkpoint.save_card(run, stage.product or stage.name, card | {"exported": True})
+        if len(calls) == 1:
+            clock[0] += 60 * (card["minutes"] + 2)
         if stopped:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(pipeline, "train", train)
-    monkeypatch.setattr(pipeline, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(pipeline, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     words = "train", "all", library, "-o", run, "--minutes"
     assert [cli(*words, 100)[0] for _ in range(3)] == [130, 0, 0]
     assert [name for name, _ in calls] == ["tracker", "controller", "prior", "prior", "adapter"]
     spent = [saved(run, stage)[1]["minutes"] for stage in ("tracker", "controller", "prior", "adapter")]
-    assert sum(spent) + 4 * pipeline._EXPORT_MINUTES == pytest.approx(100) and calls[2] == calls[3]
+    assert sum(spent) + 2 + 3 * pipeline._EXPORT_MINUTES == pytest.approx(100) and calls[2] == calls[3]
 
     # The prior has replaced the controller, so more time for that would be wasted.
     assert cli(*words, 200)[0] == 0 and [name for name, _ in calls[5:]] == ["tracker", "prior", "adapter"]

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -33,7 +34,7 @@ from maskmime.motion.library import as_library, list_library
 
 _PLAN = "all"
 _EXPORT_MINUTES = 0.2
-"""Kept back from each stage, for writing its graph."""
+"""Kept back from each stage, for writing its graph. If that takes longer, the later stages have less."""
 _TUNING_MODEL_RATE = 4e-4
 _KEPT = ("prior_width", "layers", "width", "encoder_depth", "history", "vae", "residual", "masks", "invariance")
 """Of the settings of a controller that is fine-tuned."""
@@ -103,6 +104,12 @@ def train_all(
         _check_preset(body, run, origin, preset, options.device)
         recipe = _recipe(body, origin, preset)
 
+        def charge(minutes: float) -> float:
+            """Note time that no stage counts as its own, and give the run's total of that."""
+            plan["preparing_minutes"] += round(max(0, minutes), 4)
+            checkpoint.save_card(run, _PLAN, plan)
+            return float(plan["preparing_minutes"])
+
         def prepare() -> tuple[str, list[str], float]:
             library, problems = as_library(source, run, index, options.body, console.print)
             list_library(library, split="train", kinds=options.kinds)
@@ -112,22 +119,22 @@ def train_all(
                 for stage in ("text", "generator"):
                     if origin != "pretrained" and not has_stage(run, stage):
                         checkpoint.copy_weights(Path(origin), run, stage)
-            plan["preparing_minutes"] += round((time.monotonic() - began) / 60, 4)
-            checkpoint.save_card(run, _PLAN, plan)
-            return str(library), problems, plan["preparing_minutes"]
+            return str(library), problems, charge((time.monotonic() - began) / 60)
 
         library, problems, preparing = ranks.by_leader(prepare)
-        minutes, shares = options.minutes - preparing - _EXPORT_MINUTES * len(recipe), 1.0
+        minutes, shares = options.minutes - _EXPORT_MINUTES * len(recipe), 1.0
         for name, (share, settings) in recipe.items():
             # What a stage takes beyond its share comes out of the later ones'. Each gets one update at least.
-            budget, (spent, exported) = max(1e-4, minutes * share / shares), _standing(body, run, name)
+            budget, (spent, exported) = max(1e-4, (minutes - preparing) * share / shares), _standing(body, run, name)
             replaced = name == "controller" and checkpoint.checkpoint_path(run, "prior").exists()
             if replaced or (exported and spent >= budget):
                 console.print(f"The {name} has had its share of the minutes")
             else:
                 console.print(f"The {name}, for {budget:.1f} minutes")
                 stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, origin)
+                zero = time.monotonic() / 60 - spent
                 train(stage, Path(library), run, replace(options, minutes=budget, origin=origin), console)
                 spent = _standing(body, run, name)[0]
+                preparing = ranks.by_leader(partial(charge, time.monotonic() / 60 - zero - spent - _EXPORT_MINUTES))
             minutes, shares = minutes - spent, shares - share
     return problems

@@ -13,8 +13,9 @@ _SWAY = np.exp(-np.abs(np.arange(-40, 41)) / 7)
 _AHEAD_OF_ANKLE = 0.025
 _CAPTURE = 0.3
 """Seconds for which an error in the pelvis's velocity is taken to last."""
-_STUMBLING, _STEADY = 0.07, 0.04
-"""Metres from the clip's pelvis, by then, at which a stumble begins and ends."""
+_STUMBLING, _STEADY = 0.1, 0.07
+"""Metres from the clip's pelvis, by then, at which a stumble begins and ends. On training clips, larger values lose
+more clips, and smaller ones keep the legs hidden after the character is steady again."""
 
 
 def feet_alone(body: Body, mask: Array) -> bool:

@@ -13,8 +13,11 @@ from pathlib import Path
 import numpy as np
 import tyro
 
-import maskmime
+from maskmime.body import humanoid
 from maskmime.cli.output import Output
+from maskmime.control.tracking import LOST_AT, track_clips
+from maskmime.motion.clip import Clip
+from maskmime.motion.library import read_library
 
 
 def command(*words: object) -> None:
@@ -22,11 +25,19 @@ def command(*words: object) -> None:
         raise SystemExit(status)
 
 
-def follow(clip: Path, model: str, weights: str) -> str:
-    """The mean distance of the joints from the clip's, over every frame, including any after a fall."""
-    take = maskmime.track(clip, model=model, weights=weights)
-    error = 1000 * np.linalg.norm(take.body_pos - take.ref_body_pos, axis=-1).mean()
-    return f"{error:.0f} mm" + ("" if take.report.fell_at is None else f", fell at {take.report.fell_at:.1f} s")
+def follow(clip: Clip, model: str, weights: str) -> str:
+    """The mean distance of the joints from the clip's, over every frame, including any after a fall.
+
+    One run of a hard clip is a matter of luck, so it and its mirror image are each begun at five of their first frames.
+    """
+    body = humanoid()
+    runs = [side[first:] for side in (clip.qpos, body.mirrored(clip.qpos)) for first in range(0, 10, 2)]
+    errors = [
+        np.linalg.norm(body.kinematics(recording.qpos)[0] - body.kinematics(qpos)[0], axis=-1).mean(1)
+        for qpos, recording in zip(runs, track_clips(body, runs, "full", model, weights), strict=True)
+    ]
+    means, lost = [1000 * error.mean() for error in errors], sum(error.max() > LOST_AT for error in errors)
+    return f"{np.mean(means):.0f} mm, {lost} of {len(runs)} lost; {means[0]:.0f} mm as given"
 
 
 def measure(library: Path, weights: str, path: Path, protocols: tuple[str, ...]) -> dict[str, dict]:
@@ -51,9 +62,9 @@ def main(
     after = measure(library, str(run), folder / "after.json", protocols)
 
     print(f"| Sample | Model | Shipped | After {minutes:g} minutes |\n|---|---|---|---|")
-    for clip in sorted(clips.rglob("*.npz")):
+    for clip in read_library(clips, humanoid()):
         for model in ("tracker", "controller"):
-            print(f"| {clip.stem} | {model} | {follow(clip, model, 'pretrained')} | {follow(clip, model, str(run))} |")
+            print(f"| {clip.name} | {model} | {follow(clip, model, 'pretrained')} | {follow(clip, model, str(run))} |")
     print("\n| Protocol | Episodes | Shipped | Fine-tuned | Points |\n|---|---|---|---|---|")
     for name, result in before.items():
         old, new = result["success"], after[name]["success"]

@@ -20,6 +20,7 @@ from maskmime.evaluation.arms import STAGES, missing_arms
 from maskmime.learn import arms, checkpoint
 from maskmime.learn.episodes import Episodes
 from maskmime.learn.journal import Journal
+from maskmime.learn.soap import Soap
 from maskmime.learn.tracker_model import ModelBasedTracking
 
 TINY = {
@@ -118,7 +119,7 @@ def test_a_full_disk_is_named_and_spares_the_checkpoint(cli, resumable):
 @signals
 def test_changed_settings_are_applied_or_refused(cli, resumable, monkeypatch):
     (words, run), rates = resumable, []
-    monkeypatch.setattr(ModelBasedTracking, "_improve", lambda learner, starts, rate: rates.append(rate) or {})
+    monkeypatch.setattr(Soap, "step", lambda optimiser, rate: rates.append(rate))
     card = saved(run)[1]
     for flags, message in (
         (("--width", 48), "--width 48 (was 32)"),
@@ -129,7 +130,7 @@ def test_changed_settings_are_applied_or_refused(cli, resumable, monkeypatch):
         status, printed = cli(*words, *flags)
         assert status == 2 and message in printed and saved(run)[1] == card
     status, printed = cli(*words, "--rate", 0.1, "--minutes", card["minutes"] + 1e-4)
-    assert status == 0 and "--rate 0.1 (was 0.0006)" in printed and rates == [pytest.approx(0.1 * 0.03)]
+    assert status == 0 and "--rate 0.1 (was 0.0006)" in printed and rates.count(pytest.approx(0.1 * 0.03)) == 1
 
 
 @pytest.mark.parametrize("actors", [0, 1])
@@ -142,9 +143,9 @@ def test_a_nan_is_counted_and_skipped(cli, library, tmp_path, monkeypatch, actor
             targets[0, 0] = math.nan
         return step(episodes, targets)
 
-    def improve_badly(learner, starts, rate):
+    def improve_badly(learner, starts, pace):
         starts["features"][0] = math.nan
-        return improve(learner, starts, rate)
+        return improve(learner, starts, pace)
 
     monkeypatch.setattr(Episodes, "step", step_badly)
     monkeypatch.setattr(ModelBasedTracking, "_improve", improve_badly)

@@ -53,6 +53,15 @@ def ends(metrics, name, span):
     return fmean(row[name] for row in metrics[:span]), fmean(row[name] for row in metrics[-span:])
 
 
+def drift_from_given(learner, layer, updates):
+    weights = layer.weight.data
+    given = weights.add_(0.01).clone()
+    learner.inherit()
+    learner.prepare()
+    history(learner, updates)
+    return (weights - given).norm()
+
+
 def test_the_tracker_improves_through_the_dynamics_model(flat_problem):
     model = ModelSettings(width=128, characters=24, batch=64, warm_up_steps=80, rate=3e-3)
     settings = TrackerSettings(width=64, batch=16, horizon=16, rate=2e-3, model=model)
@@ -67,12 +76,7 @@ def test_an_anchor_holds_the_tracker_near_the_weights_that_it_was_given(flat_pro
         model = ModelSettings(width=16, characters=4, steps=1, batch=4, warm_up_steps=20)
         settings = TrackerSettings(width=16, batch=4, horizon=3, anchor=anchor, model=model)
         learner = ModelBasedTracking(*flat_problem, settings, 0)
-        weights = learner.networks["tracker"].network.last.weight.data
-        given = weights.add_(0.01).clone()
-        learner.inherit()
-        learner.prepare()
-        history(learner, 25)
-        return (weights - given).norm()
+        return drift_from_given(learner, learner.networks["tracker"].network.last, 25)
 
     assert 0 < drift(0.5) < 0.4 * drift(0)
 
@@ -103,12 +107,7 @@ def test_a_new_controller_improves_by_dagger(problem):
 def test_an_anchor_holds_the_controller_too(problem):
     def drift(anchor):
         learner = controller_learner(problem, prior_width=16, width=16, batch=4, horizon=3, anchor=anchor)
-        weights = learner.networks["controller"].decoder.last.weight.data
-        given = weights.add_(0.01).clone()
-        learner.inherit()
-        learner.prepare()
-        history(learner, 15)
-        return (weights - given).norm()
+        return drift_from_given(learner, learner.networks["controller"].decoder.last, 15)
 
     assert 0 < drift(0.7) < 0.4 * drift(0)
 

@@ -15,10 +15,10 @@ import numpy as np
 import tyro
 
 from maskmime.body import humanoid
-from maskmime.learn.learner import configure_thread
-from maskmime.learn.precision import brief_products
-from maskmime.learn.settings import TrackerSettings
-from maskmime.learn.stages import tracker_stage
+from maskmime.learn.algorithms.base import configure_thread
+from maskmime.learn.config import TrackerSettings
+from maskmime.learn.runner.stages import tracker_stage
+from maskmime.learn.utils.precision import bf16_autocast
 from maskmime.motion.library import load_library
 
 
@@ -41,7 +41,7 @@ def main(library: Path, /, *, rounds: int = 12, updates: int = 6) -> None:
     configure_thread()
     clips = load_library(library, humanoid(), split="train", kinds=("upright",))
     seconds = np.zeros((rounds, 2))
-    with TemporaryDirectory() as run, brief_products():
+    with TemporaryDirectory() as run, bf16_autocast():
         learner, began = tracker_stage(humanoid(), TrackerSettings()).build(clips, Path(run), 0), time.monotonic()
         learner.prepare()
         print(f"The warm-up took {time.monotonic() - began:.0f} s")

@@ -15,7 +15,7 @@ import tyro
 
 from maskmime.body import humanoid
 from maskmime.cli.output import Output
-from maskmime.control.tracking import LOST_AT, track_clips
+from maskmime.control.rollout.tracking import LOST_AT, track_clips
 from maskmime.motion.clip import Clip
 from maskmime.motion.library import read_library
 

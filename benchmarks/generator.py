@@ -11,7 +11,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, humanoid
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, Generator
-from maskmime.control.graph import PARTS
+from maskmime.control.spec import PARTS
 from maskmime.evaluation.gestures import WINDOW, shows
 from maskmime.geometry.rotations import heading, norm
 from maskmime.motion.editing import underside

@@ -9,10 +9,10 @@ import tyro
 
 import maskmime
 from maskmime.body import humanoid
-from maskmime.control.cast import ControlledCast, seeded_noise
-from maskmime.control.cues import Steering
-from maskmime.control.director import Director
-from maskmime.control.report import fallen
+from maskmime.control.commands.base import SteerCommand
+from maskmime.control.planning.planner import Planner
+from maskmime.control.results.report import fallen
+from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
 from maskmime.world import Backend, make_simulator
 
 FRAMES, WALKERS, WALK = 15, 8, 150
@@ -47,9 +47,9 @@ def time_physics(take: maskmime.Take, count: int, backend: Backend) -> None:
 
 def walk(backend: Backend) -> None:
     body, noise = humanoid(), np.array([*map(seeded_noise, range(WALKERS))])
-    directors = [Director(body, [Steering(0, 2 * WALK, 0, 1.2, None)]) for _ in noise]
+    directors = [Planner(body, [SteerCommand(0, 2 * WALK, 0, 1.2, None)]) for _ in noise]
     starts = np.tile(body.standing, (WALKERS, 1))
-    cast = ControlledCast(body, starts, np.zeros(1), directors, noise, None, backend=backend)
+    cast = ControllerRunner(body, starts, np.zeros(1), directors, noise, None, backend=backend)
     walks = cast.run([WALK + 1] * WALKERS)
     down = sum(one.diverged or fallen(body, body.kinematics(one.qpos)[0]).any() for one in walks)
     print(f"{backend:9} {WALKERS} walkers went {np.mean([one.qpos[-1, 0] for one in walks]):.2f} m, and {down} fell")

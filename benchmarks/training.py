@@ -28,12 +28,12 @@ from maskmime.cli.output import Output, exit_status
 from maskmime.errors import InputError
 from maskmime.evaluation.clips import tracking
 from maskmime.files import MEGABYTE, read_text, write_bytes
-from maskmime.learn import checkpoint
-from maskmime.learn.learner import configure_thread
-from maskmime.learn.precision import brief_products
-from maskmime.learn.resuming import new_card
-from maskmime.learn.settings import RunSettings, TrackerSettings
-from maskmime.learn.stages import tracker_stage
+from maskmime.learn.algorithms.base import configure_thread
+from maskmime.learn.config import RunSettings, TrackerSettings
+from maskmime.learn.runner.resume import new_card
+from maskmime.learn.runner.stages import tracker_stage
+from maskmime.learn.utils import checkpoint
+from maskmime.learn.utils.precision import bf16_autocast
 from maskmime.motion.library import list_library, load_library
 
 KINDS = ("upright",)
@@ -75,7 +75,7 @@ def train_ours(library: Path, settings: TrackerSettings, options: RunSettings, e
         while used < options.minutes:
             due = min(options.minutes, every * (used // every + 1))
             zero, wall_zero = time.process_time() - 60 * used, time.monotonic() - 60 * waited
-            with brief_products():
+            with bf16_autocast():
                 if not curve.points:
                     learner.prepare()
                 while used < due:

@@ -34,9 +34,9 @@ def library(walk_bvh, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def playground(body):
-    from maskmime.learn.playground import Playground
+    from maskmime.learn.data.terrain import TrainingTerrain
 
-    return Playground(body, np.random.default_rng(0))
+    return TrainingTerrain(body, np.random.default_rng(0))
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ import pytest
 
 import maskmime
 from maskmime import Adapt, Character, InputError, Steer
-from maskmime.control.cast import ControlledCast
-from maskmime.control.director import Director
-from maskmime.control.feeds import clip_feed
-from maskmime.control.graph import BLEND_FRAMES, NOISE, PARTS, PLANAR, ROUTE_SLOTS
-from maskmime.control.part_errors import part_gaps
-from maskmime.control.scene import load_scene
-from maskmime.control.weights import PRETRAINED
-from maskmime.evaluation.arms import STAGES
+from maskmime.control.adaptation.streams import clip_feed
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.planning.planner import Planner
+from maskmime.control.results.part_errors import part_gaps
+from maskmime.control.rollout.runner import ControllerRunner
+from maskmime.control.scene.loader import load_scene
+from maskmime.control.spec import BLEND_FRAMES, NOISE, PARTS, PLANAR, ROUTE_SLOTS
+from maskmime.evaluation.ablations import STAGES
 from maskmime.evaluation.compositions import find_pairings
 from maskmime.evaluation.entropy import normalised_entropy
 from maskmime.evaluation.gestures import shows
@@ -47,8 +47,8 @@ def clips(body, walk, tmp_path_factory):
 def shown(body, scene):
     """Frame by frame, what the controller was given and the adapter's reference, if there was one."""
     loaded = load_scene(scene, body)
-    director = Director(body, loaded.cues, loaded.world)
-    cast = ControlledCast(body, loaded.start[None], np.zeros(1), [director], np.zeros(NOISE), None)
+    director = Planner(body, loaded.cues, loaded.world)
+    cast = ControllerRunner(body, loaded.start[None], np.zeros(1), [director], np.zeros(NOISE), None)
     for frame in range(loaded.frames):
         cast.simulator.push[:] = 0 if loaded.pushes is None else loaded.pushes[frame]
         cast.step()
@@ -237,7 +237,7 @@ def test_eval_trains_missing_arms_and_compares_them(cli, library, monkeypatch, t
         for arm in STAGES:
             shutil.copytree(PRETRAINED, folder / arm, ignore=shutil.ignore_patterns("*.safetensors", "tracker.*"))
 
-    stand_in = type(sys)("maskmime.learn.arms")
+    stand_in = type(sys)("maskmime.learn.runner.ablations")
     stand_in.train_arms = train_arms
     monkeypatch.setitem(sys.modules, stand_in.__name__, stand_in)
     words = "--arms", tmp_path / "arms", "--arm-minutes", 3, "--episodes", 1, "--json", tmp_path / "a.json"

@@ -6,22 +6,22 @@ import pytest
 import torch
 from test_training import SMALL
 
-from maskmime.control.graph import PARTS
-from maskmime.control.weights import PRETRAINED
-from maskmime.learn import checkpoint
-from maskmime.learn.adapter import Adapter
-from maskmime.learn.devices import move
-from maskmime.learn.discriminator import Adversary, Discriminator
-from maskmime.learn.dynamics import Dynamics
-from maskmime.learn.learner import configure_thread
-from maskmime.learn.policy import Moment
-from maskmime.learn.prior_learner import PriorLearner
-from maskmime.learn.references import References
-from maskmime.learn.regions import LEFT_ARM, RIGHT_ARM
-from maskmime.learn.settings import ModelSettings, PriorSettings, for_run
-from maskmime.learn.stages import load_controller, load_tracker
-from maskmime.learn.staging import Drill, Staging
-from maskmime.learn.state import Kinematics, State
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.spec import PARTS
+from maskmime.learn.algorithms.base import configure_thread
+from maskmime.learn.algorithms.masked_prior import PriorLearner
+from maskmime.learn.config import ModelSettings, PriorSettings, for_run
+from maskmime.learn.data.augmentation import AugmentedMotions, Transition
+from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.envs.policy import Moment
+from maskmime.learn.features.body_parts import LEFT_ARM, RIGHT_ARM
+from maskmime.learn.features.state import Kinematics, State
+from maskmime.learn.models.adapter import Adapter
+from maskmime.learn.models.discriminator import AmpDiscriminator, Discriminator
+from maskmime.learn.models.world_model import WorldModel
+from maskmime.learn.runner.stages import load_controller, load_tracker
+from maskmime.learn.utils import checkpoint
+from maskmime.learn.utils.device import move
 from maskmime.motion.clip import Clip
 from maskmime.motion.postures import risings
 
@@ -30,7 +30,9 @@ from maskmime.motion.postures import risings
 def problem(body, walk, playground):
     configure_thread()
     kinematics = Kinematics(body)
-    return References([Clip(walk.qpos)], kinematics, playground, Staging(drills=[Drill(risings(body)[0])])), kinematics
+    return MotionLib(
+        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(drills=[Transition(risings(body)[0])])
+    ), kinematics
 
 
 def prior_learner(problem, actors=0, **settings):
@@ -38,7 +40,7 @@ def prior_learner(problem, actors=0, **settings):
     references, kinematics = problem
     model = ModelSettings(characters=8, batch=8, warm_up_steps=20, actors=actors)
     settings = PriorSettings(model=model, batch=4, horizon=6, distilling_batch=32, **settings)
-    dynamics = Dynamics(kinematics, references.playground, model.width)
+    dynamics = WorldModel(kinematics, references.playground, model.width)
     learner = PriorLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
     tensors = checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0]
     for name, network in learner.networks.items():
@@ -85,7 +87,7 @@ def test_the_invariance_loss_brings_masked_actions_back_to_the_unmasked(problem)
 def test_the_discriminator_learns_to_object_to_unlike_motion(problem):
     torch.manual_seed(0)
     references, kinematics = problem
-    adversary, features = Adversary(Discriminator(kinematics)), references.states.features[:100, None]
+    adversary, features = AmpDiscriminator(Discriminator(kinematics)), references.states.features[:100, None]
     real, counted = adversary.windows(features, torch.ones(100, 1, dtype=torch.bool))
     frozen, parts = adversary.windows(features * torch.tensor([[1], [0]]), counted)[0], torch.zeros(24, 1, len(PARTS))
     for _ in range(150):

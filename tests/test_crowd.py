@@ -4,8 +4,8 @@ import pytest
 
 from maskmime import Adapt, Character, Crowd, InputError, Sit, Steer, Target, Text, UnstableSimulationError
 from maskmime.control.crowd import MAX_CHARACTERS
-from maskmime.control.graph import controller_inputs
-from maskmime.control.policy import Policy
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.spec import controller_inputs
 from maskmime.geometry.rotations import norm
 
 CHAIR = [{"kind": "chair", "position": [2, 0], "facing": 180}]
@@ -138,7 +138,7 @@ def test_a_take_needs_a_recording_and_a_character(index, message):
 
 
 def test_a_batch_that_is_shared_among_cores_keeps_its_rows(body):
-    inputs, policy = controller_inputs(body, 51), Policy(None, "controller", body)
+    inputs, policy = controller_inputs(body, 51), OnnxPolicy(None, "controller", body)
     inputs["noise"][:] = np.random.default_rng(0).standard_normal(inputs["noise"].shape)
     singly = [policy({name: rows[[who]] for name, rows in inputs.items()})[0][0] for who in range(51)]
     assert np.allclose(policy(inputs)[0], singly, atol=1e-4) and np.ptp(singly, axis=0).max() > 0.05

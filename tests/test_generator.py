@@ -6,14 +6,15 @@ import pytest
 import torch
 
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, STAGE, Generator, Request
-from maskmime.control.policy import Policy
-from maskmime.control.weights import PRETRAINED
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError, PromptWarning
 from maskmime.evaluation.gestures import RULES, shows
 from maskmime.geometry.rotations import about_axis, heading, norm
-from maskmime.learn import checkpoint, generator_samples, generator_training
-from maskmime.learn.generator import Coordinates, MotionModel
-from maskmime.learn.state import as_tensor
+from maskmime.learn.features.state import as_tensor
+from maskmime.learn.models.flow import Coordinates, MotionModel
+from maskmime.learn.text import dataset, flow_matching
+from maskmime.learn.utils import checkpoint
 from maskmime.motion.clip import Clip, save_clip
 from maskmime.motion.editing import underside
 
@@ -113,7 +114,7 @@ def test_what_cannot_be_done_is_refused(generator, prompt, parts, message):
 
 
 def test_a_strange_prompt_warns_and_names_the_nearest(generator, monkeypatch):
-    monkeypatch.setattr("maskmime.control.encoder.embed", lambda texts: np.zeros((1, 384), np.float32))
+    monkeypatch.setattr("maskmime.control.text.encoder.embed", lambda texts: np.zeros((1, 384), np.float32))
     with pytest.warns(PromptWarning, match="far from all that was trained; doing the nearest, 'stand still'"):
         generator.stream("knit a long scarf", BOTH, 0)
 
@@ -141,16 +142,16 @@ def test_the_shipped_graph_is_the_shipped_weights(body, stroll):
     noise = np.random.default_rng(0).standard_normal(model.examples()["noise"][:1].shape, np.float32)
     inputs = Request("wave", ("left",), "walk").inputs() | {"qpos": np.float32(stroll[None, :10]), "noise": noise}
     expected = model(**{name: torch.from_numpy(values) for name, values in inputs.items()})["next_qpos"].detach()
-    np.testing.assert_allclose(Policy(None, STAGE, body)(inputs)[0], expected, atol=1e-3)
+    np.testing.assert_allclose(OnnxPolicy(None, STAGE, body)(inputs)[0], expected, atol=1e-3)
     assert sum(path.stat().st_size for path in PRETRAINED.glob(f"{STAGE}.*")) < 3_000_000
 
 
 def test_training_resumes_and_keeps_what_the_clips_do_not_show(body, generator, cli, tmp_path, monkeypatch):
     # Exporting takes longer than all the rest of this file.
-    monkeypatch.setattr(generator_training, "export", lambda _, path, body: shutil.copy(PRETRAINED / path.name, path))
-    monkeypatch.setattr(generator_training, "_TRIALS", 1)
-    monkeypatch.setattr(generator_training, "_TRIAL_CHUNKS", 2)
-    monkeypatch.setattr(generator_samples, "_SURVEYED", 200)
+    monkeypatch.setattr(flow_matching, "export", lambda _, path, body: shutil.copy(PRETRAINED / path.name, path))
+    monkeypatch.setattr(flow_matching, "_TRIALS", 1)
+    monkeypatch.setattr(flow_matching, "_TRIAL_CHUNKS", 2)
+    monkeypatch.setattr(dataset, "_SURVEYED", 200)
     library, run = tmp_path / "library", tmp_path / "run"
     save_clip(library / "idle.npz", Clip(np.tile(body.standing, (90, 1))), body)
     brief = "train", "generator", library, "--minutes", 0.001, "--batch", 16

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from maskmime import InputError
-from maskmime.evaluation.looks import foot_slide
+from maskmime.evaluation.quality import foot_slide
 from maskmime.geometry.rotations import about_axis, norm, rotate
 from maskmime.motion.clip import load_clip
 from maskmime.motion.library import load_library

@@ -14,14 +14,15 @@ from test_training import SMALL
 from trainee import PATIENCE, noted, shortcuts, started, wait_until
 
 from maskmime.body import humanoid
-from maskmime.control.weights import PRETRAINED
+from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError
-from maskmime.evaluation.arms import STAGES, missing_arms
-from maskmime.learn import arms, checkpoint
-from maskmime.learn.episodes import Episodes
-from maskmime.learn.journal import Journal
-from maskmime.learn.soap import Soap
-from maskmime.learn.tracker_model import ModelBasedTracking
+from maskmime.evaluation.ablations import STAGES, missing_arms
+from maskmime.learn.algorithms.supertrack import SuperTrack
+from maskmime.learn.envs.tracking_env import TrackingEnv
+from maskmime.learn.runner import ablations
+from maskmime.learn.runner.logger import Logger
+from maskmime.learn.utils import checkpoint
+from maskmime.learn.utils.soap import Soap
 
 TINY = {
     "tracker": [*SMALL, "--width", 32, "--model.width", 32],
@@ -58,7 +59,7 @@ def resumable(killed, tmp_path):
 
 @signals
 def test_a_kill_in_mid_write_loses_nothing_of_the_last_checkpoint(cli, resumable, monkeypatch):
-    (words, run), iterate, seen = resumable, ModelBasedTracking.iterate, []
+    (words, run), iterate, seen = resumable, SuperTrack.iterate, []
     tensors, card = saved(run)
     assert card["iterations"] == 2 and list(run.glob(".*.part")) and tensors["episodes.priorities.visits"].any()
     # As if it had had 60 of its 100 minutes.
@@ -69,7 +70,7 @@ def test_a_kill_in_mid_write_loses_nothing_of_the_last_checkpoint(cli, resumable
         signal.raise_signal(signal.SIGINT)
         return iterate(learner, progress)
 
-    monkeypatch.setattr(ModelBasedTracking, "iterate", look_and_stop)
+    monkeypatch.setattr(SuperTrack, "iterate", look_and_stop)
     assert cli(*words)[0] == 130
     ((loaded, progress),) = seen
     assert loaded.keys() == tensors.keys() and all(loaded[key].equal(tensors[key]) for key in tensors)
@@ -135,7 +136,7 @@ def test_changed_settings_are_applied_or_refused(cli, resumable, monkeypatch):
 
 @pytest.mark.parametrize("actors", [0, 1])
 def test_a_nan_is_counted_and_skipped(cli, library, tmp_path, monkeypatch, actors):
-    step, improve, steps = Episodes.step, ModelBasedTracking._improve, []
+    step, improve, steps = TrackingEnv.step, SuperTrack._improve, []
 
     def step_badly(episodes, targets):
         steps.append(None)
@@ -147,8 +148,8 @@ def test_a_nan_is_counted_and_skipped(cli, library, tmp_path, monkeypatch, actor
         starts["features"][0] = math.nan
         return improve(learner, starts, pace)
 
-    monkeypatch.setattr(Episodes, "step", step_badly)
-    monkeypatch.setattr(ModelBasedTracking, "_improve", improve_badly)
+    monkeypatch.setattr(TrackingEnv, "step", step_badly)
+    monkeypatch.setattr(SuperTrack, "_improve", improve_badly)
     flags = *TINY["tracker"], "--minutes", 1e-4, "--model.actors", actors
     status, printed = cli("train", "tracker", library, "-o", tmp_path, *flags)
     tensors, card = saved(tmp_path)
@@ -161,7 +162,7 @@ def test_the_curves_go_on_from_the_checkpoint(tmp_path):
     card = {"skipped_updates": 0, "diverged_simulations": 0}
     for first, logged in ((0, (10, 20, 30)), (20, (25,))):
         card["steps"] = first
-        journal = Journal(tmp_path, card, Console(quiet=True))
+        journal = Logger(tmp_path, card, Console(quiet=True))
         for card["steps"] in logged:
             journal.add({"error": 1.0})
             journal.add({"error": 2.0})
@@ -196,9 +197,9 @@ def test_an_interrupted_arm_is_still_missing(library, tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     def train_arms(minutes):
-        arms.train_arms(library, tmp_path, minutes, "pretrained", "cpu", Console(quiet=True))
+        ablations.train_arms(library, tmp_path, minutes, "pretrained", "cpu", Console(quiet=True))
 
-    monkeypatch.setattr(arms, "train", train)
+    monkeypatch.setattr(ablations, "train", train)
     with pytest.raises(KeyboardInterrupt):
         train_arms(3)
     assert missing_arms(tmp_path) == ["scratch"] and set(trained) == set(STAGES)

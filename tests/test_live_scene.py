@@ -5,7 +5,7 @@ import pytest
 
 import maskmime
 from maskmime import InputError, LiveScene, document
-from maskmime.control import script
+from maskmime.control.scene import recorder
 
 
 def play(live, frames):
@@ -109,7 +109,7 @@ def test_the_scene_ends_where_recording_stops_and_the_character_goes_on():
 
 
 def test_recording_stops_before_the_scene_is_too_large_to_open(monkeypatch, tmp_path):
-    for module in (document, script):
+    for module in (document, recorder):
         monkeypatch.setattr(module, "MAX_VALUES", 300)
     live = LiveScene()
     for frame in range(30):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import maskmime
-from maskmime.evaluation import looks
+from maskmime.evaluation import quality
 from maskmime.geometry.rotations import norm
 from maskmime.motion.clip import Clip, save_clip
 
@@ -24,8 +24,8 @@ def test_it_walks_where_it_is_steered(body, direction, speed):
     take = animate(7, {"steer": {"direction": direction, "speed": speed}})
     angle, steady = np.radians(direction), take.body_pos[90:]
     assert norm((steady[-1, 0, :2] - steady[0, 0, :2]) / 4 - speed * np.array([np.cos(angle), np.sin(angle)])) < 0.08
-    assert looks.foot_slide(body, steady) < 0.08 and looks.jerk(steady) < 170
-    assert looks.swing(body, steady, angle, "hands") > 0.1 and looks.swing(body, steady, angle, "feet") > 0.3
+    assert quality.foot_slide(body, steady) < 0.08 and quality.jerk(steady) < 170
+    assert quality.swing(body, steady, angle, "hands") > 0.1 and quality.swing(body, steady, angle, "feet") > 0.3
 
 
 def test_it_walks_backwards_when_told_to_face_the_other_way():

@@ -8,25 +8,25 @@ import pytest
 import torch
 
 import maskmime
-from maskmime.control.cast import ControlledCast
-from maskmime.control.cues import Following, Hold
-from maskmime.control.director import Director
-from maskmime.control.graph import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, WORDS
-from maskmime.control.policy import Policy
-from maskmime.control.weights import PRETRAINED
-from maskmime.learn import masks
-from maskmime.learn.controller import Controller, kl_divergence, prepare_goals
-from maskmime.learn.export import ControllerGraph, TrackerGraph
-from maskmime.learn.layers import Linear, Mlp, Tape
-from maskmime.learn.lean import LeanKinematics
-from maskmime.learn.references import Priorities, References
-from maskmime.learn.refinement import recall
-from maskmime.learn.scripts import LENGTH, Scripts
-from maskmime.learn.senses import Surroundings
-from maskmime.learn.stages import load_controller, load_tracker
-from maskmime.learn.staging import Staging
-from maskmime.learn.state import Kinematics, as_tensor
-from maskmime.learn.tracker_ppo import advantages
+from maskmime.control.commands.base import PoseCommand, TrackCommand
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.planning.planner import Planner
+from maskmime.control.rollout.runner import ControllerRunner
+from maskmime.control.spec import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, WORDS
+from maskmime.learn.algorithms.ppo import advantages
+from maskmime.learn.data.augmentation import AugmentedMotions
+from maskmime.learn.data.motion_lib import AdaptiveSampler, MotionLib
+from maskmime.learn.envs import masking
+from maskmime.learn.envs.episode_buffer import LENGTH, EpisodeBuffer
+from maskmime.learn.export.fused import FusedKinematics
+from maskmime.learn.export.graphs import ControllerGraph, TrackerGraph
+from maskmime.learn.features.state import Kinematics, as_tensor
+from maskmime.learn.losses.rollout import recall
+from maskmime.learn.models.controller import Controller, kl_divergence, prepare_goals
+from maskmime.learn.models.encoders import Context
+from maskmime.learn.models.layers import DeferredGrad, Linear, Mlp
+from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.motion.clip import Clip
 
 
@@ -84,7 +84,7 @@ def trained_ctrl(controller, inputs):
     poses = torch.cat([given["goal_pos"].transpose(2, 3), axes], 3)
     goals = prepare_goals(poses, given["goal_mask"], given["goal_facing"], given["goal_time"])
     past = given["past_pos"][:, :, controller.remembered].transpose(2, 3)
-    around = Surroundings(*(given[name] for name in Surroundings._fields))
+    around = Context(*(given[name] for name in Context._fields))
     return controller(kinematics(given["qpos"], given["qvel"]), goals, past, given["noise"], around)
 
 
@@ -94,7 +94,7 @@ def test_the_graphs_kinematics_equal_those_of_training_in_any_pose(body, kinemat
     quats[0, 0] = 0, 1, 0, 0
     quats /= np.linalg.norm(quats, axis=2, keepdims=True)
     qpos = as_tensor(np.hstack([rng.normal(size=(20, 3)), quats.reshape(20, -1)]))
-    qvel, lean = as_tensor(rng.normal(size=(20, 75))), LeanKinematics(body)
+    qvel, lean = as_tensor(rng.normal(size=(20, 75))), FusedKinematics(body)
     ours, theirs = lean(qpos, qvel), kinematics(qpos, qvel)
     assert torch.allclose(ours.features[1:], theirs.features[1:], atol=1e-4) and ours.features.isfinite().all()
     assert torch.allclose(ours.place, theirs.place, atol=1e-5)
@@ -116,8 +116,8 @@ def test_the_controllers_graph_computes_what_training_does(body, kinematics, wal
 
 
 def test_a_character_alone_is_given_nearly_what_it_would_be_in_a_crowd(body, walk):
-    inputs, crowd = random_controller_inputs(body, walk), Policy(None, "controller", body)
-    alone, plain = Policy(None, "controller", body, alone=True), inputs.keys() - OPTIONAL_INPUTS
+    inputs, crowd = random_controller_inputs(body, walk), OnnxPolicy(None, "controller", body)
+    alone, plain = OnnxPolicy(None, "controller", body, alone=True), inputs.keys() - OPTIONAL_INPUTS
     for names in (plain, inputs, plain):
         rows = [alone({name: inputs[name][row, None] for name in names})[0][0] for row in range(5)]
         error = np.array(rows) - crowd({name: inputs[name] for name in names})[0]
@@ -132,7 +132,7 @@ def test_rounded_weights_let_a_character_stand_without_trembling():
 def test_the_shipped_controller_graph_equals_its_pytorch_weights(body, controller, walk):
     inputs = random_controller_inputs(body, walk)
     expected = trained_ctrl(controller, inputs | {"parts": np.zeros((5, len(PARTS)))})
-    ctrl, positions = Policy(None, "controller", body)(inputs)
+    ctrl, positions = OnnxPolicy(None, "controller", body)(inputs)
     assert np.allclose(ctrl, expected, atol=2e-4) and np.allclose(positions[1], walk.body_pos[40], atol=1e-5)
 
 
@@ -147,12 +147,12 @@ def test_the_shipped_tracker_graph_equals_its_pytorch_weights(body, kinematics, 
         "ground": np.random.default_rng(0).uniform(0, 0.1, (3, 16, 16)),
     }
     expected = TrackerGraph(load_tracker(PRETRAINED, kinematics))(**{k: as_tensor(v) for k, v in inputs.items()})
-    ctrl = Policy(None, "tracker", body)({name: values.astype(np.float32) for name, values in inputs.items()})[0]
+    ctrl = OnnxPolicy(None, "tracker", body)({name: values.astype(np.float32) for name, values in inputs.items()})[0]
     assert np.allclose(ctrl, expected["ctrl"].detach(), atol=2e-4)
 
 
 def test_what_is_masked_has_no_effect(body, walk):
-    inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    inputs, policy = random_controller_inputs(body, walk), OnnxPolicy(None, "controller", body)
     before, hidden = policy(inputs)[0], inputs["goal_mask"].transpose(0, 1, 3, 2) == 0
     inputs["goal_pos"][hidden[..., [0, 0, 1]]] = 7
     inputs["goal_quat"][hidden[..., 2]] = 0.5
@@ -160,14 +160,14 @@ def test_what_is_masked_has_no_effect(body, walk):
 
 
 def test_inputs_that_are_left_out_are_zeros(body, walk):
-    inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    inputs, policy = random_controller_inputs(body, walk), OnnxPolicy(None, "controller", body)
     without = {name: values for name, values in inputs.items() if name not in OPTIONAL_INPUTS}
     zeros = {name: np.zeros_like(values) for name, values in inputs.items() if name in OPTIONAL_INPUTS}
     assert np.allclose(policy(without)[0], policy(without | zeros)[0], atol=1e-5)
 
 
 def test_raising_the_ground_and_all_on_it_changes_nothing(body, walk):
-    inputs, policy = random_controller_inputs(body, walk), Policy(None, "controller", body)
+    inputs, policy = random_controller_inputs(body, walk), OnnxPolicy(None, "controller", body)
     before = policy(inputs)[0]
     for name in ("qpos", "past_pos", "goal_pos", "seat"):
         inputs[name][..., 2] += 3
@@ -176,29 +176,29 @@ def test_raising_the_ground_and_all_on_it_changes_nothing(body, walk):
 
 
 def test_training_and_the_runtime_show_the_controller_the_same_goals(body, controller, kinematics, walk, playground):
-    shown, pose = masks.blank(body, LENGTH), Following.of(body, walk.qpos, body.mask_of("vr"))
+    shown, pose = masking.blank(body, LENGTH), TrackCommand.of(body, walk.qpos, body.mask_of("vr"))
     shown.lasting[:], shown.keyframes[[30, 55]] = pose.mask, True
-    scripts = Scripts(References([Clip(walk.qpos)], kinematics, playground, Staging()), kinematics, 1)
+    scripts = EpisodeBuffer(MotionLib([Clip(walk.qpos)], kinematics, playground, AugmentedMotions()), kinematics, 1)
     goals = scripts.goals(torch.tensor([scripts.add_clip(0, shown, torch.zeros(NOISE))]), torch.tensor([0]))
     state = kinematics(as_tensor(walk.qpos[:1]), as_tensor(walk.qvel[:1]))
     past = kinematics.world_points(state)[:, None, :, controller.remembered].expand(-1, 41, -1, -1)
-    cues = [pose, *(Hold(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
-    twins = [Director(body, cues), Director(body, cues)]
-    cast = ControlledCast(body, walk.qpos[[0, 0]], walk.qvel[[0, 0]], twins, np.zeros(NOISE), None)
+    cues = [pose, *(PoseCommand(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
+    twins = [Planner(body, cues), Planner(body, cues)]
+    cast = ControllerRunner(body, walk.qpos[[0, 0]], walk.qvel[[0, 0]], twins, np.zeros(NOISE), None)
     around = scripts.surroundings(torch.tensor([0]), torch.tensor([0]), state.place)
     assert np.allclose(cast.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE), around), atol=5e-3)
 
 
 def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
-    mask = masks.structured(body, 30_000, np.random.default_rng(0), long_gaps=False).reshape(30_000, -1)
+    mask = masking.structured(body, 30_000, np.random.default_rng(0), long_gaps=False).reshape(30_000, -1)
     shown = mask.any(1)
     assert 1 - shown.mean() == pytest.approx(0.01 * 5, abs=0.01)
     assert (mask[1:] == mask[:-1]).all(1)[shown[1:] & shown[:-1]].mean() == pytest.approx(0.98, abs=0.004)
 
 
 def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics, playground):
-    references = References([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, Staging())
-    priorities = Priorities(references, torch.Generator().manual_seed(0))
+    references = MotionLib([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, AugmentedMotions())
+    priorities = AdaptiveSampler(references, torch.Generator().manual_seed(0))
     priorities.note(torch.tensor([160]), torch.tensor([True]))
     starts = priorities.draw(4000)
     assert ((starts >= 120) & (starts < 180)).sum() > 3 * (starts < 60).sum()
@@ -222,7 +222,7 @@ def test_taped_gradients_equal_autograd_over_a_rollout():
     torch.manual_seed(0)
     network, start = Mlp(4, 8, 2, 4, gain=1), torch.randn(3, 4)
     expected = torch.autograd.grad(network(network(network(start))).square().sum(), list(network.parameters()))
-    tape = Tape(network)
+    tape = DeferredGrad(network)
     with tape.recording():
         tape.backward(network(network(network(start))).square().sum())
     assert all(torch.allclose(p.grad, g, atol=1e-5) for p, g in zip(network.parameters(), expected, strict=True))

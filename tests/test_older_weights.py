@@ -9,11 +9,11 @@ from test_training import SMALL
 from trainee import shortcuts
 
 import maskmime
-from maskmime.control.graph import OPTIONAL_INPUTS
-from maskmime.control.weights import PRETRAINED
-from maskmime.learn import checkpoint
-from maskmime.learn.stages import load_controller
-from maskmime.learn.state import Kinematics
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.spec import OPTIONAL_INPUTS
+from maskmime.learn.features.state import Kinematics
+from maskmime.learn.runner.stages import load_controller
+from maskmime.learn.utils import checkpoint
 
 
 def downgrade(source, target, drop=()):

@@ -10,14 +10,12 @@ from test_networks import random_controller_inputs, trained_ctrl
 from test_training import SMALL, problem  # noqa: F401 (a fixture)
 
 from maskmime.cli import train as commands
-from maskmime.control.graph import LATENT, PARTS, STYLES
-from maskmime.control.policy import Policy
-from maskmime.control.weights import PRETRAINED
-from maskmime.learn import masks, resuming, stages
-from maskmime.learn.controller import Controller, Encoder, Variant
-from maskmime.learn.controller_learner import ControllerLearner
-from maskmime.learn.dynamics import Dynamics
-from maskmime.learn.settings import (
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.spec import LATENT, PARTS, STYLES
+from maskmime.learn.algorithms.distillation import ControllerLearner
+from maskmime.learn.algorithms.ppo import Ppo
+from maskmime.learn.config import (
     PAPER_CONTROLLER,
     PAPER_TRACKER,
     ControllerSettings,
@@ -25,10 +23,12 @@ from maskmime.learn.settings import (
     PolicyGradientSettings,
     TrackerSettings,
 )
-from maskmime.learn.soap import Soap
-from maskmime.learn.stages import load_controller, load_tracker
-from maskmime.learn.state import Kinematics
-from maskmime.learn.tracker_ppo import PolicyGradientTracking
+from maskmime.learn.features.state import Kinematics
+from maskmime.learn.models.controller import Controller, Encoder, Variant
+from maskmime.learn.models.world_model import WorldModel
+from maskmime.learn.runner import resume, stages
+from maskmime.learn.runner.stages import load_controller, load_tracker
+from maskmime.learn.utils.soap import Soap
 
 FEW = ModelSettings(width=16, characters=4, warm_up_steps=20)
 
@@ -82,7 +82,7 @@ def unmoved(learner, *moments):
 
 def student(problem, settings):  # noqa: F811
     references, kinematics = problem
-    dynamics = Dynamics(kinematics, references.playground, FEW.width)
+    dynamics = WorldModel(kinematics, references.playground, FEW.width)
     settings = replace(settings, model=FEW, distilling_batch=4)
     learner = ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
     learner.prepare()
@@ -91,7 +91,7 @@ def student(problem, settings):  # noqa: F811
 
 def test_the_tracker_is_updated_at_the_published_sizes(problem):  # noqa: F811
     ppo = replace(PAPER_TRACKER.ppo, characters=2, steps=8, epochs=1)
-    learner = PolicyGradientTracking(*problem, replace(PAPER_TRACKER, ppo=ppo), 0)
+    learner = Ppo(*problem, replace(PAPER_TRACKER, ppo=ppo), 0)
     layers = learner.networks["tracker"].network.transformer.layers
     assert [layer.query.weight.shape for layer in layers] == [(512, 512)] * 4
     assert all(".senses." in name for name in unmoved(learner, 0.0))
@@ -130,7 +130,7 @@ def test_a_run_of_the_preset_exports_and_tracks(body, cli, library, tmp_path, wa
     assert train("controller", *flags)[0] == 0
     assert cli("track", library / "walk.npz", "-o", tmp_path / "take.npz", "--weights", tmp_path)[0] == 0
 
-    inputs, policy = random_controller_inputs(body, walk), Policy(tmp_path, "controller", body)
+    inputs, policy = random_controller_inputs(body, walk), OnnxPolicy(tmp_path, "controller", body)
     controller = load_controller(tmp_path, Kinematics(body)).requires_grad_(False)
     assert controller.variant == Variant(layers=1, history=False)
     expected = trained_ctrl(controller, inputs | {"parts": np.zeros((5, len(PARTS)))})
@@ -181,7 +181,7 @@ def test_only_a_residual_encoder_goes_with_the_priors_mean():
 
 def test_only_structured_masks_last(body):
     def repeats(masking):
-        shown = masks.draw_masks(body, 2000, np.random.default_rng(0), masking=masking).lasting.reshape(2000, -1)
+        shown = masking.draw_masks(body, 2000, np.random.default_rng(0), masking=masking).lasting.reshape(2000, -1)
         return (shown[1:] == shown[:-1]).all(1).mean()
 
     assert repeats("structured") > 0.93 and repeats("unstructured") < 0.05
@@ -191,4 +191,4 @@ def test_an_ablation_is_a_change_to_a_run_that_predates_the_setting():
     old = json.loads((PRETRAINED / "controller.json").read_text())
     old["settings"].pop("history", None)
     new = old | {"settings": old["settings"] | {"history": False, "vae": True}}
-    assert resuming.changes(old, new) == ["--history False (was True)"]
+    assert resume.changes(old, new) == ["--history False (was True)"]

@@ -10,12 +10,14 @@ import pytest
 from test_interruptions import saved
 from trainee import shortcuts
 
-from maskmime.control.weights import PRETRAINED
+from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError
-from maskmime.learn import checkpoint, pipeline, repertoire
-from maskmime.learn.references import References
-from maskmime.learn.staging import stage_everything
-from maskmime.learn.state import Kinematics
+from maskmime.learn.data import self_replay
+from maskmime.learn.data.augmentation import stage_everything
+from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.features.state import Kinematics
+from maskmime.learn.runner import pipeline
+from maskmime.learn.utils import checkpoint
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 from maskmime.motion.clip import Clip
 from maskmime.motion.library import as_library, read_library
@@ -31,9 +33,9 @@ def raw(walk_bvh, tmp_path):
 
 
 def few_acts(monkeypatch, *captions, seats=0):
-    acts = list(repertoire._programme())
+    acts = list(self_replay._programme())
     chosen = [act for act in acts if act.caption in captions] + [act for act in acts if act.kind == "seat"][:seats]
-    monkeypatch.setattr(repertoire, "_programme", lambda: chosen)
+    monkeypatch.setattr(self_replay, "_programme", lambda: chosen)
 
 
 def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, walk_bvh):
@@ -58,13 +60,13 @@ def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, 
 
 def test_the_rehearsed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, playground, tmp_path, monkeypatch):
     few_acts(monkeypatch, MANNERS[3].name, GESTURES[1].name, seats=1)
-    repertoire.record_repertoire("humanoid", PRETRAINED, tmp_path)
-    clips = repertoire.with_repertoire(body, [Clip(walk.qpos)], tmp_path)
+    self_replay.record_repertoire("humanoid", PRETRAINED, tmp_path)
+    clips = self_replay.with_repertoire(body, [Clip(walk.qpos)], tmp_path)
     own = sum(len(clip.qpos) for clip in clips if clip.split == "train")
     assert 0.4 < own / sum(len(clip.qpos) for clip in clips) <= 0.5
 
     staging = stage_everything(body, clips, playground, np.random.default_rng(0))
-    references = References(clips, Kinematics(body), playground, replace(staging, drills=[]))
+    references = MotionLib(clips, Kinematics(body), playground, replace(staging, drills=[]))
     assert list(references.manner_frames) == [3] and references.gestures == [1]
     assert any(drill.seat is not None for drill in staging.drills)
     take = next(clip.qpos for clip in clips if clip.caption == GESTURES[1].name)

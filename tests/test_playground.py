@@ -5,15 +5,15 @@ import pytest
 import torch
 
 import maskmime
-from maskmime.control.cast import ControlledCast
-from maskmime.control.director import Director
-from maskmime.control.graph import LEAVE, NOISE, SIT
-from maskmime.control.setting import standing_on
-from maskmime.learn.drills import RISING, Drills, seat_group
-from maskmime.learn.learner import RecentRows
-from maskmime.learn.references import References
-from maskmime.learn.staging import stage_everything
-from maskmime.learn.state import Kinematics, State, as_tensor
+from maskmime.control.planning.planner import Planner
+from maskmime.control.rollout.runner import ControllerRunner
+from maskmime.control.scene.world import standing_on
+from maskmime.control.spec import LEAVE, NOISE, SIT
+from maskmime.learn.algorithms.base import RingBuffer
+from maskmime.learn.data.augmentation import stage_everything
+from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.data.transition_matching import RISING, TransitionMatcher, seat_group
+from maskmime.learn.features.state import Kinematics, State, as_tensor
 from maskmime.motion.clip import Clip
 from maskmime.motion.editing import carried, underside
 from maskmime.motion.postures import risings
@@ -26,14 +26,14 @@ def references(body, walk, playground):
     scene = {"seconds": 9, "objects": [{"kind": "stool", "position": [1.5, 0]}], "goals": [{"sit": "stool"}]}
     clips = [Clip(walk.qpos), Clip(maskmime.animate(scene).qpos, kind="seat")]
     staging = stage_everything(body, clips, playground, np.random.default_rng(0))
-    return References(clips[:1], Kinematics(body), playground, staging)
+    return MotionLib(clips[:1], Kinematics(body), playground, staging)
 
 
 def test_training_and_the_runtime_see_the_same_height_map(body, playground):
     rng = np.random.default_rng(1)
     qpos = np.array([standing_on(body, playground.terrain, playground.spot(rng), angle) for angle in range(8)])
     world = World(playground.terrain)
-    cast = ControlledCast(body, qpos, np.zeros(1), [Director(body, (), world) for _ in qpos], np.zeros(NOISE), None)
+    cast = ControllerRunner(body, qpos, np.zeros(1), [Planner(body, (), world) for _ in qpos], np.zeros(NOISE), None)
     cast.step()
     ours = playground.height_map(Kinematics(body)(as_tensor(qpos), torch.zeros(8, 75)).place)
     assert ours.std() > 0.05 and np.isclose(ours, cast.inputs["ground"], atol=1e-3).mean() > 0.995
@@ -50,12 +50,12 @@ def test_a_way_up_is_matched_wherever_and_however_the_body_lies(body, references
     kinematics, way = Kinematics(body), risings(body)[3]
     moved = carried(body, way, 0j, 2.0, 5 - 3j)
     states = kinematics(as_tensor(moved), as_tensor(body.velocities(moved)))
-    target = Drills(references, kinematics).match(states.select(slice(40, 41)), torch.tensor([RISING]), 10)
+    target = TransitionMatcher(references, kinematics).match(states.select(slice(40, 41)), torch.tensor([RISING]), 10)
     assert torch.allclose(kinematics.world_points(target)[:, 0], kinematics.world_points(states)[41:51], atol=0.05)
 
 
 def test_every_seat_has_a_drill_that_ends_on_it_and_one_that_leaves_it(body, references, playground):
-    drills = Drills(references, Kinematics(body))
+    drills = TransitionMatcher(references, Kinematics(body))
     for number, seat in enumerate(playground.seats):
         x, y, z = references.qpos[drills.of_group(seat_group(number, SIT))[-1], :3].tolist()
         assert abs(complex(x, y) - seat.perch) < 0.05 and 0.1 < z - seat.ground - seat.height < 0.2
@@ -65,6 +65,6 @@ def test_every_seat_has_a_drill_that_ends_on_it_and_one_that_leaves_it(body, ref
 
 
 def test_each_topic_gets_its_share_however_many_rows_it_has():
-    rows, topics = RecentRows(1000, torch.Generator().manual_seed(0)), (torch.arange(1000) < 100).long()
+    rows, topics = RingBuffer(1000, torch.Generator().manual_seed(0)), (torch.arange(1000) < 100).long()
     rows.add(torch.ones(1000, dtype=torch.bool), topic=topics, priority=torch.ones(1000))
     assert rows.draw(4000, torch.tensor([0.3, 0.7, 0.5]))["topic"].float().mean() == pytest.approx(0.7, abs=0.03)

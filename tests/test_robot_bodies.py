@@ -12,8 +12,8 @@ import torch
 from maskmime import InputError
 from maskmime.body import load_body
 from maskmime.geometry.rotations import about_axis, norm
-from maskmime.learn.hinges import kinematics_of
-from maskmime.learn.state import as_tensor
+from maskmime.learn.features.hinges import kinematics_of
+from maskmime.learn.features.state import as_tensor
 from maskmime.motion.clip import load_clip
 from maskmime.motion.hints import Hints
 from maskmime.motion.readers.bvh import read_bvh

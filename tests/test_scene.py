@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from maskmime.control.scene import load_scene
+from maskmime.control.scene.loader import load_scene
 
 CLEAN = "seconds: 4\nstart: {position: [1, 2], facing: 90}\ngoals:\n  - from: 1\n    to: 3\n    steer: {speed: 1.5}\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(12))

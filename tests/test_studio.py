@@ -11,7 +11,7 @@ import yaml
 
 import maskmime
 from maskmime import InputError
-from maskmime.control.jobs import DEMO_SCENE
+from maskmime.control.offline import DEMO_SCENE
 from maskmime.studio import session as sessions
 from maskmime.studio.app import Studio
 from maskmime.studio.server import Server, listen

@@ -3,9 +3,9 @@ import pytest
 
 import maskmime
 from maskmime import Character, InputError, PromptWarning, Steer, Text
-from maskmime.control import encoder
-from maskmime.control.prompts import load_reader
-from maskmime.evaluation.prompts import RULES
+from maskmime.control.text import encoder
+from maskmime.control.text.classifier import load_reader
+from maskmime.evaluation.text import RULES
 from maskmime.motion.captions.labelling import caption_library
 from maskmime.motion.captions.moments import pace_moments
 from maskmime.motion.captions.wordings import NAMES, phrases, swap_sides

@@ -7,22 +7,22 @@ import pytest
 import torch
 from trainee import shortcuts
 
-from maskmime.control.weights import PRETRAINED
-from maskmime.learn import checkpoint
-from maskmime.learn.controller_learner import ControllerLearner
-from maskmime.learn.dynamics import Dynamics
-from maskmime.learn.layers import Tape
-from maskmime.learn.learner import configure_thread
-from maskmime.learn.playground import Floor
-from maskmime.learn.policy import Policy
-from maskmime.learn.references import References
-from maskmime.learn.settings import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
-from maskmime.learn.soap import Soap
-from maskmime.learn.stages import load_tracker
-from maskmime.learn.staging import Drill, Staging
-from maskmime.learn.state import Kinematics
-from maskmime.learn.tracker_model import ModelBasedTracking
-from maskmime.learn.tracker_ppo import PolicyGradientTracking
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.learn.algorithms.base import configure_thread
+from maskmime.learn.algorithms.distillation import ControllerLearner
+from maskmime.learn.algorithms.ppo import Ppo
+from maskmime.learn.algorithms.supertrack import SuperTrack
+from maskmime.learn.config import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
+from maskmime.learn.data.augmentation import AugmentedMotions, Transition
+from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.data.terrain import FlatTerrain
+from maskmime.learn.envs.policy import Policy
+from maskmime.learn.features.state import Kinematics
+from maskmime.learn.models.layers import DeferredGrad
+from maskmime.learn.models.world_model import WorldModel
+from maskmime.learn.runner.stages import load_tracker
+from maskmime.learn.utils import checkpoint
+from maskmime.learn.utils.soap import Soap
 from maskmime.motion.clip import Clip
 from maskmime.motion.postures import risings
 
@@ -34,7 +34,9 @@ def problem(body, walk, playground):
     configure_thread()
     torch.manual_seed(0)
     kinematics = Kinematics(body)
-    return References([Clip(walk.qpos)], kinematics, playground, Staging(drills=[Drill(risings(body)[0])])), kinematics
+    return MotionLib(
+        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(drills=[Transition(risings(body)[0])])
+    ), kinematics
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def flat_problem(body, walk):
     configure_thread()
     torch.manual_seed(0)
     kinematics = Kinematics(body)
-    return References([Clip(walk.qpos)], kinematics, Floor(body), Staging()), kinematics
+    return MotionLib([Clip(walk.qpos)], kinematics, FlatTerrain(body), AugmentedMotions()), kinematics
 
 
 def history(learner, updates, progress=0.0):
@@ -65,7 +67,7 @@ def drift_from_given(learner, layer, updates):
 def test_the_tracker_improves_through_the_dynamics_model(flat_problem):
     model = ModelSettings(width=128, characters=24, batch=64, warm_up_steps=80, rate=3e-3)
     settings = TrackerSettings(width=64, batch=16, horizon=16, rate=2e-3, model=model)
-    learner = ModelBasedTracking(*flat_problem, settings, 0)
+    learner = SuperTrack(*flat_problem, settings, 0)
     learner.prepare()
     first, last = ends(history(learner, 220), "falls_per_minute", 40)
     assert last < 0.8 * first
@@ -75,7 +77,7 @@ def test_an_anchor_holds_the_tracker_near_the_weights_that_it_was_given(flat_pro
     def drift(anchor):
         model = ModelSettings(width=16, characters=4, steps=1, batch=4, warm_up_steps=20)
         settings = TrackerSettings(width=16, batch=4, horizon=3, anchor=anchor, model=model)
-        learner = ModelBasedTracking(*flat_problem, settings, 0)
+        learner = SuperTrack(*flat_problem, settings, 0)
         return drift_from_given(learner, learner.networks["tracker"].network.last, 25)
 
     assert 0 < drift(0.5) < 0.4 * drift(0)
@@ -83,7 +85,7 @@ def test_an_anchor_holds_the_tracker_near_the_weights_that_it_was_given(flat_pro
 
 def test_the_tracker_improves_by_the_policy_gradient(flat_problem):
     ppo = PolicyGradientSettings(characters=48, batch=384, rate=1e-3)
-    metrics = history(PolicyGradientTracking(*flat_problem, TrackerSettings(width=64, ppo=ppo), 0), 45)
+    metrics = history(Ppo(*flat_problem, TrackerSettings(width=64, ppo=ppo), 0), 45)
     first, last = ends(metrics, "falls_per_minute", 6)
     assert last < 0.85 * first
 
@@ -91,7 +93,7 @@ def test_the_tracker_improves_by_the_policy_gradient(flat_problem):
 def controller_learner(problem, **sizes):
     references, kinematics = problem
     model = ModelSettings(characters=16, batch=16, warm_up_steps=40)
-    dynamics = Dynamics(kinematics, references.playground, model.width)
+    dynamics = WorldModel(kinematics, references.playground, model.width)
     checkpoint.restore(dynamics, checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0], "dynamics")
     settings = ControllerSettings(model=model, **sizes)
     return ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
@@ -127,7 +129,7 @@ def test_refinement_mends_a_bent_controller(body, problem):
     controller.decoder.last.bias.data[3 * body.index("spine1") - 3 :] += 0.3
     bent = imagined_loss(starts).item()
     # The refinement's gradient alone, without the distillation that goes on beside it in training.
-    tape, optimiser = Tape(controller.decoder.last), Soap(controller.decoder.last)
+    tape, optimiser = DeferredGrad(controller.decoder.last), Soap(controller.decoder.last)
     for _ in range(60):
         with tape.recording():
             tape.backward(imagined_loss(learner.starts.draw(12)))

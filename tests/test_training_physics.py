@@ -8,9 +8,9 @@ import warp as wp
 from test_training import problem  # noqa: F401 (a fixture)
 
 from maskmime import InputError
-from maskmime.learn import episodes
-from maskmime.learn.settings import ModelSettings, TrackerSettings
-from maskmime.learn.tracker_model import ModelBasedTracking
+from maskmime.learn.algorithms.supertrack import SuperTrack
+from maskmime.learn.config import ModelSettings, TrackerSettings
+from maskmime.learn.envs import tracking_env
 from maskmime.world import Simulator
 
 
@@ -23,9 +23,9 @@ def test_episodes_take_their_state_into_the_chosen_engine_at_their_first_step(pr
         made.append(SimpleNamespace(backend=backend, qpos=inner.qpos, qvel=inner.qvel, step=inner.step))
         return made[-1]
 
-    monkeypatch.setattr(episodes, "make_simulator", stand_in)
+    monkeypatch.setattr(tracking_env, "make_simulator", stand_in)
     plain, other = (
-        episodes.Episodes(*problem, 2, torch.Generator().manual_seed(0), physics=name)
+        tracking_env.Episodes(*problem, 2, torch.Generator().manual_seed(0), physics=name)
         for name in ("mujoco", "warp-cpu")
     )
     assert not made
@@ -40,7 +40,7 @@ def test_an_actor_that_finds_no_gpu_says_so(problem):  # noqa: F811
     if wp.is_cuda_available():
         pytest.skip("there is a GPU")
     model = ModelSettings(width=16, characters=2, actors=1)
-    learner = ModelBasedTracking(*problem, TrackerSettings(width=16, physics="warp-cuda", model=model), 0)
+    learner = SuperTrack(*problem, TrackerSettings(width=16, physics="warp-cuda", model=model), 0)
     try:
         with pytest.raises(InputError, match="no NVIDIA GPU"):
             learner.prepare()

@@ -11,7 +11,7 @@ from test_robot_bodies import check_retargeting
 
 import maskmime
 from maskmime.body import load_body
-from maskmime.control.weights import PRETRAINED
+from maskmime.control.inference.weights import PRETRAINED
 from maskmime.evaluation.gestures import shows
 from maskmime.evaluation.robots import walk_and_punch
 from maskmime.geometry.rotations import norm

@@ -5,8 +5,8 @@ from PIL import Image
 
 import maskmime
 from maskmime import InputError
-from maskmime.control.scene import load_scene
-from maskmime.control.seating import find_way
+from maskmime.control.planning.navigation import find_way
+from maskmime.control.scene.loader import load_scene
 from maskmime.motion.editing import carried
 from maskmime.motion.footing import fit_to_ground
 from maskmime.world import World

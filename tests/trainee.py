@@ -17,7 +17,9 @@ from pathlib import Path
 import safetensors.torch
 
 from maskmime.cli import main
-from maskmime.learn import generator_samples, generator_training, ranks, stages, training
+from maskmime.learn.runner import loop, stages
+from maskmime.learn.text import dataset, flow_matching
+from maskmime.learn.utils import distributed
 
 PATIENCE = 600
 """Seconds after which a child is taken to hang."""
@@ -25,11 +27,11 @@ PATIENCE = 600
 
 def shortcuts(change):
     """Leave out the work that takes longest and is tested elsewhere."""
-    for module in (stages, generator_training):
+    for module in (stages, flow_matching):
         change(module, "export", lambda graph, path, body: path.write_text("graph"))
-    change(generator_training, "_TRIALS", 1)
-    change(generator_training, "_TRIAL_CHUNKS", 2)
-    change(generator_samples, "_SURVEYED", 200)
+    change(flow_matching, "_TRIALS", 1)
+    change(flow_matching, "_TRIAL_CHUNKS", 2)
+    change(dataset, "_SURVEYED", 200)
 
 
 @contextmanager
@@ -60,7 +62,7 @@ def wait_until(condition, child):
 
 
 def _run(notes, words):
-    tally, replace, writes = training._tally, Path.replace, itertools.count(1)
+    tally, replace, writes = loop._tally, Path.replace, itertools.count(1)
 
     def note(name, value):
         with (notes / f"{name}{os.environ.get('RANK', '')}").open("a") as stream:
@@ -84,8 +86,8 @@ def _run(notes, words):
         return replace(path, target)
 
     shortcuts(setattr)
-    training.CHECKPOINT_SECONDS, training._tally, Path.replace = 0, tally_and_note, replace_or_die
-    with ranks.together():
+    loop.CHECKPOINT_SECONDS, loop._tally, Path.replace = 0, tally_and_note, replace_or_die
+    with distributed.process_group():
         return max(main(list(command)) for gap, command in itertools.groupby(words, "+".__eq__) if not gap)
 
 

@@ -3,10 +3,10 @@
 from maskmime.control.character import Character
 from maskmime.control.crowd import Crowd
 from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
-from maskmime.control.jobs import animate, convert, track
 from maskmime.control.live_scene import LiveScene
-from maskmime.control.report import GoalResult, Report
-from maskmime.control.take import Take
+from maskmime.control.offline import animate, convert, track
+from maskmime.control.results.report import GoalResult, Report
+from maskmime.control.results.take import Take
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 __all__ = [

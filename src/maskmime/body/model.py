@@ -9,6 +9,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from maskmime.body.capabilities import Capabilities
 from maskmime.body.linkage import Linkage, ancestry_of
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix, unit
@@ -68,6 +69,10 @@ class Body:
     def is_robot(self) -> bool:
         """A robot has hinges, and learns only to move on flat ground, but under more varied physics."""
         return False
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
 
     @cached_property
     def scale(self) -> float:

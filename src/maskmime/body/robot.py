@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from maskmime.body.capabilities import ROBOT, Capabilities
 from maskmime.body.humanoid import humanoid
 from maskmime.body.linkage import Linkage
 from maskmime.body.model import Body, Shell
@@ -40,6 +41,10 @@ class Robot(Body):
     @property
     def is_robot(self) -> bool:
         return True
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        return ROBOT
 
     @cached_property
     def fingerprint(self) -> str:

@@ -14,15 +14,15 @@ from rich.table import Table
 
 from maskmime.body import load_body
 from maskmime.cli.output import BodyFlag
-from maskmime.control.policy import Policy
-from maskmime.control.weights import has_stage, read_card, weights_folder
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError, located
-from maskmime.evaluation.arms import TABLES, missing_arms
+from maskmime.evaluation.ablations import TABLES, missing_arms
 from maskmime.evaluation.compositions import COMPOSITIONS, find_pairings
 from maskmime.evaluation.protocols import ABLATIONS, HARD_KINDS, Protocol, protocols
 from maskmime.evaluation.results import Result
 from maskmime.files import write_bytes
-from maskmime.learn.settings import Device
+from maskmime.learn.config import Device
 from maskmime.motion.library import read_library, select_clips
 
 FORMAT_VERSION = 1
@@ -65,7 +65,7 @@ def _train_missing_arms(library: Path, folder: Path, minutes: float, origin: str
     if not (missing := missing_arms(folder)):
         return
     try:
-        from maskmime.learn.arms import train_arms
+        from maskmime.learn.runner.ablations import train_arms
     except ModuleNotFoundError as error:
         raise InputError(
             f"{folder}: lacks the arms {', '.join(missing)}, and training them needs {error.name}; "
@@ -126,7 +126,7 @@ def evaluate(
 
     def able(protocol: Protocol) -> bool:
         stage, needs = protocol.stage, protocol.needs
-        return has_stage(folder, stage) and (not needs or Policy(weights, stage, figure).takes(needs))
+        return has_stage(folder, stage) and (not needs or OnnxPolicy(weights, stage, figure).takes(needs))
 
     if unfit := [name for name in only if name in COMPOSITIONS and name not in known and not figure.is_robot]:
         raise InputError(f"{library}: no captions fit {unfit[0]}; import clips of both of its motions, with --index")

@@ -10,8 +10,8 @@ import tyro
 
 from maskmime.cli.hints import NO_FLAGS, Guesses
 from maskmime.cli.output import BodyFlag, Output, exit_status, plan_outputs
-from maskmime.control import jobs
-from maskmime.control.take import Take
+from maskmime.control import offline
+from maskmime.control.results.take import Take
 from maskmime.errors import InputError, UnstableSimulationError
 
 
@@ -47,7 +47,7 @@ def demo(*, output: Output = "demo.glb", seed: int | None = None, fps: float | N
         seed: Picks the manner of moving.
         fps: The output's rate.
     """
-    return animate([jobs.DEMO_SCENE], output=output, seed=seed, fps=fps)
+    return animate([offline.DEMO_SCENE], output=output, seed=seed, fps=fps)
 
 
 def animate(
@@ -81,7 +81,7 @@ def animate(
         return _each(
             [Path("text")],
             [target],
-            lambda *_: _save(jobs.animate(scene, seed=seed, weights=weights, body=body), target, fps),
+            lambda *_: _save(offline.animate(scene, seed=seed, weights=weights, body=body), target, fps),
         )
     if seconds is not None:
         raise InputError("--seconds goes with --text; a scene file has its own 'seconds'")
@@ -89,7 +89,7 @@ def animate(
     return _each(
         scenes,
         targets,
-        lambda scene, target: _save(jobs.animate(scene, seed=seed, weights=weights, body=body), target, fps),
+        lambda scene, target: _save(offline.animate(scene, seed=seed, weights=weights, body=body), target, fps),
     )
 
 
@@ -98,8 +98,8 @@ def track(
     /,
     *,
     output: Output,
-    joints: jobs.JointSet = "full",
-    model: jobs.Model = "controller",
+    joints: offline.JointSet = "full",
+    model: offline.Model = "controller",
     terrain: Annotated[str, tyro.conf.arg(metavar="KIND")] = "flat",
     fps: float | None = None,
     keep_skeleton: bool = False,
@@ -123,7 +123,7 @@ def track(
 
     def job(clip: Path, target: Path) -> str:
         return _save(
-            jobs.track(clip, joints=joints, model=model, terrain=terrain, mapping=hints, weights=weights, body=body),
+            offline.track(clip, joints=joints, model=model, terrain=terrain, mapping=hints, weights=weights, body=body),
             target,
             fps,
             keep_skeleton,
@@ -153,6 +153,6 @@ def convert(
     targets, hints = plan_outputs(files, output, body, fps, keep_skeleton), source.hints(fps)
 
     def job(file: Path, target: Path) -> str:
-        return _assumed(jobs.convert(file, target, fps=fps, keep_skeleton=keep_skeleton, mapping=hints, body=body))
+        return _assumed(offline.convert(file, target, fps=fps, keep_skeleton=keep_skeleton, mapping=hints, body=body))
 
     return _each(files, targets, job)

@@ -11,9 +11,9 @@ from rich.console import Console
 
 from maskmime.body import load_body
 from maskmime.cli.output import BodyFlag, Output
+from maskmime.cli.presets import filled, open_flags
 from maskmime.errors import InputError
-from maskmime.learn.presets import filled, open_flags
-from maskmime.learn.settings import (
+from maskmime.learn.config import (
     KINDS,
     PAPER_CONTROLLER,
     PAPER_TRACKER,
@@ -44,13 +44,13 @@ def _training(run: Path, *settings: object) -> Iterator[Console]:
         check_settings(group)
     if missing := [name for name in _NEEDED if not find_spec(name)]:
         raise InputError(f"training needs {', '.join(missing)}; install maskmime with its extra, as 'maskmime[train]'")
-    from maskmime.learn import ranks
-    from maskmime.learn.lock import holding
+    from maskmime.learn.utils import distributed
+    from maskmime.learn.utils.lock import holding
 
     try:
         with holding(run):
-            yield Console(markup=False, highlight=False, soft_wrap=True, quiet=not ranks.leads())
-    except ranks.LostRankError as error:
+            yield Console(markup=False, highlight=False, soft_wrap=True, quiet=not distributed.is_main())
+    except distributed.LostRankError as error:
         raise SystemExit(f"maskmime: {error}; the same command resumes") from None
 
 
@@ -61,8 +61,8 @@ def _flags(run: Path, options: RunSettings) -> str:
 def _train(settings: StageSettings, library: Path, run: Path, options: RunSettings) -> int:
     body = load_body(options.body)
     with _training(run, settings, options) as console:
-        from maskmime.learn.stages import stage_for
-        from maskmime.learn.training import train
+        from maskmime.learn.runner.loop import train
+        from maskmime.learn.runner.stages import stage_for
 
         stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, options.origin)
         train(stage, library, run, options, console)
@@ -100,7 +100,7 @@ def train_all(
     """
     options = RunSettings((20 if origin else 240) if minutes is None else minutes, origin, kinds, seed, device, body)
     with _training(Path(output), options) as console:
-        from maskmime.learn.pipeline import train_all as train
+        from maskmime.learn.runner.pipeline import train_all as train
 
         problems = train(clips, Path(output), options, index, console, preset)
     console.print(f"{output}: the weights are ready; use them with {_flags(Path(output), options)}")
@@ -246,7 +246,7 @@ def train_generator(
     """
     options = RunSettings(minutes, origin, kinds, seed)
     with _training(Path(output), settings, options) as console:
-        from maskmime.learn.generator_training import train_generator as train
+        from maskmime.learn.text.flow_matching import train_generator as train
 
         train(library, Path(output), settings, options, console)
     console.print(f"{output}: the generator is ready; use it with --weights {output}")
@@ -269,9 +269,9 @@ def train_text(
         seed: For the wordings and the first weights.
     """
     with _training(Path(output), settings, RunSettings(1, seed=seed)) as console:
-        from maskmime.learn import ranks
-        from maskmime.learn.reading import train_reader
+        from maskmime.learn.text.classifier import train_reader
+        from maskmime.learn.utils import distributed
 
-        ranks.by_leader(lambda: train_reader(library, Path(output), settings, seed, console))
+        distributed.on_main(lambda: train_reader(library, Path(output), settings, seed, console))
     console.print(f"{output}: the reader of text is ready")
     return 0

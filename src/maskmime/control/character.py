@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, BodySource, load_body
-from maskmime.control.cast import ControlledCast, check_seed, seeded_noise, unstable
 from maskmime.control.goals import Goal, Vector
-from maskmime.control.performer import Performer
-from maskmime.control.report import fallen
-from maskmime.control.setting import read_setting
-from maskmime.control.sources import Shelf
-from maskmime.control.take import Take
+from maskmime.control.results.report import fallen
+from maskmime.control.results.take import Take
+from maskmime.control.rollout.runner import ControllerRunner, check_seed, seeded_noise, unstable
+from maskmime.control.scene.sources import ClipCache
+from maskmime.control.scene.world import read_setting
+from maskmime.control.session import CharacterSession
 from maskmime.document import from_data
 from maskmime.geometry.rotations import Array, matrix_to_quat
 
@@ -49,10 +49,10 @@ class Character:
         self._world, seats, start = read_setting(
             from_data(setting, "Character").fields(list(setting)), self._body, Path()
         )
-        seed, shelf = check_seed(seed), Shelf(self._body, Path())
-        self._performer = Performer(shelf, self._world, seats, start, seed, weights, record=record)
+        seed, shelf = check_seed(seed), ClipCache(self._body, Path())
+        self._performer = CharacterSession(shelf, self._world, seats, start, seed, weights, record=record)
         directors = [self._performer.director]
-        self._cast = ControlledCast(self._body, start[None], np.zeros(1), directors, seeded_noise(seed), weights)
+        self._cast = ControllerRunner(self._body, start[None], np.zeros(1), directors, seeded_noise(seed), weights)
         self._push = self._cast.simulator.push[0]
 
     @property

@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, BodySource, load_body
-from maskmime.control.cast import ControlledCast, check_seed, seeded_noise
 from maskmime.control.goals import Goal, Vector
-from maskmime.control.performer import Orders, Performer
-from maskmime.control.report import fallen
-from maskmime.control.setting import MAX_METRES, START_CLEARANCE, read_angle, read_objects, read_terrain, standing_on
-from maskmime.control.sources import Shelf
-from maskmime.control.take import Take
+from maskmime.control.results.report import fallen
+from maskmime.control.results.take import Take
+from maskmime.control.rollout.runner import ControllerRunner, check_seed, seeded_noise
+from maskmime.control.scene.sources import ClipCache
+from maskmime.control.scene.world import (
+    MAX_METRES,
+    START_CLEARANCE,
+    read_angle,
+    read_objects,
+    read_terrain,
+    standing_on,
+)
+from maskmime.control.session import CharacterSession, StepCommands
 from maskmime.document import from_data
 from maskmime.errors import InputError, located
 from maskmime.geometry.rotations import Array, matrix_to_quat
@@ -105,13 +112,13 @@ class Crowd:
         self._world, seats = _read_world(terrain, objects, points)
         starts = np.array([standing_on(figure, self._world.terrain, *at) for at in zip(points, angles, strict=True)])
         _check_starts(figure.kinematics(starts)[0], seats)
-        shelf = Shelf(figure, Path())
+        shelf = ClipCache(figure, Path())
         self._performers = [
-            Performer(shelf, self._world, seats, start, seed, weights, record=record)
+            CharacterSession(shelf, self._world, seats, start, seed, weights, record=record)
             for start, seed in zip(starts, own_seeds, strict=True)
         ]
         directors, noise = [one.director for one in self._performers], np.array([*map(seeded_noise, own_seeds)])
-        self._cast = ControlledCast(figure, starts, np.zeros(1), directors, noise, weights)
+        self._cast = ControllerRunner(figure, starts, np.zeros(1), directors, noise, weights)
 
     def __len__(self) -> int:
         return len(self._performers)
@@ -161,7 +168,7 @@ class Crowd:
             pushes: For each character a force on the pelvis during this step, in newtons, or None.
         """
         cast, performers, nothing = self._cast, self._performers, [None] * len(self)
-        orders: dict[int, Orders] = {}
+        orders: dict[int, StepCommands] = {}
         given = performers, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
         for who, (performer, own, push) in enumerate(zip(*given, strict=True)):
             if not performer.diverged:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import Body, humanoid
-from maskmime.control.graph import PARTS
-from maskmime.control.policy import Policy
-from maskmime.control.prompts import Reading, check_prompt, load_reader
-from maskmime.control.weights import folder_or_shipped, read_card
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import folder_or_shipped, read_card
+from maskmime.control.spec import PARTS
+from maskmime.control.text.classifier import PromptLabels, check_prompt, load_reader
 from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array, about_axis, heading
 from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES, Gesture
@@ -94,7 +94,7 @@ def _sides(prompt: str, parts: Sequence[str], limb: str, behaviour: str) -> tupl
     return tuple(side for side in allowed if side in named) or allowed
 
 
-def _request(prompt: str, parts: Sequence[str], reading: Reading) -> tuple[Request, list[str]]:
+def _request(prompt: str, parts: Sequence[str], reading: PromptLabels) -> tuple[Request, list[str]]:
     """And what else the prompt asked for, which cannot be done at the same time."""
     request, wanted = Request(), []
     if reading.gesture is not None:
@@ -120,7 +120,7 @@ def _request(prompt: str, parts: Sequence[str], reading: Reading) -> tuple[Reque
 class Stream:
     """An endless motion for one prompt. Until `begin` is called, it starts from standing."""
 
-    def __init__(self, policy: Policy, body: Body, request: Request, seed: int) -> None:
+    def __init__(self, policy: OnnxPolicy, body: Body, request: Request, seed: int) -> None:
         self.request = request
         self._policy, self._body, self._seed, self._inputs = policy, body, seed, request.inputs()
         self.begin(body.standing)
@@ -167,7 +167,7 @@ class Generator:
         if not isinstance(learned, list) or not isinstance(self._fading, list):
             raise InputError(f"{self._folder}: its generator lists no behaviours; run 'maskmime train generator' again")
         self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)
-        self._policy = Policy(self._folder, STAGE, self._body)
+        self._policy = OnnxPolicy(self._folder, STAGE, self._body)
 
     def stream(self, prompt: str, parts: Sequence[str], seed: int) -> Stream:
         """Motion of the whole body in which these parts do what the prompt says."""

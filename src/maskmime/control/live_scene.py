@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, BodySource, load_body
-from maskmime.control.adapt_goals import check_overlaps
-from maskmime.control.cast import unstable
-from maskmime.control.cues import FOREVER, Adapting
-from maskmime.control.jobs import scene_cast
-from maskmime.control.live import Live
-from maskmime.control.scene import MAX_SECONDS, SPANS, SceneSource, open_scene, read_scene
-from maskmime.control.script import Line, Push, Script, plain
-from maskmime.control.setting import read_push
+from maskmime.control.commands.base import FOREVER, AdaptCommand
+from maskmime.control.offline import scene_runner
+from maskmime.control.planning.online import LiveGoal
+from maskmime.control.rollout.runner import unstable
+from maskmime.control.scene.adapt_goals import check_overlaps
+from maskmime.control.scene.loader import MAX_SECONDS, SPANS, SceneSource, open_scene, read_scene
+from maskmime.control.scene.recorder import Push, SceneRecorder, TimedGoal, plain
+from maskmime.control.scene.world import read_push
 from maskmime.document import from_data
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
@@ -37,11 +37,11 @@ class LiveScene:
     ) -> None:
         self._body, (root, folder) = load_body(body), open_scene({} if scene is None else scene)
         self._scene = read_scene(root, folder, self._body, weights)
-        self._script = Script(root, folder, self._scene.frames)
-        self._cast, self._director = scene_cast(self._body, self._scene, weights)
-        self._opened: list[Line | Live] = [*self._script.lines, *self._scene.live]
+        self._script = SceneRecorder(root, folder, self._scene.frames)
+        self._cast, self._director = scene_runner(self._body, self._scene, weights)
+        self._opened: list[TimedGoal | LiveGoal] = [*self._script.lines, *self._scene.live]
         """The live goals that the scene came with, until another is given."""
-        self._named: dict[str, tuple[Line, list[Live]]] = {}
+        self._named: dict[str, tuple[TimedGoal, list[LiveGoal]]] = {}
         self._pushes = list(self._script.pushes)
         self._recorded = MAX_SECONDS * CONTROL_HZ
         """The frame at which the recording ends."""
@@ -84,7 +84,7 @@ class LiveScene:
         """
         time, reader = self._cast.time, self._scene.reader
         ending = [*self._opened, *([self._named[name][0], *self._named[name][1]] if name in self._named else ())]
-        gone, before = [old.cue for old in ending if isinstance(old, Live)], reader.adaptings
+        gone, before = [old.cue for old in ending if isinstance(old, LiveGoal)], reader.adaptings
         reader.adaptings = [pair for pair in before if pair[0].end > time and pair[0] not in gone]
         node = from_data({} if goal is None else goal, name)
         try:
@@ -97,12 +97,12 @@ class LiveScene:
             raise
         for old in ending:
             old.end = min(old.end, time)
-            if isinstance(old, Live) and isinstance(old.cue, Adapting):
+            if isinstance(old, LiveGoal) and isinstance(old.cue, AdaptCommand):
                 old.cue.end = old.end
         self._opened, self._script.frames = [], 0
         self._named.pop(name, None)
         if new:
-            line = Line(time, FOREVER, plain(node, Path()))
+            line = TimedGoal(time, FOREVER, plain(node, Path()))
             self._named[name] = line, new
             self._director.add(new)
             self._note(line)
@@ -114,7 +114,7 @@ class LiveScene:
         self._pushes.append(push)
         self._note(push)
 
-    def _note(self, item: Line | Push) -> None:
+    def _note(self, item: TimedGoal | Push) -> None:
         if self.recording and not self._script.add(item):
             self.stop_recording()
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from maskmime.body import Body
-from maskmime.control.graph import PARTS
+from maskmime.control.spec import PARTS
 from maskmime.geometry.rotations import Array
 from maskmime.motion.captions.vocabulary import Gesture
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import Recording
-from maskmime.control.cues import Following, Hold
-from maskmime.control.tracking import LOST_AT, follow_cues, track_clips
+from maskmime.control.commands.base import PoseCommand, TrackCommand
+from maskmime.control.rollout.runner import Recording
+from maskmime.control.rollout.tracking import LOST_AT, follow_commands, track_clips
 from maskmime.evaluation.results import Result, Score, summarise
 from maskmime.geometry.rotations import norm
 from maskmime.motion.clip import Clip
@@ -71,9 +71,11 @@ def in_betweening(body: Body, clips: Sequence[Clip], weights: str | Path | None)
     cues, mask, trimmed = [], body.mask_of("full"), []
     for clip in clips:
         times = list(range(min(CONTROL_HZ, len(clip.qpos) - 1), len(clip.qpos), CONTROL_HZ))
-        keys = Following.of(body, clip.qpos[times], mask)
-        cues.append([Hold(0, time, time, mask, keys.positions[i], keys.quats[i]) for i, time in enumerate(times)])
+        keys = TrackCommand.of(body, clip.qpos[times], mask)
+        cues.append(
+            [PoseCommand(0, time, time, mask, keys.positions[i], keys.quats[i]) for i, time in enumerate(times)]
+        )
         trimmed.append(Clip(clip.qpos[: times[-1] + 1], clip.name))
-    recordings = follow_cues(body, [clip.qpos for clip in trimmed], cues, weights)
+    recordings = follow_commands(body, [clip.qpos for clip in trimmed], cues, weights)
     # Every clip now ends on a keyframe, so they are counted back from there; frame 0 is not one.
     return _score(body, trimmed, recordings, "full", slice(None, 0, -CONTROL_HZ))

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import clip_starts
-from maskmime.control.cues import Adapting, Following
-from maskmime.control.graph import BLEND_FRAMES
-from maskmime.control.part_errors import streamed_gaps
+from maskmime.control.commands.base import AdaptCommand, TrackCommand
 from maskmime.control.parts import chosen, links_of
-from maskmime.evaluation.adapting import excerpt
+from maskmime.control.results.part_errors import streamed_gaps
+from maskmime.control.rollout.runner import clip_starts
+from maskmime.control.spec import BLEND_FRAMES
 from maskmime.evaluation.entropy import visitation
 from maskmime.evaluation.episodes import Episode, Rng, record_episodes, score_episodes, seeded
+from maskmime.evaluation.part_adaptation import excerpt
 from maskmime.evaluation.results import Result, Score, summarise
 from maskmime.geometry.rotations import Array
 from maskmime.motion.clip import Clip
@@ -80,14 +80,14 @@ def compose(body: Body, pairing: Pairing, count: int, weights: str | Path | None
 
     def episode(rng: Rng) -> Episode:
         kept = excerpt(pairing.kept.qpos, frames, rng)
-        cue = Adapting.of_clip(body, 0, frames, [pairing.part], excerpt(pairing.adapted.qpos, frames, rng))
+        cue = AdaptCommand.of_clip(body, 0, frames, [pairing.part], excerpt(pairing.adapted.qpos, frames, rng))
         (qpos,), (qvel,) = clip_starts(body, [kept])
 
         def score(positions: Array, facings: Array) -> Score:
             gaps = streamed_gaps(body, cue, positions, facings)
             return gaps and {"tracking_mm": 1000 * gaps.tracking}
 
-        return Episode(seconds, [Following.of(body, kept, body.mask_of("full")), cue], score, qpos, qvel)
+        return Episode(seconds, [TrackCommand.of(body, kept, body.mask_of("full")), cue], score, qpos, qvel)
 
     episodes = [episode(rng) for rng in seeded(count)]
     recordings = list(record_episodes(body, episodes, weights))

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import Recording
-from maskmime.control.cues import Cue, Saying, Steering
-from maskmime.control.graph import PARTS
+from maskmime.control.commands.base import Command, SteerCommand, TextCommand
 from maskmime.control.parts import about_root
-from maskmime.control.prompts import Reading
-from maskmime.control.report import fallen
+from maskmime.control.results.report import fallen
+from maskmime.control.rollout.runner import Recording
+from maskmime.control.spec import PARTS
+from maskmime.control.text.classifier import PromptLabels
 from maskmime.evaluation.episodes import Episode, Rng, record_episodes, score_episodes, seeded, stays_up
 from maskmime.evaluation.results import Result, summarise
 from maskmime.geometry.rotations import Array, heading
@@ -67,19 +67,19 @@ def visitation(
     return normalised_entropy(np.concatenate(simulated), references[kept])
 
 
-def _varied(start: int, rng: Rng) -> list[Cue]:
+def _varied(start: int, rng: Rng) -> list[Command]:
     """Plain steering, steering with another facing, a manner of walking, or a gesture on the spot."""
     end, direction, kind = start + _SPAN, rng.uniform(-math.pi, math.pi), rng.integers(4)
     if kind == 0:
-        return [Steering(start, end, direction, rng.uniform(0.4, 2.8))]
+        return [SteerCommand(start, end, direction, rng.uniform(0.4, 2.8))]
     if kind == 1:
-        return [Steering(start, end, direction, rng.uniform(0, 1.2), rng.uniform(-math.pi, math.pi))]
+        return [SteerCommand(start, end, direction, rng.uniform(0, 1.2), rng.uniform(-math.pi, math.pi))]
     if kind == 2:
         manner = int(rng.integers(len(MANNERS)))
-        saying = Saying(start, end, MANNERS[manner].name, Reading(manner=manner))
-        return [Steering(start, end, direction, MANNERS[manner].speed), saying]
+        saying = TextCommand(start, end, MANNERS[manner].name, PromptLabels(manner=manner))
+        return [SteerCommand(start, end, direction, MANNERS[manner].speed), saying]
     gesture = int(rng.integers(len(GESTURES)))
-    return [Saying(start, end, GESTURES[gesture].name, Reading(gesture=gesture))]
+    return [TextCommand(start, end, GESTURES[gesture].name, PromptLabels(gesture=gesture))]
 
 
 def visit(body: Body, clips: Sequence[Clip], count: int, weights: str | Path | None, *, masked: bool) -> Result:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import ControlledCast, Recording, seeded_noise
-from maskmime.control.cues import Cue
-from maskmime.control.director import Director
-from maskmime.control.report import fallen
+from maskmime.control.commands.base import Command
+from maskmime.control.planning.planner import Planner
+from maskmime.control.results.report import fallen
+from maskmime.control.rollout.runner import ControllerRunner, Recording, seeded_noise
 from maskmime.evaluation.results import Result, Score, summarise
 from maskmime.geometry.rotations import Array, heading
 from maskmime.world import EMPTY, World
@@ -21,7 +21,7 @@ Rng = np.random.Generator
 
 class Episode(NamedTuple):
     seconds: int
-    cues: Sequence[Cue]
+    cues: Sequence[Command]
     score: Callable[[Array, Array], Score]
     """Of the joints' positions [T, B, 3] and the root's heading [T]."""
     qpos: Array | None = None
@@ -43,7 +43,7 @@ def record_episodes(
     body: Body,
     episodes: Sequence[Episode],
     weights: str | Path | None,
-    alter: Callable[[ControlledCast], None] | None = None,
+    alter: Callable[[ControllerRunner], None] | None = None,
 ) -> Iterator[Recording]:
     """Neighbours that share a world run as one batch."""
     at_rest = np.zeros(body.nv)
@@ -51,9 +51,9 @@ def record_episodes(
         seeds, batch = zip(*group, strict=True)
         qpos = np.array([body.standing if one.qpos is None else one.qpos for one in batch])
         qvel = np.array([at_rest if one.qvel is None else one.qvel for one in batch])
-        directors, noise = [Director(body, one.cues, world) for one in batch], np.array([*map(seeded_noise, seeds)])
+        directors, noise = [Planner(body, one.cues, world) for one in batch], np.array([*map(seeded_noise, seeds)])
         pushes = None if batch[0].pushes is None else np.stack([one.pushes for one in batch], 1)
-        cast = ControlledCast(body, qpos, qvel, directors, noise, weights)
+        cast = ControllerRunner(body, qpos, qvel, directors, noise, weights)
         if batch[0].hidden is not None:
             cast.hide(np.array([one.hidden for one in batch]))
         if alter:

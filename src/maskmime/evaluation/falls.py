@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cues import Steering
-from maskmime.control.report import fallen, speed_along
+from maskmime.control.commands.base import SteerCommand
+from maskmime.control.results.report import fallen, speed_along
 from maskmime.evaluation.episodes import Episode, Rng
 from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import Array, about_axis
@@ -36,4 +36,4 @@ def knock_down(body: Body, rng: Rng) -> Episode:
         down, last = fallen(body, positions), slice(14 * CONTROL_HZ, None)
         return None if down[last].any() or speed_along(positions[last], 0) < 0.8 else {"fell_%": 100.0 * down.any()}
 
-    return Episode(16, [Steering(0, len(pushes), 0, 1)], score, pushes=pushes, may_fall=True)
+    return Episode(16, [SteerCommand(0, len(pushes), 0, 1)], score, pushes=pushes, may_fall=True)

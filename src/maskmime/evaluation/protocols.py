@@ -6,13 +6,13 @@ from functools import cache, partial
 from pathlib import Path
 
 from maskmime.body import Body
-from maskmime.evaluation import adapting, entropy, falls, robots, tasks
+from maskmime.evaluation import entropy, falls, part_adaptation, robots, tasks
 from maskmime.evaluation.clips import in_betweening, tracking
 from maskmime.evaluation.compositions import Pairing, compose
 from maskmime.evaluation.episodes import Episode, Rng, run_task
-from maskmime.evaluation.furniture import Use, use_seats
-from maskmime.evaluation.prompts import follow_prompts
 from maskmime.evaluation.results import Result
+from maskmime.evaluation.sitting import Use, use_seats
+from maskmime.evaluation.text import follow_prompts
 from maskmime.motion.clip import Clip
 from maskmime.world import EMPTY, World
 from maskmime.world.landscapes import Kind, landscape
@@ -103,11 +103,15 @@ def protocols(
         "knock-down": task(falls.knock_down, count=max(1, episodes // 4)),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),
         "idle": task(tasks.idle, count=max(1, episodes // 10)),
-        "adapt-text": Protocol("adapter", partial(adapting.track_text, body, gestures, weights), "55 mm; pose 47"),
-        "adapt-controller": Protocol("controller", partial(adapting.follow_hands, body, gestures, weights)),
-        "adapt-clips": Protocol("adapter", partial(adapting.track_clips, body, clips, max(1, episodes // 4), weights)),
-        "adapt-switching": Protocol("adapter", partial(adapting.switch_parts, body, clips, episodes, weights)),
-        "adapt-behaviours": Protocol("adapter", partial(adapting.show_behaviours, body, gestures, weights)),
+        "adapt-text": Protocol(
+            "adapter", partial(part_adaptation.track_text, body, gestures, weights), "55 mm; pose 47"
+        ),
+        "adapt-controller": Protocol("controller", partial(part_adaptation.follow_hands, body, gestures, weights)),
+        "adapt-clips": Protocol(
+            "adapter", partial(part_adaptation.track_clips, body, clips, max(1, episodes // 4), weights)
+        ),
+        "adapt-switching": Protocol("adapter", partial(part_adaptation.switch_parts, body, clips, episodes, weights)),
+        "adapt-behaviours": Protocol("adapter", partial(part_adaptation.show_behaviours, body, gestures, weights)),
         "entropy": Protocol("controller", unmasked, "0.912", "text"),
         "entropy-masked": Protocol("controller", masked, "0.903, which is 99%", "parts"),
         **{

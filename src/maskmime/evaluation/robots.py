@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import ControlledCast
-from maskmime.control.cues import Adapting, Steering
+from maskmime.control.commands.base import AdaptCommand, SteerCommand
 from maskmime.control.generator import Generator
-from maskmime.control.part_errors import streamed_gaps
-from maskmime.control.report import speed_along
+from maskmime.control.results.part_errors import streamed_gaps
+from maskmime.control.results.report import speed_along
+from maskmime.control.rollout.runner import ControllerRunner
 from maskmime.evaluation.episodes import Episode, record_episodes, score_episodes, seeded, walking_speed
 from maskmime.evaluation.gestures import shows
 from maskmime.evaluation.results import Result, Score, summarise
@@ -29,7 +29,7 @@ def walking_clips(clips: Sequence[Clip]) -> list[Clip]:
     return [clip for clip in clips if "walk" in clip.caption.lower()]
 
 
-def _alter(cast: ControlledCast) -> None:
+def _alter(cast: ControllerRunner) -> None:
     """Every other robot is too heavy, and the rest too light."""
     assert isinstance(cast.simulator, Simulator)
     count = len(cast.directors)
@@ -42,8 +42,8 @@ def walk_and_punch(body: Body, count: int, weights: str | Path | None, *, altere
     generator, frames = Generator(weights), _SECONDS * CONTROL_HZ
 
     def episode(seed: int, rng: np.random.Generator) -> Episode:
-        walk = Steering(0, frames, rng.uniform(-math.pi, math.pi), walking_speed(body, rng))
-        cue = Adapting.of_text(body, 0, frames, [_ARMS[seed % len(_ARMS)]], "punch", generator, seed)
+        walk = SteerCommand(0, frames, rng.uniform(-math.pi, math.pi), walking_speed(body, rng))
+        cue = AdaptCommand.of_text(body, 0, frames, [_ARMS[seed % len(_ARMS)]], "punch", generator, seed)
 
         def score(positions: Array, facings: Array) -> Score:
             gaps, speed = (

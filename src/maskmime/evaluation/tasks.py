@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.cast import clip_starts
-from maskmime.control.cues import REACH_FRAMES, Hold, Steering, Walkway
-from maskmime.control.report import path_errors, speed_along
-from maskmime.control.setting import standing_on
-from maskmime.evaluation import looks
+from maskmime.control.commands.base import REACH_FRAMES, PathCommand, PoseCommand, SteerCommand
+from maskmime.control.results.report import path_errors, speed_along
+from maskmime.control.rollout.runner import clip_starts
+from maskmime.control.scene.world import standing_on
+from maskmime.evaluation import quality
 from maskmime.evaluation.episodes import Episode, Rng, walking_speed
 from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import Array, heading, norm, wrap_angle
@@ -29,7 +29,7 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = 
     for start in range(0, 18 * CONTROL_HZ, 6 * CONTROL_HZ):
         direction, facing = rng.uniform(-math.pi, math.pi, 2).tolist()
         cues.append(
-            Steering(
+            SteerCommand(
                 start, start + 6 * CONTROL_HZ, direction, walking_speed(body, rng), facing if free_facing else direction
             )
         )
@@ -41,11 +41,11 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = 
             if np.abs(wrap_angle(facings[settled] - cue.command()[1])).max() > math.pi / 4:
                 return None
             errors.append(abs(speed_along(positions[settled], cue.direction) - cue.speed))
-            swings.append(looks.swing(body, positions[settled], cue.direction, "hands"))
+            swings.append(quality.swing(body, positions[settled], cue.direction, "hands"))
         return {
             "error_cm/s": 100 * float(np.mean(errors)),
-            "foot_slide_cm/s": 100 * looks.foot_slide(body, positions),
-            "jerk_m/s^3": looks.jerk(positions),
+            "foot_slide_cm/s": 100 * quality.foot_slide(body, positions),
+            "jerk_m/s^3": quality.jerk(positions),
             "arm_swing_cm": 100 * float(np.mean(swings)),
         }
 
@@ -54,7 +54,7 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = 
 
 def path(body: Body, rng: Rng, *, lowest: float = 1.0, world: World = EMPTY) -> Episode:
     """Arcs of 1 to 3 s, each with its own speed, bend and final head height; one in six begins with a sharp turn."""
-    cues: list[Walkway] = []
+    cues: list[PathCommand] = []
     time, point, direction, height = 0, 0j, 0.0, 1.55 * body.scale
     while time < 30 * CONTROL_HZ:
         steps = min(int(rng.integers(5, 16)), (30 * CONTROL_HZ - time) // 6)
@@ -64,7 +64,7 @@ def path(body: Body, rng: Rng, *, lowest: float = 1.0, world: World = EMPTY) -> 
             direction += bend * 0.2
             points.append(points[-1] + cmath.rect(speed * 0.2, direction))
         heights = np.linspace(height, body.scale * rng.uniform(lowest, 1.55), len(points)).tolist()
-        cues.append(Walkway(time, time + 6 * steps, points, heights))
+        cues.append(PathCommand(time, time + 6 * steps, points, heights))
         time, point, height = cues[-1].end, points[-1], heights[-1]
 
     def score(positions: Array, facings: Array) -> Score:
@@ -79,7 +79,7 @@ def reach(body: Body, rng: Rng, *, world: World = EMPTY) -> Episode:
     target = np.array([spot.real, spot.imag, body.scale * rng.uniform(0.3, 1.6)])
     start = 0j if world.terrain.is_flat else anywhere(rng)
     target[:2] += start.real, start.imag
-    cue = Hold.empty(body, 0, REACH_FRAMES, 5 * CONTROL_HZ)
+    cue = PoseCommand.empty(body, 0, REACH_FRAMES, 5 * CONTROL_HZ)
     cue.set_joint(hand, target, None)
 
     def score(positions: Array, facings: Array) -> Score:
@@ -107,11 +107,11 @@ def walk_off(body: Body, rng: Rng, *, clips: Sequence[Clip]) -> Episode:
     direction = float(heading(body.local_rotations(qpos)[0]))
 
     def score(positions: Array, facings: Array) -> Score:
-        hands, feet = (looks.swing(body, positions[4 * CONTROL_HZ :], direction, pair) for pair in ("hands", "feet"))
+        hands, feet = (quality.swing(body, positions[4 * CONTROL_HZ :], direction, pair) for pair in ("hands", "feet"))
         return (
             {"arm_swing_cm": 100 * hands, "stride_cm": 100 * feet}
             if hands > _WALK_SWING and feet > _WALK_STRIDE
             else None
         )
 
-    return Episode(8, [Steering(0, 8 * CONTROL_HZ, direction, 1.2)], score, qpos, qvel)
+    return Episode(8, [SteerCommand(0, 8 * CONTROL_HZ, direction, 1.2)], score, qpos, qvel)

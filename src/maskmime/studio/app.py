@@ -16,7 +16,7 @@ from maskmime import InputError, LiveScene, PromptWarning, UnstableSimulationErr
 from maskmime.body import CONTROL_HZ
 from maskmime.geometry.rotations import heading
 from maskmime.studio import controls
-from maskmime.studio.desk import AUDITION, Desk
+from maskmime.studio.command_queue import AUDITION, CommandQueue
 from maskmime.studio.gizmos import JOINTS, Gizmo
 from maskmime.studio.panel import Transport, add_downloads
 from maskmime.studio.server import Server, listen
@@ -33,7 +33,7 @@ _MOST_BEHIND = 0.25
 class Studio:
     def __init__(self, server: Server, session: Session, folder: Path) -> None:
         self.server, self.session = server, session
-        self.desk = desk = Desk(server, session)
+        self.desk = desk = CommandQueue(server, session)
         gui, transfers = server.gui, Transfers(folder, session.casting)
         gui.configure_theme(
             control_width="medium", show_logo=False, show_share_button=False, brand_color=(18, 140, 240)
@@ -137,7 +137,7 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, body: s
             server.stop()
 
 
-def _show(desk: Desk, message: Warning | str, category: type[Warning]) -> None:
+def _show(desk: CommandQueue, message: Warning | str, category: type[Warning]) -> None:
     if category is not PromptWarning:
         print(f"warning: {message}", file=sys.stderr)
     # A prompt is read again by the simulation and for each download, but only its audition speaks.

@@ -10,14 +10,14 @@ from typing import Any, get_args
 import viser
 
 from maskmime import InputError
-from maskmime.control.cues import ROBOT_TOP_SPEED
+from maskmime.control.commands.base import ROBOT_TOP_SPEED
 from maskmime.control.generator import ARM_BEHAVIOURS, done_by_arms
-from maskmime.control.graph import PARTS
-from maskmime.control.jobs import JointSet
-from maskmime.control.prompts import HEADS
+from maskmime.control.offline import JointSet
+from maskmime.control.spec import PARTS
+from maskmime.control.text.classifier import HEADS
 from maskmime.files import MEGABYTE
 from maskmime.motion.captions.vocabulary import GESTURES
-from maskmime.studio.desk import Desk, put
+from maskmime.studio.command_queue import CommandQueue, put
 from maskmime.studio.server import MAX_UPLOAD_BYTES, Server, control_id
 from maskmime.studio.transfers import Transfers
 from maskmime.studio.view import View
@@ -29,7 +29,7 @@ _PUSHES = {"Forward": 1, "Back": -1, "Left": 1j, "Right": -1j}
 
 
 def _sentence(
-    desk: Desk, label: str, first: str, suggestions: list[str], say: Callable[[str], None]
+    desk: CommandQueue, label: str, first: str, suggestions: list[str], say: Callable[[str], None]
 ) -> Callable[[], str]:
     """A field that is sent with Enter, and suggestions that fill and send it. Returns a way to read the field."""
     gui = desk.server.gui
@@ -48,7 +48,7 @@ def _sentence(
     return lambda: field.value
 
 
-def add_prompt(desk: Desk) -> None:
+def add_prompt(desk: CommandQueue) -> None:
     def say(prompt: str) -> None:
         if prompt.strip():
             desk.audition("text", {"text": prompt})
@@ -62,7 +62,7 @@ def add_prompt(desk: Desk) -> None:
     desk.buttons("", {"Do it": lambda: say(prompt()), "End it": lambda: say(""), "Stop all": desk.session.stop})
 
 
-def add_steering(desk: Desk, server: Server) -> Callable[[], None]:
+def add_steering(desk: CommandQueue, server: Server) -> Callable[[], None]:
     """Sliders that keep the character going, and the page's stick. Returns what brings the sliders up to date."""
     gui, session = server.gui, desk.session
     speed = gui.add_slider(
@@ -107,7 +107,7 @@ def add_steering(desk: Desk, server: Server) -> Callable[[], None]:
     return refresh
 
 
-def add_pushes(desk: Desk) -> None:
+def add_pushes(desk: CommandQueue) -> None:
     gui, session = desk.server.gui, desk.session
     buttons = gui.add_button_group("Push", list(_PUSHES))
     force = gui.add_slider(
@@ -116,7 +116,7 @@ def add_pushes(desk: Desk) -> None:
     desk.on(buttons.on_click, lambda way: session.push(_PUSHES[way] * cmath.rect(force.value, session.place[1])))
 
 
-def add_seats(desk: Desk, view: View) -> None:
+def add_seats(desk: CommandQueue, view: View) -> None:
     """A click on the ground is a waypoint, unless a seat is being placed."""
     gui, session = desk.server.gui, desk.session
     kind = gui.add_dropdown("Seat", SEAT_KINDS, initial_value="chair", visible=not session.body.is_robot)
@@ -148,7 +148,7 @@ def add_seats(desk: Desk, view: View) -> None:
     desk.server.scene.on_click()(lambda event: desk.soon(lambda: click(event)))
 
 
-def add_world(desk: Desk) -> None:
+def add_world(desk: CommandQueue) -> None:
     gui, session = desk.server.gui, desk.session
     opened = session.opened.get("terrain", "flat")
     terrains = {kind: kind for kind in KINDS} | ({} if opened in KINDS else {_OWN_TERRAIN: opened})
@@ -170,7 +170,7 @@ def add_world(desk: Desk) -> None:
 class Clips:
     """The last motion file that was uploaded."""
 
-    def __init__(self, desk: Desk, server: Server, transfers: Transfers) -> None:
+    def __init__(self, desk: CommandQueue, server: Server, transfers: Transfers) -> None:
         self.desk, self.transfers = desk, transfers
         self.clip: Path | None = None
         gui = server.gui
@@ -203,7 +203,7 @@ class Clips:
         self.desk.session.direct("follow", {"follow": {"clip": self.source(), "joints": self.joints.value}})
 
 
-def add_parts(desk: Desk, clip: Callable[[], str]) -> None:
+def add_parts(desk: CommandQueue, clip: Callable[[], str]) -> None:
     gui = desk.server.gui
     boxes = {part: gui.add_checkbox(part.replace("_", " ").capitalize(), part == "right_arm") for part in PARTS}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import viser
 
-from maskmime.studio.desk import Desk, put
+from maskmime.studio.command_queue import CommandQueue, put
 from maskmime.studio.view import ROOT, View
 
 JOINTS = {
@@ -22,7 +22,7 @@ _WITHIN = 0.3
 
 
 class Gizmo:
-    def __init__(self, desk: Desk, view: View, label: str) -> None:
+    def __init__(self, desk: CommandQueue, view: View, label: str) -> None:
         self.desk, self.view, self.joint = desk, view, JOINTS[label]
         self.name = f"reach {self.joint}"
         self.box = desk.server.gui.add_checkbox(label, False)

@@ -7,8 +7,8 @@ from typing import Any
 import viser
 
 from maskmime.body import CONTROL_HZ
-from maskmime.studio.desk import Desk, put
-from maskmime.studio.gaps import Gap
+from maskmime.studio.command_queue import CommandQueue, put
+from maskmime.studio.goal_errors import Gap
 from maskmime.studio.transfers import FORMATS, ROBOT_FORMATS, Transfers
 
 _ROWS = 4
@@ -31,7 +31,7 @@ def _status(state: str, colour: str, seconds: float, gaps: Sequence[Gap]) -> str
 
 
 class Transport:
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: CommandQueue) -> None:
         self.session = session = desk.session
         gui = desk.server.gui
         self.status = gui.add_html("")
@@ -70,7 +70,7 @@ class Transport:
             put(self.timeline, round(min(shown, last) / CONTROL_HZ, 1))
 
 
-def add_downloads(desk: Desk, transfers: Transfers) -> None:
+def add_downloads(desk: CommandQueue, transfers: Transfers) -> None:
     formats = ROBOT_FORMATS if desk.session.body.is_robot else FORMATS
     buttons = desk.server.gui.add_button_group("Download", formats, hint="GLB opens in Blender and game engines")
 

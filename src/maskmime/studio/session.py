@@ -11,9 +11,9 @@ import numpy as np
 from maskmime import InputError
 from maskmime.body import CONTROL_HZ, load_body
 from maskmime.control.parts import chosen
-from maskmime.control.script import Data
+from maskmime.control.scene.recorder import Data
 from maskmime.geometry.rotations import Array, heading
-from maskmime.studio.gaps import Watched
+from maskmime.studio.goal_errors import InspectedScene
 from maskmime.world.seats import SIZES, USUAL_HEIGHT, Seat, SeatKind
 
 TAKE_FRAMES = 300 * CONTROL_HZ
@@ -40,7 +40,7 @@ class Casting(TypedDict):
 class Session:
     def __init__(self, scene: Path | None, weights: str | None, body: str = "humanoid") -> None:
         self.body, self.casting = load_body(body), Casting(weights=weights, body=body)
-        self.live = Watched(scene, **self.casting)
+        self.live = InspectedScene(scene, **self.casting)
         self.opened = self.live.scene() if scene else {}
         self.held: dict[str, Data] = {}
         """The goals that are being given, by name."""
@@ -95,7 +95,7 @@ class Session:
 
     def _replay(self, scene: Data, frames: int, *, keep_goals: bool) -> None:
         """Play this scene up to a frame, and go on from there. If it cannot be played, nothing changes."""
-        live = Watched(scene, **self.casting)
+        live = InspectedScene(scene, **self.casting)
         if frames > _NOTICEABLE:
             self.announce("Simulating the take again")
         poses = [live.qpos.astype(np.float32)]

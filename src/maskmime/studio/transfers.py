@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 import maskmime
-from maskmime.control.script import Data
-from maskmime.control.sources import HEADSET_SUFFIXES
+from maskmime.control.scene.recorder import Data
+from maskmime.control.scene.sources import HEADSET_SUFFIXES
 from maskmime.files import MEGABYTE, write_bytes
 from maskmime.studio.session import Casting
 

@@ -16,7 +16,7 @@ from maskmime.body import Body
 from maskmime.body.mannequin import COLOURS, shells
 from maskmime.geometry.rotations import Array, matrix_to_quat, quat_to_matrix
 from maskmime.motion.writers.scenery import props_within
-from maskmime.studio.gaps import Gap
+from maskmime.studio.goal_errors import Gap
 from maskmime.studio.server import Server
 from maskmime.world import World
 from maskmime.world.terrain import Terrain

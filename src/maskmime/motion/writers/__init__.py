@@ -10,8 +10,8 @@ from maskmime.motion.robot_csv import write_robot_csv
 from maskmime.motion.skeleton import RATES
 from maskmime.motion.smpl import write_smpl
 from maskmime.motion.writers import video
+from maskmime.motion.writers.bundle import MotionBundle
 from maskmime.motion.writers.bvh import write_bvh
-from maskmime.motion.writers.footage import Footage
 from maskmime.motion.writers.glb import write_glb
 from maskmime.motion.writers.scenery import scenery
 
@@ -38,7 +38,7 @@ def output_format(path: Path, body: Body, fps: float | None = None, *, keep_skel
     return suffix
 
 
-def write_motion(path: Path, footage: Footage, fps: float | None = None, *, keep_skeleton: bool = False) -> None:
+def write_motion(path: Path, footage: MotionBundle, fps: float | None = None, *, keep_skeleton: bool = False) -> None:
     suffix, body = output_format(path, footage.body, fps, keep_skeleton=keep_skeleton), footage.body
     if len(footage.qpos) / CONTROL_HZ * (fps or 0) > MAX_FRAMES:
         raise InputError(f"{path}: past the limit of {MAX_FRAMES} frames; lower --fps")

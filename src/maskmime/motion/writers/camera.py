@@ -16,7 +16,7 @@ from maskmime.body.mannequin import COLOURS, shells
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat
 from maskmime.motion.timing import frame_times, interpolate, poses_at
-from maskmime.motion.writers.footage import JOINT_MARK, PATH_MARK, Footage
+from maskmime.motion.writers.bundle import JOINT_MARK, PATH_MARK, MotionBundle
 from maskmime.motion.writers.scenery import Prop, scenery
 
 _MOST_MARKS = 1000
@@ -120,7 +120,7 @@ def _draw_marks(scene: mujoco.MjvScene, marks: Array, time: float, root: Array) 
         scene.ngeom += 1
 
 
-def render(footage: Footage, fps: float, width: int, height: int) -> Generator[Array, None, None]:
+def render(footage: MotionBundle, fps: float, width: int, height: int) -> Generator[Array, None, None]:
     """Pictures [height, width, 3], bottom row first."""
     body, marks = footage.body, np.asarray(footage.arrays.get("goal_marks", np.zeros((0, 6))))
     figures = [footage.qpos, *([footage.arrays["ref_qpos"]] if "ref_qpos" in footage.arrays else [])]

@@ -25,8 +25,8 @@ from maskmime.motion.retargeting import Retargeted
 from maskmime.motion.retargeting.roles import Roles
 from maskmime.motion.skeleton import SourceMotion
 from maskmime.motion.timing import frame_times, interpolate, poses_at
+from maskmime.motion.writers.bundle import MotionBundle
 from maskmime.motion.writers.bvh import write_channels
-from maskmime.motion.writers.footage import Footage
 
 
 def _links(source: SourceMotion, roles: Roles) -> dict[int, str]:
@@ -128,7 +128,7 @@ def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channel
     return rows
 
 
-def write_on_own_skeleton(path: Path, footage: Footage, fps: float | None) -> None:
+def write_on_own_skeleton(path: Path, footage: MotionBundle, fps: float | None) -> None:
     origin = footage.origin
     if not origin or not isinstance(channels := origin.source.local, Channels):
         raise InputError(f"{path}: the source's skeleton can be kept only when the source is a BVH file")

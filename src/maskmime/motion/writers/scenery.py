@@ -9,7 +9,7 @@ import numpy as np
 
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, cross, quat_to_matrix, unit
-from maskmime.motion.writers.footage import Footage
+from maskmime.motion.writers.bundle import MotionBundle
 
 Colour = tuple[float, float, float]
 _MARGIN = 7
@@ -74,7 +74,7 @@ def _props(root: ElementTree.Element, low: Array, high: Array) -> Iterator[Prop]
                 yield Prop(name, (red, green, blue), triangles)
 
 
-def scenery(footage: Footage) -> list[Prop]:
+def scenery(footage: MotionBundle) -> list[Prop]:
     if "mjcf" not in footage.arrays:
         return []
     places = footage.qpos[:, :2]

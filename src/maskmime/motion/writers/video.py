@@ -11,8 +11,8 @@ from typing import NamedTuple
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
 from maskmime.files import atomic_path
+from maskmime.motion.writers.bundle import MotionBundle
 from maskmime.motion.writers.camera import render
-from maskmime.motion.writers.footage import Footage
 
 
 class _Format(NamedTuple):
@@ -54,7 +54,7 @@ def check(path: Path, fps: float | None) -> None:
         raise InputError(f"{path}: this format shows at most {most} frames a second; lower --fps")
 
 
-def write_video(path: Path, footage: Footage, fps: float | None) -> None:
+def write_video(path: Path, footage: MotionBundle, fps: float | None) -> None:
     kind = _FORMATS[path.name[-4:].lower()]
     fps = fps or kind.fps
     if len(footage.qpos) / CONTROL_HZ * fps > kind.most_frames:

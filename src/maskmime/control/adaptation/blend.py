@@ -1,0 +1,82 @@
+"""One character's adapted parts: how far each is blended in, and the reference that the adapter is to track."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.adaptation.placement import Placement
+from maskmime.control.adaptation.splice import Playing, Splice, Window, placed
+from maskmime.control.commands.base import AdaptCommand, VelocityCommand
+from maskmime.control.parts import LEGS
+from maskmime.control.planning.goal_buffer import RootTrajectory
+from maskmime.control.spec import BLEND_FRAMES, GOALS_AHEAD, PARTS, TRACKER_AHEAD
+from maskmime.control.trajectory import RootState
+from maskmime.geometry.rotations import Array
+from maskmime.world.terrain import Terrain
+
+_SHOWN = np.array(TRACKER_AHEAD)
+_ON_THE_SPOT = 0.35
+"""Metres within a window."""
+
+
+class Adaptation:
+    """It lasts from the frame in which a first part begins to blend in until the last has blended out."""
+
+    def __init__(self, body: Body, terrain: Terrain) -> None:
+        self.terrain, self.splice = terrain, Splice(body)
+        self.blended = [0] * len(PARTS)
+        """For each part, from 0 to `BLEND_FRAMES`."""
+        self.owners: list[Playing | None] = [None] * len(PARTS)
+        self.placement: Placement | None = None
+        self.ref_qpos = self.ref_qvel = np.zeros(0)
+        self.root_height = np.inf
+        """The source's above the ground, while it leads."""
+        self.halts = False
+        """One leg follows a source that stays on the spot, and the other cannot walk without it."""
+
+    @property
+    def parts(self) -> Array:
+        return np.array([frames / BLEND_FRAMES for frames in self.blended])
+
+    @property
+    def leads(self) -> bool:
+        return all(self.blended[leg] for leg in LEGS)
+
+    def blend(self, time: int, cues: Sequence[AdaptCommand], qpos: Array, *, seated: bool) -> bool:
+        """Move each part one frame in or out; return whether any is adapted."""
+        wanted = {part: cue for cue in cues for part in cue.indices if not (seated and part in LEGS)}
+        for part in range(len(PARTS)):
+            cue = wanted.get(part)
+            self.blended[part] = min(BLEND_FRAMES, self.blended[part] + 1) if cue else max(0, self.blended[part] - 1)
+            if cue:
+                playing = next((owner for owner in self.owners if owner and owner.cue is cue), None)
+                self.owners[part] = playing or Playing(cue, cue.feed(qpos.copy()), time)
+            elif not self.blended[part]:
+                self.owners[part] = None
+        return any(self.blended)
+
+    def stream(self, time: int, actual: RootState, command: VelocityCommand | None) -> RootTrajectory | None:
+        """Work out this frame's reference. A source that leads is turned towards the command, and gives a route."""
+        window, route = self.splice.window(time, self.owners), None
+        self.ref_qpos, self.ref_qvel = window.qpos[_SHOWN], window.qvel[_SHOWN]
+        one_leg = not self.leads and any(self.blended[leg] for leg in LEGS)
+        self.halts = one_leg and abs(window.steps.sum()) < _ON_THE_SPOT
+        if self.leads:
+            self.placement, self.root_height = self.placement or Placement(actual, window), float(window.qpos[0, 2])
+            route = self._place(window, *self.placement.advance(actual, window, command))
+        else:
+            self.placement, self.root_height = None, np.inf
+        for cue in {owner.cue for owner in self.owners if owner}:
+            cue.note(time, [frames == BLEND_FRAMES for frames in self.blended], self.ref_qpos[0])
+        return route
+
+    def _place(self, window: Window, places: Array, facings: Array, drifts: Array) -> RootTrajectory:
+        turns, qvel = (facings - window.facings)[_SHOWN], self.ref_qvel
+        self.ref_qpos = placed(self.ref_qpos, places[_SHOWN], turns)
+        if not self.terrain.is_flat:
+            self.ref_qpos[:, 2] += self.terrain.level(places[_SHOWN])
+        planar = (qvel[:, 0] + 1j * qvel[:, 1]) * np.exp(1j * turns) + drifts[_SHOWN]
+        qvel[:, 0], qvel[:, 1] = planar.real, planar.imag
+        velocities = np.diff(places) * CONTROL_HZ
+        return {k: RootState(complex(places[k]), complex(velocities[k - 1]), float(facings[k])) for k in GOALS_AHEAD}

@@ -1,0 +1,97 @@
+"""Puts the sources of the adapted parts together as one motion, and fades from one source to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import Body
+from maskmime.control.adaptation.poses import Poses
+from maskmime.control.adaptation.streams import MotionStream, eased
+from maskmime.control.commands.base import AdaptCommand
+from maskmime.control.parts import LEGS, TORSO, part_links
+from maskmime.control.spec import BLEND_FRAMES, GOALS_AHEAD
+from maskmime.geometry.rotations import Array
+
+WINDOW = GOALS_AHEAD[-1] + 1
+_REUSES = 45
+"""One splicing serves for this many frames, unless a source changes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Playing:
+    cue: AdaptCommand
+    reel: MotionStream
+    began: int
+
+    def poses(self, time: int, count: int) -> Poses:
+        """Before it began, it holds its first pose."""
+        frames = (time - self.began + np.arange(count)).clip(min=0)
+        poses, rows = self.reel(int(frames[0]), count), frames - frames[0]
+        return Poses(*(values[rows] for values in poses))
+
+
+class Window(NamedTuple):
+    """The present frame and those after it, on flat ground somewhere near the origin."""
+
+    qpos: Array
+    qvel: Array
+    facings: Array
+    steps: Array
+    """The root's way to the next frame, as a complex number in its heading frame."""
+
+
+class Splice:
+    def __init__(self, body: Body) -> None:
+        self.body, self.groups = body, [*part_links(body), [0]]
+        self.layers: list[list[tuple[Playing, int]]] = [[] for _ in self.groups]
+        """For each part and then the root, its sources and when each took over."""
+        self._made: tuple[int, Window] | None = None
+
+    def window(self, time: int, owners: Sequence[Playing | None]) -> Window:
+        """From each part's source. The rest of the body comes from the source that began first."""
+        first = min((owner for owner in owners if owner), key=lambda owner: owner.began)
+        root = next((owner for part in (*LEGS, TORSO) if (owner := owners[part])), first)
+        for layers, owner in zip(self.layers, [*(owner or first for owner in owners), root], strict=True):
+            if not layers or layers[-1][0] is not owner:
+                layers.append((owner, time))
+                self._made = None
+        if not self._made or time - self._made[0] >= _REUSES:
+            self._made = time, self._spliced(time)
+        rows = slice(time - self._made[0], time - self._made[0] + WINDOW)
+        return Window(*(values[rows] for values in self._made[1]))
+
+    def _spliced(self, time: int) -> Window:
+        # A frame more at each end serves for the central differences.
+        times = np.arange(time - 1, time + _REUSES + WINDOW)
+        for layers in self.layers:
+            while len(layers) > 1 and layers[1][1] + BLEND_FRAMES < time:
+                del layers[0]
+        sources = {playing for layers in self.layers for playing, _ in layers}
+        played = {playing: playing.poses(time - 1, len(times)) for playing in sources}
+        poses = Poses(*(values.copy() for values in played[self.layers[-1][0][0]]))
+        for links, layers in zip(self.groups, self.layers, strict=True):
+            poses.take_from(self.body, played[layers[0][0]], links, np.ones(len(times)))
+            for playing, since in layers[1:]:
+                poses.take_from(self.body, played[playing], links, eased((times - since) / BLEND_FRAMES))
+        qpos, steps, turns = poses.qpos(self.body), poses.roots[:, 1:3] @ [1, 1j], poses.roots[:, 3]
+        facings = turns.cumsum() - turns
+        qpos = placed(qpos, travelled(steps, facings), facings)
+        return Window(qpos[1:], self.body.velocities(qpos)[1:], facings[1:], steps[1:])
+
+
+def travelled(steps: Array, facings: Array) -> Array:
+    """Where, from the first, each frame is."""
+    moves = steps * np.exp(1j * facings)
+    return np.asarray(moves.cumsum() - moves)
+
+
+def placed(qpos: Array, places: Array, turns: Array) -> Array:
+    """Poses [T, nq], each put at its own place and turned by its own angle."""
+    qpos, half = qpos.copy(), np.exp(0.5j * turns)
+    # A turn about Z multiplies both w + iz and x + iy by the same complex number.
+    twist, tilt = half * (qpos[:, 3] + 1j * qpos[:, 6]), half * (qpos[:, 4] + 1j * qpos[:, 5])
+    qpos[:, 0], qpos[:, 1] = places.real, places.imag
+    qpos[:, 3], qpos[:, 4], qpos[:, 5], qpos[:, 6] = twist.real, tilt.real, tilt.imag, twist.imag
+    return qpos

@@ -1,0 +1,114 @@
+"""A trained stage's ONNX graph, ready to run."""
+
+import math
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from maskmime.body import Body
+from maskmime.control.inference.quantize import quantize_int8
+from maskmime.control.inference.weights import read_card, weights_folder
+from maskmime.control.spec import OPTIONAL_INPUTS
+from maskmime.errors import InputError
+from maskmime.files import MEGABYTE, require_file
+from maskmime.geometry.rotations import Array
+
+MAX_GRAPH_BYTES = 1024 * MEGABYTE
+_FEWEST_ROWS, _MOST_ROWS = 24, 128
+"""In one core's share of a batch. With fewer, the products wait on memory."""
+
+
+@lru_cache(maxsize=8)
+def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # The products are too small to share out. A large batch uses more cores by its rows instead.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    if alone:
+        # With every shape known, the nodes that work them out are dropped.
+        for name in ("characters", *(f"{name}_rows" for name in OPTIONAL_INPUTS)):
+            options.add_free_dimension_override_by_name(name, 1)
+        options.enable_mem_reuse = False
+    try:
+        graph = quantize_int8(path.read_bytes()) if alone else path.read_bytes()
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        raise InputError(
+            f"{path}: not a usable ONNX graph; run the same 'maskmime train' again to rewrite it"
+        ) from error
+
+
+class _Binding:
+    """Buffers that a session reads and writes in place, shaped like one call's inputs and outputs."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, inputs: Mapping[str, Array], outputs: list[str]) -> None:
+        self.session, self.binding = session, session.io_binding()
+        self.inputs = {name: values.copy() for name, values in inputs.items()}
+        self.outputs: list[Array] = [values.copy() for values in session.run(outputs, self.inputs)]
+        for name, values in self.inputs.items():
+            self.binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(values))
+        for name, values in zip(outputs, self.outputs, strict=True):
+            self.binding.bind_ortvalue_output(name, onnxruntime.OrtValue.ortvalue_from_numpy(values))
+
+    def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
+        for name, values in inputs.items():
+            self.inputs[name][...] = values
+        self.session.run_with_iobinding(self.binding)
+        return [values.copy() for values in self.outputs]
+
+
+class OnnxPolicy:
+    """One that is made for a character `alone` takes a single row, and is faster, with its weights rounded."""
+
+    def __init__(self, weights: str | Path | None, stage: str, body: Body, *, alone: bool = False) -> None:
+        folder = weights_folder(weights, body)
+        read_card(folder, stage, body)
+        path = folder / f"{stage}.onnx"
+        if not path.exists():
+            raise InputError(f"{path}: no such file; it is written when 'maskmime train {stage}' ends or is stopped")
+        require_file(path, MAX_GRAPH_BYTES)
+        self._session = _session(path.resolve(), path.stat().st_mtime_ns, alone)
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
+        self._folder, self._inputs = folder, {item.name for item in inputs}
+        self._body, self._alone = body, alone
+        self._binding: _Binding | None = None
+
+    def takes(self, name: str) -> bool:
+        """Graphs of format 1 have no inputs for the ground, seats or text."""
+        return name in self._inputs
+
+    def require(self, name: str, need: str) -> None:
+        if not self.takes(name) and self._body.is_robot:
+            raise InputError(f"a robot learns only to move on flat ground, and knows nothing of {need}; leave that out")
+        if not self.takes(name):
+            raise InputError(
+                f"{self._folder}: these weights know nothing of {need}; train on from them with 'maskmime train --from'"
+            )
+
+    def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
+        """The PD targets [N, U], and then any other outputs."""
+        if not self._alone:
+            return self._batch(inputs)
+        if not self._binding or self._binding.inputs.keys() != inputs.keys():
+            self._binding = _Binding(self._session, inputs, self._outputs)
+        return self._binding(inputs)
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(os.cpu_count())
+
+    def _batch(self, inputs: Mapping[str, Array]) -> list[Array]:
+        count = len(inputs["qpos"])
+        if count < 2 * _FEWEST_ROWS:
+            return list(self._session.run(self._outputs, inputs))
+        # The shares do not depend on the number of cores, so neither can the result.
+        size = math.ceil(count / (2 * math.ceil(count / (2 * _MOST_ROWS))))
+        shares = ({name: rows[at : at + size] for name, rows in inputs.items()} for at in range(0, count, size))
+        results = self._pool.map(lambda share: self._session.run(self._outputs, share), shares)
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]

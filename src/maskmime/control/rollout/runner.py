@@ -1,0 +1,234 @@
+"""Characters in one batch of simulations, each moved by nothing but a network's PD targets."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.commands.base import AdaptCommand, Command, SitCommand, TextCommand
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.planning.goal_buffer import GoalBuffer
+from maskmime.control.planning.planner import Planner
+from maskmime.control.planning.posture import CharacterState
+from maskmime.control.spec import (
+    HISTORY_LAGS,
+    MAP_POINTS,
+    NOISE,
+    OPTIONAL_INPUTS,
+    STYLES,
+    TRACKER_AHEAD,
+    controller_inputs,
+)
+from maskmime.control.trajectory import RootState
+from maskmime.errors import InputError, UnstableSimulationError
+from maskmime.geometry.rotations import Array
+from maskmime.world import EMPTY, Backend, World, make_simulator
+
+MAX_SEED = 2**63 - 1
+_MEMORY = max(HISTORY_LAGS)
+_RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
+_MAP_IN_FRAME = np.stack([np.ones(MAP_POINTS.size), MAP_POINTS.ravel()])
+_NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
+"""Takes the mean of a height map's sixteen central points."""
+_SHARED = ("qpos", "qvel", "parts", "ground")
+"""The inputs that the adapter has in common with the controller."""
+
+
+def check_seed(seed: int) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"the seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
+    return int(seed)
+
+
+def seeded_noise(seed: int) -> Array:
+    noise = np.random.default_rng(check_seed(seed)).standard_normal(NOISE)
+    # Styles are bounded, so this only makes the marked ones more common.
+    noise[:STYLES] *= 2
+    return noise
+
+
+class Recording(NamedTuple):
+    qpos: Array
+    qvel: Array
+    ctrl: Array
+    diverged: bool
+    """If so, the arrays stop at the last sound frame."""
+
+    def sound(self) -> "Recording":
+        if self.diverged:
+            raise unstable(len(self.qpos))
+        return self
+
+
+def unstable(frame: int) -> UnstableSimulationError:
+    return UnstableSimulationError(
+        f"the simulation went unstable at {frame / CONTROL_HZ:.2f} s, so there is no take; "
+        "look for a jump or an impossible speed in the goals or the clip near that time"
+    )
+
+
+class Runner:
+    """Subclasses say how the PD targets are found."""
+
+    def __init__(
+        self, body: Body, qpos: Array, qvel: Array, policy: OnnxPolicy, world: World, backend: Backend = "mujoco"
+    ) -> None:
+        self.body, self.policy, self.terrain = body, policy, world.terrain
+        if not world.terrain.is_flat:
+            policy.require("ground", "terrain")
+        self.simulator = make_simulator(world.mjcf(body), len(qpos), backend)
+        self.simulator.qpos[:], self.simulator.qvel[:] = qpos, qvel
+        self.time = 0
+        self.late = False
+        """Whether targets take effect a frame after they are chosen, as in the tests of a robot."""
+        self._chosen = np.zeros((len(qpos), self.simulator.sizes[2]))
+
+    def _targets(self, ids: Array | None) -> Array:
+        raise NotImplementedError
+
+    def _height_maps(self) -> Array:
+        roots = self.simulator.qpos[:, :7].tolist()
+        frames = [(complex(x, y), complex(w, k) / complex(w + 1e-12, -k)) for x, y, _, w, _, _, k in roots]
+        return self.terrain.height((np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape))
+
+    def step(self, ids: Array | None = None) -> tuple[Array, Array]:
+        """Advance the characters `ids`, or all; return their PD targets and which of them diverged."""
+        ctrl = self._targets(ids)
+        if self.late:
+            rows = np.arange(len(self._chosen)) if ids is None else ids
+            ctrl, self._chosen[rows] = self._chosen[rows] if self.time else ctrl, ctrl
+        self.time += 1
+        return ctrl, self.simulator.step(ctrl, ids)
+
+    def run(self, lengths: Sequence[int], pushes: Array | None = None) -> list[Recording]:
+        """Record each character for its number of frames, the first included. Pushes are [frames - 1, N or 1, 3]."""
+        simulator, ends = self.simulator, np.array(lengths)
+        first = ends.cumsum() - ends
+        qpos, qvel, ctrl = (np.empty((ends.sum(), size)) for size in simulator.sizes)
+        qpos[first], qvel[first] = simulator.qpos, simulator.qvel
+        while len(ids := np.flatnonzero(ends > self.time + 1)):
+            # These characters go on together until one of them ends.
+            some, who = (None, slice(None)) if len(ids) == len(ends) else (ids, ids)
+            starts = first[ids] if len(ids) > 1 else int(first[ids[0]])
+            for time in range(self.time, ends[ids].min() - 1):
+                if pushes is not None:
+                    simulator.push[:] = pushes[time]
+                ctrl[starts + time], diverged = self.step(some)
+                qpos[starts + time + 1], qvel[starts + time + 1] = simulator.qpos[who], simulator.qvel[who]
+                if np.count_nonzero(diverged):
+                    ends[ids[diverged]] = self.time
+                    break
+        return [
+            Recording(qpos[row : row + end], qvel[row : row + end], ctrl[row : row + end - 1], bool(end < length))
+            for row, end, length in zip(first, ends, lengths, strict=True)
+        ]
+
+
+class ControllerRunner(Runner):
+    """Run by the controller and the adapter, on what each character's director shows. They share one world."""
+
+    def __init__(
+        self,
+        body: Body,
+        qpos: Array,
+        qvel: Array,
+        directors: Sequence[Planner],
+        noise: Array,
+        weights: str | Path | None,
+        *,
+        backend: Backend = "mujoco",
+    ) -> None:
+        policy = OnnxPolicy(weights, "controller", body, alone=len(qpos) == 1)
+        super().__init__(body, qpos, qvel, policy, directors[0].world, backend)
+        self.directors, self.head = directors, body.index("head")
+        self.weights = weights
+        self.adapter: OnnxPolicy | None = None
+        self.inputs = controller_inputs(body, len(qpos))
+        self.inputs["noise"][:] = noise
+        rows = ({name: values[who] for name, values in self.inputs.items()} for who in range(len(qpos)))
+        self.slates = [GoalBuffer(body, self.terrain, row) for row in rows]
+        # The graph's defaults stand in for inputs that are not in use.
+        self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
+        if not self.terrain.is_flat:
+            self.fed["ground"] = self.inputs["ground"]
+        self.prepare_for([cue for director in directors for cue in director.cues])
+        self.past = np.repeat(body.kinematics(qpos)[0][:, None], _MEMORY, 1).astype(np.float32)
+
+    def prepare_for(self, cues: Sequence[Command]) -> None:
+        for kind, need, names in ((SitCommand, "seats", ["seat"]), (TextCommand, "text", ["text", "text_time"])):
+            if any(isinstance(cue, kind) for cue in cues) and not (kind is TextCommand and self.body.is_robot):
+                self.policy.require(names[0], need)
+                self.fed |= {name: self.inputs[name] for name in names}
+        if not self.adapter and any(
+            isinstance(cue, AdaptCommand) or (isinstance(cue, TextCommand) and cue.arms) for cue in cues
+        ):
+            self.hide(0)
+            self.adapter = OnnxPolicy(self.weights, "adapter", self.body, alone=len(self.directors) == 1)
+
+    def hide(self, parts: Array | float) -> None:
+        """Hide parts [N, P] from the controller, with no adapter to move them."""
+        self.policy.require("parts", "adapting parts of the body")
+        self.fed["parts"] = self.inputs["parts"]
+        self.fed["parts"][:] = parts
+
+    def _targets(self, ids: Array | None) -> Array:
+        qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.fed, self.time % _MEMORY
+        grounds, scale = None, self.body.scale
+        if "ground" in inputs:
+            inputs["ground"][:] = self._height_maps()
+            grounds = inputs["ground"].reshape(len(qpos), -1).dot(_NEAR_ROOT).tolist()
+        for who in range(len(qpos)) if ids is None else ids.tolist():
+            x, y, z, w, _, _, k = qpos[who, :7].tolist()
+            head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
+            actual = RootState(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
+            head, ground = complex(head_x, head_y) + actual.velocity / CONTROL_HZ, grounds[who] if grounds else 0
+            bearing = CharacterState(actual, head, (head_z - ground) / scale, (z - ground) / scale)
+            self.directors[who].direct(self.time, bearing, qpos[who], self.slates[who])
+        inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
+        self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
+        ctrl, positions = self.policy(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
+        self.past[slice(None) if ids is None else ids, now] = positions
+        if self.adapter:
+            self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
+        return ctrl
+
+    def _adapt(self, adapter: OnnxPolicy, ids: Array, ctrl: Array) -> None:
+        """Replace the PD targets of those characters that have adapted parts."""
+        adapted = {row: own for row, who in enumerate(ids.tolist()) if (own := self.directors[who].adaptation)}
+        if rows := list(adapted):
+            some, who = (slice(None),) * 2 if len(rows) == len(self.directors) else (rows, ids[rows])
+            inputs = {name: self.fed[name][who] for name in _SHARED if name in self.fed}
+            inputs["ref_qpos"] = np.array([own.ref_qpos for own in adapted.values()], np.float32)
+            inputs["ref_qvel"] = np.array([own.ref_qvel for own in adapted.values()], np.float32)
+            ctrl[some] = adapter(inputs | {"base_ctrl": ctrl[some]})[0]
+
+
+class TrackerRunner(Runner):
+    """Run by the tracker, each on a whole clip."""
+
+    def __init__(self, body: Body, clips: Sequence[Array], weights: str | Path | None, world: World) -> None:
+        super().__init__(body, *clip_starts(body, clips, world), OnnxPolicy(weights, "tracker", body), world)
+        lengths = np.array([len(clip) for clip in clips])
+        self.first, self.last = lengths.cumsum() - lengths, lengths.cumsum() - 1
+        self.qpos = np.concatenate(clips, dtype=np.float32)
+        self.qvel = np.concatenate([body.velocities(clip) for clip in clips], dtype=np.float32)
+
+    def _targets(self, ids: Array | None) -> Array:
+        who = slice(None) if ids is None else ids
+        frames = np.minimum(self.first[who, None] + self.time + TRACKER_AHEAD, self.last[who, None])
+        state = {
+            "qpos": self.simulator.qpos[who].astype(np.float32),
+            "qvel": self.simulator.qvel[who].astype(np.float32),
+        }
+        if not self.terrain.is_flat:
+            state["ground"] = self._height_maps()[who].astype(np.float32)
+        return self.policy(state | {"ref_qpos": self.qpos[frames], "ref_qvel": self.qvel[frames]})[0]
+
+
+def clip_starts(body: Body, clips: Sequence[Array], world: World = EMPTY) -> tuple[Array, Array]:
+    """The `qpos` and `qvel` with which each clip begins."""
+    qpos = np.array([body.clear_of(clip[0], world.terrain.under) for clip in clips])
+    return qpos, np.array([body.velocities(clip[:2])[0] for clip in clips])

@@ -1,0 +1,106 @@
+"""Prompts whose wording is in no training caption, each judged by a rule on six seconds of the motion."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.commands.base import TextCommand
+from maskmime.control.text.classifier import load_reader
+from maskmime.evaluation.episodes import Episode, run_episodes
+from maskmime.evaluation.results import Result, Score
+from maskmime.geometry.rotations import Array, norm
+
+_SECONDS, _SETTLED = 6, 45
+
+
+class Motion:
+    """What the rules look at. Joints are [T, 3]: ahead of the root, to its left, and the height."""
+
+    def __init__(self, body: Body, positions: Array, facings: Array) -> None:
+        self.body, planar, turn = body, positions[..., 0] + 1j * positions[..., 1], np.exp(-1j * facings)
+        local = (planar - planar[:, :1]) * turn[:, None]
+        self.joints = np.stack([local.real, local.imag, positions[..., 2]], -1)
+        velocity = (np.diff(planar[:, 0]) * turn[1:])[_SETTLED:].mean() * CONTROL_HZ
+        self.forward, self.leftward, self.speed = velocity.real, velocity.imag, abs(velocity)
+        self.turned = float(np.degrees(np.unwrap(facings)[-1] - facings[0]))
+
+    def __getitem__(self, joint: str) -> Array:
+        return self.joints[:, self.body.index(joint)]
+
+    def mean(self, joint: str) -> Array:
+        return np.asarray(self[joint][_SETTLED:].mean(0))
+
+    def lifts(self, side: str, above: float) -> bool:
+        """That hand stays so high, and the other does not."""
+        other = {"left": "right", "right": "left"}[side]
+        return bool(self.mean(f"{side}_hand")[2] > above and self.mean(f"{other}_hand")[2] < 1.2)
+
+    def waves(self, side: str) -> bool:
+        sway = self[f"{side}_hand"][_SETTLED:] - self[f"{side}_shoulder"][_SETTLED:]
+        return self.lifts(side, 1.45) and bool(np.ptp(sway, axis=0).max() > 0.15)
+
+    def punches(self, side: str) -> bool:
+        ahead, _, height = self[f"{side}_hand"].T
+        thrust = np.diff(ahead[CONTROL_HZ:]).max() * CONTROL_HZ
+        return bool(ahead.max() > 0.55 and height[ahead.argmax()] > 1.15 and thrust > 1.5)
+
+    def kicks(self, side: str) -> bool:
+        ahead, _, height = self[f"{side}_ankle"].T
+        return bool(((ahead > 0.4) & (height > 0.4)).any())
+
+    def airborne(self) -> bool:
+        feet = self.joints[:, self.body.indices(*self.body.soles), 2].min(1)
+        return bool(((feet > 0.08) & (self["pelvis"][:, 2] > 1.08)).any())
+
+    def liveliness(self, *joints: str) -> float:
+        return float(np.mean([norm(np.diff(self[joint][_SETTLED:], axis=0)).mean() for joint in joints])) * CONTROL_HZ
+
+
+_HANDS, _FEET = ("left_hand", "right_hand"), ("left_ankle", "right_ankle")
+RULES: dict[str, Callable[[Motion], object]] = {
+    "remain exactly where you are": lambda m: m.speed < 0.05 and m.liveliness(*_HANDS, *_FEET) < 0.1,
+    "wander down the street": lambda m: 0.4 < m.forward < 1.9,
+    "take an unhurried walk": lambda m: 0.3 < m.forward < 0.9,
+    "walk as if late for a meeting": lambda m: 1.4 < m.forward < 2.1,
+    "run to catch the bus": lambda m: m.forward > 2,
+    "break into a sprint": lambda m: m.forward > 2,
+    "edge backwards away from the door": lambda m: m.forward < -0.3,
+    "take lateral steps towards your left": lambda m: m.leftward > 0.25 and abs(m.turned) < 45,
+    "rotate your whole body rightwards": lambda m: m.turned < -80 and m.speed < 0.3,
+    "wheel round to your left": lambda m: m.turned > 80,
+    "drop into a deep squat": lambda m: m["pelvis"][:, 2].min() < 0.65 and m["head"][:, 2].min() > 0.7,
+    "leap as high as you can": Motion.airborne,
+    "boot the ball with your right foot": lambda m: m.kicks("right"),
+    "lash out with a left-footed kick": lambda m: m.kicks("left"),
+    "land a blow with your right fist": lambda m: m.punches("right"),
+    "throw a quick left-handed punch": lambda m: m.punches("left"),
+    "dance like nobody is watching": lambda m: (
+        m.liveliness(*_HANDS) > 0.4 and m.liveliness(*_FEET) > 0.15 and m.speed < 0.4
+    ),
+    "fetch the coin lying on the floor": lambda m: min(m[hand][:, 2].min() for hand in _HANDS) < 0.35,
+    "bid farewell by waving your right hand": lambda m: m.waves("right"),
+    "give the neighbours a left-handed wave": lambda m: m.waves("left"),
+    "get your left hand up high like a pupil": lambda m: m.lifts("left", 1.8),
+    "both hands way up in the air": lambda m: all(m.mean(hand)[2] > 1.75 for hand in _HANDS),
+    "spread your arms like wings": lambda m: all(abs(m.mean(hand)[1]) > 0.6 for hand in _HANDS),
+    "bow before the king": lambda m: m["head"][:, 2].min() < 1.4 and m["head"][:, 0].max() > 0.25,
+    "have a sip of tea": lambda m: norm(m.mean("right_hand") - m.mean("head")) < 0.3,
+    "shuffle along like a brain-hungry zombie": lambda m: m.forward > 0.25 and all(m.mean(h)[0] > 0.4 for h in _HANDS),
+    "creep past the sleeping guard": lambda m: 0.25 < m.forward < 1 and m.mean("head")[2] < 1.45,
+    "parade like a marching band": lambda m: m.forward > 0.3 and m["left_knee"][_SETTLED:, 2].max() > 0.65,
+    "walk the way a ninety-year-old does": lambda m: 0.2 < m.forward < 0.7 and m.mean("head")[0] > 0.2,
+    "stroll on, waving your left hand": lambda m: m.forward > 0.4 and m.waves("left"),
+}
+
+
+def follow_prompts(body: Body, seeds: int, weights: str | Path | None) -> Result:
+    def episode(prompt: str) -> Episode:
+        def score(positions: Array, facings: Array) -> Score:
+            return {} if RULES[prompt](Motion(body, positions, facings)) else None
+
+        reading = load_reader(weights).read(prompt).reading
+        return Episode(_SECONDS, [TextCommand(0, _SECONDS * CONTROL_HZ, prompt, reading)], score, name=prompt)
+
+    return run_episodes(body, [episode(prompt) for prompt in RULES for _ in range(seeds)], weights)

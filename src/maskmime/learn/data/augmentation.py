@@ -1,0 +1,159 @@
+"""Reference motions that are made for a run: clips fitted to the playground or flawed, drills and gestures."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.spec import LEAVE, LIE, SIT
+from maskmime.geometry.rotations import Array, norm
+from maskmime.learn.data.self_replay import REHEARSAL, rehearsed_gestures
+from maskmime.learn.data.terrain import TrainingTerrain
+from maskmime.learn.utils import distributed
+from maskmime.motion.captions.gestures import clearest_moments, gesture_loops
+from maskmime.motion.clip import Clip
+from maskmime.motion.editing import ankles_of, carried, with_ankles
+from maskmime.motion.footing import fit_to_ground
+from maskmime.motion.postures import reclining, risings
+from maskmime.motion.sitting import Descent, find_descents, fit_descent
+from maskmime.motion.timing import poses_at
+from maskmime.world.seats import STANCE, Seat
+
+_WINDOW = 7 * CONTROL_HZ
+_MOST_FITTED, _FITTED_SHARE = 130_000, 0.25
+_DESCENTS = 4
+_SETTLING = 12
+"""Frames at the end of a descent in which the sitter only straightens up."""
+_LANDED = 35
+"""The frame of a descent at which the seat takes the weight."""
+
+
+class Transition(NamedTuple):
+    """A way to get from one posture to another. With no seat, it is a way up from the floor, anywhere."""
+
+    qpos: Array
+    seat: int | None = None
+    aim: int = 0
+
+
+@dataclass(frozen=True)
+class AugmentedMotions:
+    fitted: list[Array] = field(default_factory=list)
+    drills: list[Transition] = field(default_factory=list)
+    gestures: dict[int, Array] = field(default_factory=dict)
+    flawed: list[Array] = field(default_factory=list)
+
+
+def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, brisk: float) -> list[Array]:
+    """Of the upright clips and their mirror images, the more often the faster they travel, up to `brisk` m/s."""
+    windows = [
+        clip.qpos[start : start + _WINDOW]
+        for clip in clips
+        for start in range(0, len(clip.qpos) - CONTROL_HZ, _WINDOW - CONTROL_HZ)
+        if clip.kind == "upright"
+    ]
+    if not windows:
+        return []
+    pace = np.array([norm(np.diff(qpos[::10, :2], axis=0)).mean() * CONTROL_HZ / 10 for qpos in windows])
+    chance = 0.04 + pace.clip(max=brisk) ** 2
+    count = min(_MOST_FITTED, _FITTED_SHARE * sum(map(len, windows))) / np.average([*map(len, windows)], weights=chance)
+    chosen = rng.choice(len(windows), math.ceil(count), p=chance / chance.sum())
+    return [body.mirrored(windows[index]) if rng.random() < 0.5 else windows[index] for index in chosen]
+
+
+def flawed_clips(body: Body, clips: Sequence[Clip], rng: np.random.Generator) -> list[Array]:
+    """Stretches with the faults of poor capture, which cannot be copied exactly and must not cause a fall.
+
+    The pace is wrong, the feet slide, float and tilt, and the body leans.
+    """
+    flawed = []
+    for qpos in _stretches(body, clips, rng, 2.5):
+        qpos = poses_at(body, qpos, np.arange(0, len(qpos) - 1, rng.uniform(0.8, 1.25)))
+        qpos[:, :2] *= rng.uniform(0.87, 1.15)
+        qpos[:, 2] += rng.uniform(-0.01, 0.04)
+        for link in (0, *body.indices(*body.joint_sets["feet"])):
+            address = body.quat_address[link]
+            tilt = Rotation.from_rotvec(rng.normal(0, 0.12 if link else 0.025, 3))
+            qpos[:, address] = (Rotation.from_quat(qpos[:, address], scalar_first=True) * tilt).as_quat(
+                scalar_first=True
+            )
+        flawed.append(qpos)
+    return flawed
+
+
+def fitted_clips(
+    body: Body, clips: Sequence[Clip], playground: TrainingTerrain, rng: np.random.Generator
+) -> list[Array]:
+    """Stretches, each somewhere on the playground's terrain."""
+    fitted = []
+    for qpos in _stretches(body, clips, rng, 1.2):
+        qpos = carried(body, qpos, complex(*qpos[:, :2].mean(0)), rng.uniform(0, math.tau), playground.spot(rng))
+        fitted.append(fit_to_ground(body, qpos, playground.terrain.height))
+    return fitted
+
+
+def _seat_drills(body: Body, playground: TrainingTerrain, number: int, down: Array, up: Array) -> list[Transition]:
+    seat: Seat = playground.seats[number]
+
+    def placed(qpos: Array) -> Array:
+        return carried(body, qpos, 0j, seat.facing, seat.perch, seat.ground)
+
+    def grounded(qpos: Array) -> Array:
+        ankles = ankles_of(body, placed(qpos))
+        ankles[..., 2] += playground.terrain.under(ankles) - seat.ground
+        return with_ankles(body, placed(qpos), ankles)
+
+    descent = fit_descent(body, down, seat.height, STANCE)
+    sitting, leaving = grounded(descent), grounded(fit_descent(body, up, seat.height, STANCE))[-_SETTLING::-1]
+    drills = [Transition(sitting, number, SIT), Transition(leaving, number, LEAVE)]
+    if seat.kind == "sofa":
+        tipping = placed(reclining(body, descent[-1], seat.height))
+        # A drill that paused on the seat would hold a seated character there for good.
+        straight_on = np.concatenate([sitting[:_LANDED], placed(reclining(body, descent[_LANDED], seat.height))])
+        drills += [
+            Transition(tipping[-4::-1], number, SIT),
+            Transition(tipping, number, LIE),
+            Transition(straight_on, number, LIE),
+        ]
+    return drills
+
+
+def stage_terrain(
+    body: Body, clips: Sequence[Clip], playground: TrainingTerrain, rng: np.random.Generator
+) -> AugmentedMotions:
+    return AugmentedMotions(fitted_clips(body, clips, playground, rng), flawed=flawed_clips(body, clips, rng))
+
+
+def _plainest_descents(body: Body, clips: Sequence[Clip]) -> list[Descent]:
+    """Of all ranks, which must teach the same ones."""
+
+    def plainest(descents: Iterable[Descent]) -> list[Descent]:
+        return sorted(descents, key=lambda descent: descent.flaws)[: 2 * _DESCENTS]
+
+    seated = (clip for clip in dict.fromkeys(clips) if clip.kind == "seat")
+    own = plainest(descent for clip in seated for descent in find_descents(body, clip.qpos))
+    return plainest(Descent(qpos, *rest) for qpos, rest in distributed.pooled([(d.qpos, d[1:]) for d in own]))
+
+
+def _gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
+    """The clearest in the clips of all ranks, and otherwise as they are rehearsed."""
+    captured = [clip for clip in dict.fromkeys(clips) if clip.split != REHEARSAL]
+    own = dict.fromkeys(clip for clip, _ in clearest_moments(body, captured).values())
+    pool = distributed.pooled([(clip.qpos, clip.caption) for clip in own])
+    return rehearsed_gestures(body, clips) | gesture_loops(body, [Clip(qpos, caption=text) for qpos, text in pool])
+
+
+def stage_everything(
+    body: Body, clips: Sequence[Clip], playground: TrainingTerrain, rng: np.random.Generator
+) -> AugmentedMotions:
+    drills = [Transition(qpos) for qpos in risings(body)]
+    if plainest := _plainest_descents(body, clips):
+        downs, ups = ([d.qpos for d in plainest if d.reversed == way] or [plainest[0].qpos] for way in (False, True))
+        for number in range(len(playground.seats)):
+            down, up = (ways[rng.integers(min(len(ways), _DESCENTS // 2))] for ways in (downs, ups))
+            drills += _seat_drills(body, playground, number, body.mirrored(down) if number % 2 else down, up)
+    return replace(stage_terrain(body, clips, playground, rng), drills=drills, gestures=_gestures(body, clips))

@@ -1,0 +1,110 @@
+"""Takes of what a controller can do already. Trained on beside new clips, they keep it from forgetting."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maskmime.body import CONTROL_HZ, Body, BodySource, load_body
+from maskmime.control.offline import animate
+from maskmime.geometry.rotations import Array
+from maskmime.learn.utils import checkpoint
+from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS, PACES
+from maskmime.motion.clip import Clip, save_clip
+from maskmime.motion.editing import looped
+from maskmime.motion.library import read_library
+
+REHEARSAL = "rehearsal"
+"""The name of their folder in a run, and of their split."""
+_ROUNDS, _SECONDS = 12, 8
+_Goal = dict[str, Any]
+
+
+class _Act(NamedTuple):
+    scene: dict[str, Any]
+    caption: str = ""
+    kind: str = "upright"
+
+
+def _steering(rng: np.random.Generator, fastest: float, *, sideways: bool = False) -> list[_Goal]:
+    directions = rng.normal(0, 70, _SECONDS // 2).cumsum()
+    facings = directions + sideways * rng.uniform(-180, 180, len(directions))
+    speeds = fastest * rng.uniform(0.3, 1, len(directions))
+    return [
+        {"from": 2 * leg, "to": 2 * leg + 2, "steer": {"direction": direction, "speed": speed, "facing": facing}}
+        for leg, (direction, speed, facing) in enumerate(np.column_stack([directions, speeds, facings]).tolist())
+    ]
+
+
+def _ducking(rng: np.random.Generator) -> list[_Goal]:
+    angles = rng.normal(0, 0.4, _SECONDS).cumsum()
+    points = rng.uniform(0.4, 1) * np.column_stack([np.cos(angles), np.sin(angles)]).cumsum(0)
+    return [{"path": {"points": [[0, 0], *points.tolist()], "head_height": rng.uniform(0.8, 1.45)}}]
+
+
+def _reaching(rng: np.random.Generator) -> list[_Goal]:
+    places = rng.uniform([-0.8, -0.8, 0.2], [0.8, 0.8, 1.9], (_SECONDS // 2, 3)).tolist()
+    reaches = zip(cycle(("left_hand", "right_hand")), places)
+    return [
+        {"from": 2 * turn, "to": 2 * turn + 2, "reach": {"joint": hand, "position": place}}
+        for turn, (hand, place) in enumerate(reaches)
+    ]
+
+
+def _robot_programme() -> Iterator[_Act]:
+    rng = np.random.default_rng(0)
+    for _ in range(2 * _ROUNDS):
+        walks = _steering(rng, 1.3), _steering(rng, 0.7, sideways=True), _reaching(rng)
+        yield from (_Act({"seconds": _SECONDS, "goals": own}) for own in walks)
+
+
+def _programme() -> Iterator[_Act]:
+    rng, arms = np.random.default_rng(0), [gesture.name for gesture in GESTURES if gesture.part != "whole"]
+    for behaviour in (*PACES, *MANNERS, *GESTURES):
+        yield _Act({"seconds": 2 * LOOP_FRAMES / CONTROL_HZ, "goals": [{"text": behaviour.name}]}, behaviour.name)
+    for height in (0.4, 0.45, 0.5):
+        chair = {"name": "chair", "kind": "chair", "position": [-0.5, 0], "facing": 0, "seat_height": height}
+        goals = [{"to": 6, "sit": "chair"}, {"from": 6, "to": 10, "steer": {"speed": 0.5}}]
+        yield _Act({"objects": [chair], "goals": goals}, kind="seat")
+    for _ in range(_ROUNDS):
+        gesturing = [*_steering(rng, 1.4), {"text": str(rng.choice(arms))}]
+        walks = _steering(rng, 1.6), _steering(rng, 3.2), _steering(rng, 1.0, sideways=True), gesturing
+        yield from (_Act({"seconds": _SECONDS, "goals": own}) for own in (*walks, _ducking(rng), _reaching(rng)))
+
+
+def record_repertoire(source: BodySource, weights: Path, run: Path) -> None:
+    """Unless the run has it already. Takes with a fall are left out."""
+    if (run / REHEARSAL).exists():
+        return
+    body, unfinished = load_body(source), run / f"{REHEARSAL}.unfinished"
+    for seed, (scene, caption, kind) in enumerate(_robot_programme() if body.is_robot else _programme()):
+        take = animate(scene, seed=seed, weights=weights, body=source)
+        if take.report.fell_at is None:
+            clip = Clip(take.qpos, caption=caption, split=REHEARSAL, kind=kind)
+            save_clip(unfinished / f"{seed:03}.npz", clip, body)
+    if unfinished.exists():
+        checkpoint.rename(unfinished, run / REHEARSAL)
+
+
+def with_repertoire(body: Body, clips: Sequence[Clip], run: Path) -> list[Clip]:
+    """And the run's takes, if it has any. Few clips are repeated, until they are about half of the whole."""
+    found = read_library(run / REHEARSAL, body) if (run / REHEARSAL).is_dir() else []
+    takes = [clip for clip in found if clip.split == REHEARSAL]
+    new, old = (sum(len(clip.qpos) for clip in group) for group in (clips, takes))
+    return [*clips] * max(1, old // new) + takes
+
+
+def rehearsed_gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
+    """The second loop of each gesture's take, which is in step with the clock that the controller has learned."""
+    takes = {clip.caption: clip.qpos for clip in clips if clip.split == REHEARSAL}
+    return {
+        index: looped(body, takes[gesture.name][LOOP_FRAMES:])
+        for index, gesture in enumerate(GESTURES)
+        if gesture.name in takes
+    }
+
+
+def rehearsed_manner(clip: Clip) -> int | None:
+    return next((index for index, manner in enumerate(MANNERS) if manner.name == clip.caption), None)

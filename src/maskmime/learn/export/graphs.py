@@ -1,0 +1,194 @@
+"""Writes the ONNX graphs: raw state and goals in, PD targets out, with the building of observations inside."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from maskmime.body import Body
+from maskmime.control.spec import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs, describe
+from maskmime.files import write_bytes
+from maskmime.learn.export.fused import FusedKinematics, lean_controller, sense
+from maskmime.learn.features.state import State, as_tensor
+from maskmime.learn.models.adapter import Adapter
+from maskmime.learn.models.controller import Controller, prepare_goals
+from maskmime.learn.models.encoders import Context, ContextEncoder
+from maskmime.learn.models.tracker import ReferenceWindow, Tracker
+
+_HALF_PRECISION_FROM = 4096
+"""Constants with this many numbers are weights, and are stored at half precision if that loses nothing."""
+_ABSENT = torch.zeros(0)
+"""Stands for an input that a robot's graph does not have."""
+
+
+class Graph(Protocol):
+    def examples(self) -> dict[str, Tensor]:
+        """Its inputs by name, for two characters."""
+
+
+def _state_and_cue(
+    tracker: Tracker, lean: FusedKinematics, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor
+) -> tuple[State, ReferenceWindow]:
+    """The character goes through the kinematics together with its reference."""
+    flat = lean(*(torch.cat([own[:, None], ref], 1).flatten(0, 1) for own, ref in ((qpos, ref_qpos), (qvel, ref_qvel))))
+    states = State(*(part.unflatten(0, (-1, 1 + len(TRACKER_AHEAD))) for part in flat))
+    return states.select(slice(None), 0), tracker.cue(states.select(slice(None), slice(1, None)))
+
+
+class TrackerGraph(nn.Module):
+    def __init__(self, tracker: Tracker) -> None:
+        super().__init__()
+        self.tracker, self.lean = tracker, FusedKinematics(tracker.kinematics.body)
+
+    def examples(self) -> dict[str, Tensor]:
+        kinematics = self.tracker.kinematics
+        qpos, qvel = as_tensor(kinematics.body.standing).repeat(2, 1), torch.zeros(2, kinematics.body.nv)
+        ahead = 1, len(TRACKER_AHEAD), 1
+        return {
+            "qpos": qpos,
+            "qvel": qvel,
+            "ref_qpos": qpos[:, None].repeat(ahead),
+            "ref_qvel": qvel[:, None].repeat(ahead),
+        } | ({} if kinematics.body.is_robot else {"ground": torch.zeros(2, *MAP_POINTS.shape)})
+
+    def forward(
+        self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor = _ABSENT
+    ) -> dict[str, Tensor]:
+        state, cue = _state_and_cue(self.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
+        return {"ctrl": self.tracker(state, cue, ground)}
+
+
+class AdapterGraph(nn.Module):
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__()
+        self.adapter, self.lean = adapter, FusedKinematics(adapter.kinematics.body)
+
+    def examples(self) -> dict[str, Tensor]:
+        own = {"base_ctrl": torch.zeros(2, self.adapter.kinematics.actuators), "parts": torch.zeros(2, len(PARTS))}
+        return TrackerGraph(self.adapter.tracker).examples() | own
+
+    def forward(
+        self,
+        qpos: Tensor,
+        qvel: Tensor,
+        ref_qpos: Tensor,
+        ref_qvel: Tensor,
+        base_ctrl: Tensor,
+        parts: Tensor,
+        ground: Tensor = _ABSENT,
+    ) -> dict[str, Tensor]:
+        state, cue = _state_and_cue(self.adapter.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
+        return {"ctrl": self.adapter(state, cue, ground, base_ctrl, parts)}
+
+
+class ControllerGraph(nn.Module):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.controller, self.lean = lean_controller(controller), FusedKinematics(controller.kinematics.body)
+
+    def examples(self) -> dict[str, Tensor]:
+        inputs = controller_inputs(self.controller.kinematics.body, 2)
+        lacking = ("ground", "seat", "text", "text_time") * self.controller.kinematics.body.is_robot
+        return {name: torch.from_numpy(values) for name, values in inputs.items() if name not in lacking}
+
+    def forward(
+        self,
+        qpos: Tensor,
+        qvel: Tensor,
+        past_pos: Tensor,
+        goal_pos: Tensor,
+        goal_quat: Tensor,
+        goal_mask: Tensor,
+        goal_facing: Tensor,
+        goal_time: Tensor,
+        noise: Tensor,
+        parts: Tensor,
+        ground: Tensor = _ABSENT,
+        seat: Tensor = _ABSENT,
+        text: Tensor = _ABSENT,
+        text_time: Tensor = _ABSENT,
+    ) -> dict[str, Tensor]:
+        state = self.lean(qpos, qvel)
+        goals = prepare_goals(self.lean.poses(goal_pos, goal_quat), goal_mask, goal_facing, goal_time)
+        past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
+        senses, around = self.controller.senses, Context(ground, seat, text, text_time, parts)
+        sensed = sense(senses, state, around) if isinstance(senses, ContextEncoder) else senses(state, around)
+        ctrl = self.controller.act(state, goals, past, noise, parts, sensed)
+        return {"ctrl": ctrl, "body_pos": self.lean.joints(state)}
+
+
+def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
+    """It and its branches."""
+    return [graph, *(part.g for node in graph.node for part in node.attribute if part.HasField("g"))]
+
+
+def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:
+    """Give some inputs a default of zeros for one character, which is repeated for all in the branch that needs it."""
+    make = onnx.helper.make_node
+    for item in graph.input:
+        if (name := item.name) not in OPTIONAL_INPUTS:
+            continue
+        shape = examples[name].shape[1:]
+        item.type.tensor_type.shape.dim[0].dim_param = f"{name}_rows"
+        graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, *shape), np.float32), name))
+        graph.initializer.append(onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{name}.each"))
+        for index, part in enumerate(_graphs(graph)):
+            # The sums that choose a branch are zero or not however many rows there are.
+            readers = [node for node in part.node if name in node.input and node.op_type != "ReduceL1"]
+            count, size, whole = (f"{name}.{index}.{role}" for role in ("count", "shape", "all"))
+            for node in readers:
+                node.input[:] = [whole if source == name else source for source in node.input]
+            if readers:
+                part.node.insert(0, make("Expand", [name, size], [whole]))
+                part.node.insert(0, make("Concat", [count, f"{name}.each"], [size], axis=0))
+                part.node.insert(0, make("Shape", ["qpos"], [count], start=0, end=1))
+
+
+def annotate(model: onnx.ModelProto, body: Body) -> None:
+    """Add what a program needs to know to drive the body with it, as JSON."""
+    inputs = {item.name: [size.dim_value for size in item.type.tensor_type.shape.dim[1:]] for item in model.graph.input}
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in describe(body, inputs).items()})
+
+
+def export(graph: Graph, path: Path, body: Body) -> None:
+    assert isinstance(graph, nn.Module)
+    examples, batch = graph.examples(), torch.export.Dim("characters")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    logging.getLogger("torch.export._trace").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            graph.eval(),
+            (),
+            kwargs=examples,
+            input_names=list(examples),
+            output_names=list(graph(**examples)),
+            dynamic_shapes={name: {0: batch} for name in examples},
+            # Later sets are reached by a conversion that misses the nodes in branches.
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    _make_optional(model.graph, examples)
+    nodes, casts = list(model.graph.node), []
+    for constant in model.graph.initializer:
+        values, name = onnx.numpy_helper.to_array(constant), constant.name
+        if values.size >= _HALF_PRECISION_FROM and (values.astype("f2") == values).all():
+            constant.CopyFrom(onnx.numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
+            casts.append(onnx.helper.make_node("Cast", [constant.name], [name], to=onnx.TensorProto.FLOAT))
+    # The exporter's notes hold stack traces, with the paths of the machine that ran it.
+    for part in _graphs(model.graph):
+        for item in (part, *part.node, *part.input, *part.output, *part.initializer):
+            del item.metadata_props[:]
+        del part.value_info[:]
+    del model.graph.node[:]
+    model.graph.node.extend(casts + nodes)
+    annotate(model, body)
+    write_bytes(path, model.SerializeToString())

@@ -1,0 +1,104 @@
+"""Linear layers and MLPs whose weight gradients are cheap in long rollouts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from maskmime.learn.utils.device import on_gpu
+from maskmime.learn.utils.precision import LEAST_SIZE, is_brief
+
+
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int, gain: float = 1.2, *, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
+        nn.init.normal_(self.weight, std=gain / inputs**0.5)
+        if bias:
+            nn.init.zeros_(self.bias)
+        self.tape: list[tuple[Tensor, Tensor]] | None = None
+        self._copied: tuple[int, Tensor, Tensor | None] | None = None
+
+    def _operands(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The weight and the bias, in the precision of the product."""
+        weight, bias = self.weight, self.bias
+        if not (is_brief() and x.is_cpu and weight.numel() >= LEAST_SIZE):
+            return (weight, bias) if self.tape is None else (weight.detach(), None if bias is None else bias.detach())
+        if torch.compiler.is_compiling() or (self.tape is None and weight.requires_grad and torch.is_grad_enabled()):
+            return weight.bfloat16(), None if bias is None else bias.bfloat16()
+        if self._copied is None or self._copied[0] != weight._version:
+            brief_bias = None if bias is None else bias.detach().bfloat16()
+            self._copied = weight._version, weight.detach().bfloat16(), brief_bias
+        return self._copied[1:]
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self._operands(x)
+        x = x.to(weight.dtype)
+        y = functional.linear(x, weight, bias)
+        if self.tape is not None:
+            self.tape.append((x.detach(), y.requires_grad_()))
+        return y.float()
+
+
+class Mlp(nn.Module):
+    """SiLU layers of one width, joined by skip connections."""
+
+    def __init__(self, inputs: int, width: int, depth: int, outputs: int, gain: float = 0.05) -> None:
+        super().__init__()
+        self.first = Linear(inputs, width)
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
+        self.last = Linear(width, outputs, gain)
+
+    def forward(self, x: Tensor, sensed: Tensor | None = None) -> Tensor:
+        """`sensed` is added to the first layer's output."""
+        x = functional.silu(self.first(x) if sensed is None else self.first(x) + sensed)
+        for layer in self.hidden:
+            x = x + functional.silu(layer(x))
+        result: Tensor = self.last(x)
+        return result
+
+
+class DeferredGrad:
+    """Autograd forms a weight's gradient anew at each step of a rollout. This forms it once, in one large product.
+
+    Compiled code and CUDA graphs have no place for it, so there it leaves the work to autograd.
+    """
+
+    def __init__(self, network: nn.Module, *, compiled: bool = False) -> None:
+        wanted = not (compiled or on_gpu())
+        self.layers = [module for module in network.modules() if wanted and isinstance(module, Linear)]
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        for layer in self.layers:
+            layer.tape = []
+        try:
+            yield
+        finally:
+            for layer in self.layers:
+                layer.tape = None
+
+    def backward(self, loss: Tensor) -> None:
+        """Set the `grad` of every layer that was called while recording."""
+        if not self.layers:
+            loss.backward()
+            return
+        used = [(layer, layer.tape) for layer in self.layers if layer.tape]
+        outputs = [y for _, tape in used for _, y in tape]
+        gradients = iter(torch.autograd.grad(loss, outputs, materialize_grads=True))
+        for layer, tape in used:
+            x = torch.cat([x.flatten(0, -2) for x, _ in tape])
+            dy = torch.cat([next(gradients).flatten(0, -2) for _ in tape])
+            layer.weight.grad = (dy.T @ x).float()
+            if layer.bias is not None:
+                layer.bias.grad = dy.sum(0, dtype=torch.float32)
+
+
+def normalise(x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:])
+
+
+def charbonnier(error: Tensor, knee: float) -> Tensor:
+    """Like |error|, but quadratic within `knee` of zero."""
+    return (error.square() + knee**2).sqrt()

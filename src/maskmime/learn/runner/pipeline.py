@@ -1,0 +1,140 @@
+"""`train all`: the stages in order, within one budget of wall time."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+
+from maskmime.body import Body, load_body
+from maskmime.control.inference.weights import has_stage, read_card, weights_folder
+from maskmime.errors import InputError
+from maskmime.learn.config import (
+    PAPER_CONTROLLER,
+    PAPER_TRACKER,
+    AdapterSettings,
+    ControllerSettings,
+    Device,
+    Preset,
+    PriorSettings,
+    RunSettings,
+    StageSettings,
+    TrackerSettings,
+    for_run,
+)
+from maskmime.learn.data.self_replay import record_repertoire
+from maskmime.learn.runner.loop import train
+from maskmime.learn.runner.resume import recorded_origin
+from maskmime.learn.runner.stages import stage_for
+from maskmime.learn.utils import checkpoint, distributed
+from maskmime.learn.utils.device import check_device
+from maskmime.learn.utils.lock import holding
+from maskmime.motion.library import as_library, list_library
+
+_PLAN = "all"
+_EXPORT_MINUTES = 0.2
+"""Kept back from each stage, for writing its graph. If that takes longer, the later stages have less."""
+_TUNING_MODEL_RATE = 4e-4
+_KEPT = ("prior_width", "layers", "width", "encoder_depth", "history", "vae", "residual", "masks", "invariance")
+"""Of the settings of a controller that is fine-tuned."""
+
+Recipe = dict[str, tuple[float, StageSettings]]
+"""Each stage's share of the time, and its settings."""
+
+
+def _recipe(body: Body, origin: str | None, preset: Preset) -> Recipe:
+    if preset == "paper":
+        # As the paper's 30 billion steps to its 10.
+        return {"tracker": (0.75, PAPER_TRACKER), "controller": (0.25, PAPER_CONTROLLER)}
+    if origin is None:
+        return {
+            "tracker": (0.2, TrackerSettings()),
+            "controller": (0.55, ControllerSettings()),
+            "prior": (0.13, PriorSettings()),
+            "adapter": (0.12, AdapterSettings()),
+        }
+    # The origin's sizes, and gentle rates. The prior goes on from a controller, and keeps it fit for the adapter.
+    tracker, controller = (
+        read_card(weights_folder(origin, body), stage, body)["settings"] for stage in ("tracker", "controller")
+    )
+    kept = {name: controller[name] for name in _KEPT if name in controller}
+    sizes = {name: tracker[name] for name in ("width", "layers", "horizon") if name in tracker}
+    recipe: Recipe = {
+        "tracker": (0.25, TrackerSettings(**sizes, rate=2e-4, anchor=0.02)),
+        "prior": (0.6, PriorSettings(**kept, rate=1.5e-4, anchor=0.02)),
+        "adapter": (0.15, AdapterSettings(rate=1.5e-4)),
+    }
+    for name, (share, settings) in recipe.items():
+        width = (tracker if name == "tracker" else controller)["model"]["width"]
+        recipe[name] = share, replace(settings, model=replace(settings.model, width=width, rate=_TUNING_MODEL_RATE))
+    return recipe
+
+
+def _standing(body: Body, run: Path, stage: str) -> tuple[float, bool]:
+    """The minutes that a stage has had, and whether the run's graph is that of its checkpoint."""
+    if not (saved := checkpoint.load_checkpoint(run, stage, body)):
+        return 0.0, False
+    card, product = saved[1], "controller" if stage == "prior" else stage
+    return card["minutes"], has_stage(run, product) and read_card(run, product, body) == card | {"exported": True}
+
+
+def _check_preset(body: Body, run: Path, origin: str | None, preset: Preset, device: Device) -> None:
+    if preset == "paper" and (origin or device != "cpu"):
+        raise InputError(f"{run}: with --from or --device, --preset paper needs the stages to be run one at a time")
+    if not origin and has_stage(run, "tracker"):
+        began = "paper" if read_card(run, "tracker", body)["settings"].get("layers") else "default"
+        if began != preset:
+            raise InputError(f"{run}: was begun with --preset {began}; repeat that, or train into a new folder")
+
+
+def train_all(
+    source: Path, run: Path, options: RunSettings, index: Path | None, console: Console, preset: Preset = "default"
+) -> list[str]:
+    """Train until the run has had `options.minutes` in all. Gives what was wrong with any files that it left out."""
+    began, body = time.monotonic(), load_body(options.body)
+    check_device(options.device)
+    if source.resolve() == run.resolve():
+        raise InputError(f"{run}: holds the clips; train into another folder")
+    with holding(run):
+        blank = {"from": recorded_origin(run, options.origin, None), "preparing_minutes": 0.0}
+        plan = checkpoint.load_plan(run, _PLAN, blank)
+        first = recorded_origin(run, options.origin, plan)
+        origin = first if first in (None, "pretrained") else str(run / first)
+        _check_preset(body, run, origin, preset, options.device)
+        recipe = _recipe(body, origin, preset)
+
+        def charge(minutes: float) -> float:
+            """Note time that no stage counts as its own, and give the run's total of that."""
+            plan["preparing_minutes"] += round(max(0, minutes), 4)
+            checkpoint.save_card(run, _PLAN, plan)
+            return float(plan["preparing_minutes"])
+
+        def prepare() -> tuple[str, list[str], float]:
+            library, problems = as_library(source, run, index, options.body, console.print)
+            list_library(library, split="train", kinds=options.kinds)
+            if origin:
+                console.print("Rehearsing takes of what the controller can do already")
+                record_repertoire(options.body, weights_folder(origin, body), run)
+                for stage in ("text", "generator"):
+                    if origin != "pretrained" and not has_stage(run, stage):
+                        checkpoint.copy_weights(Path(origin), run, stage)
+            return str(library), problems, charge((time.monotonic() - began) / 60)
+
+        library, problems, preparing = distributed.on_main(prepare)
+        minutes, shares = options.minutes - _EXPORT_MINUTES * len(recipe), 1.0
+        for name, (share, settings) in recipe.items():
+            # What a stage takes beyond its share comes out of the later ones'. Each gets one update at least.
+            budget, (spent, exported) = max(1e-4, (minutes - preparing) * share / shares), _standing(body, run, name)
+            replaced = name == "controller" and checkpoint.checkpoint_path(run, "prior").exists()
+            if replaced or (exported and spent >= budget):
+                console.print(f"The {name} has had its share of the minutes")
+            else:
+                console.print(f"The {name}, for {budget:.1f} minutes")
+                stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, origin)
+                zero = time.monotonic() / 60 - spent
+                train(stage, Path(library), run, replace(options, minutes=budget, origin=origin), console)
+                spent = _standing(body, run, name)[0]
+                preparing = distributed.on_main(partial(charge, time.monotonic() / 60 - zero - spent - _EXPORT_MINUTES))
+            minutes, shares = minutes - spent, shares - share
+    return problems

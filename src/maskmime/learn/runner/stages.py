@@ -1,0 +1,212 @@
+"""The stages of training: which learner each uses, what it starts from, and how its result is exported."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from maskmime.body import Body
+from maskmime.control.inference.weights import has_stage, read_card, weights_folder
+from maskmime.errors import InputError
+from maskmime.learn.algorithms.base import Learner
+from maskmime.learn.algorithms.distillation import ControllerLearner
+from maskmime.learn.algorithms.masked_prior import PriorLearner
+from maskmime.learn.algorithms.ppo import Ppo
+from maskmime.learn.algorithms.residual import AdapterLearner
+from maskmime.learn.algorithms.supertrack import SuperTrack
+from maskmime.learn.config import AdapterSettings, ControllerSettings, PriorSettings, StageSettings, TrackerSettings
+from maskmime.learn.data.augmentation import AugmentedMotions, stage_everything, stage_terrain
+from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.data.self_replay import with_repertoire
+from maskmime.learn.data.terrain import FlatTerrain, TrainingTerrain
+from maskmime.learn.export.graphs import AdapterGraph, ControllerGraph, TrackerGraph, export
+from maskmime.learn.features.hinges import kinematics_of
+from maskmime.learn.features.state import Kinematics
+from maskmime.learn.models.adapter import Adapter
+from maskmime.learn.models.controller import Controller, Variant
+from maskmime.learn.models.tracker import Tracker
+from maskmime.learn.models.world_model import WorldModel
+from maskmime.learn.runner.loop import Build, Stage
+from maskmime.learn.utils import checkpoint
+from maskmime.learn.utils.checkpoint import Saved
+from maskmime.motion.clip import Clip
+
+_HIDES_PARTS = 3
+"""The first format whose controller has the input `parts`."""
+
+
+def load_tracker(folder: Path, kinematics: Kinematics) -> Tracker:
+    tensors, card = checkpoint.load_weights(folder, "tracker", kinematics.body)
+    tracker = Tracker(kinematics, card["settings"]["width"], card["settings"].get("layers", 0))
+    checkpoint.restore(tracker, tensors, "tracker")
+    return tracker
+
+
+def load_controller(folder: Path, kinematics: Kinematics) -> Controller:
+    tensors, card = checkpoint.load_weights(folder, "controller", kinematics.body)
+    settings = card["settings"]
+    controller = Controller(kinematics, settings["prior_width"], settings["width"], Variant.of(settings))
+    checkpoint.restore(controller, tensors, "controller")
+    return controller
+
+
+def export_tracker(run: Path, body: Body) -> None:
+    export(TrackerGraph(load_tracker(run, kinematics_of(body))), run / "tracker.onnx", body)
+
+
+def export_controller(run: Path, body: Body) -> None:
+    export(ControllerGraph(load_controller(run, kinematics_of(body))), run / "controller.onnx", body)
+
+
+def export_adapter(run: Path, body: Body) -> None:
+    tensors, _ = checkpoint.load_weights(run, "adapter", body)
+    layers = sum(name.startswith("adapter.") and name.endswith(".query.weight") for name in tensors)
+    adapter = Adapter(kinematics_of(body), len(tensors["adapter.read.weight"]), layers)
+    checkpoint.restore(adapter, tensors, "adapter")
+    export(AdapterGraph(adapter), run / "adapter.onnx", body)
+
+
+def _holder(body: Body, stage: str, run: Path, origin: str | None, purpose: str) -> Path:
+    """The run if it has that stage's weights, and otherwise the origin."""
+    if not has_stage(run, stage) and origin is None:
+        raise InputError(f"{run}: holds no {stage} to {purpose}; train one there first, or add --from pretrained")
+    folder = run if has_stage(run, stage) else weights_folder(origin, body)
+    read_card(folder, stage, body)
+    return folder
+
+
+def _inherited(body: Body, stage: str, origin: str | None) -> Saved | None:
+    """A folder that lacks the stage still serves, by what the stage learns from."""
+    folder = weights_folder(origin, body)
+    return checkpoint.load_weights(folder, stage, body) if origin and has_stage(folder, stage) else None
+
+
+def _dynamics(folder: Path, stage: str, references: MotionLib, kinematics: Kinematics, width: int) -> WorldModel:
+    dynamics = WorldModel(kinematics, references.playground, width)
+    if not checkpoint.restore(dynamics, checkpoint.load_weights(folder, stage, kinematics.body)[0], "dynamics"):
+        dynamics.normaliser.fit(references.sample_features())
+    return dynamics
+
+
+def _simulating(
+    body: Body,
+    stage: Callable[[Body, Sequence[Clip], TrainingTerrain, np.random.Generator], AugmentedMotions],
+    make: Callable[[MotionLib, Kinematics, int], Learner],
+) -> Build:
+    """`stage` makes the references that the learner needs besides the clips."""
+
+    def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
+        rng, kinematics, clips = np.random.default_rng(seed), kinematics_of(body), with_repertoire(body, clips, run)
+        playground = FlatTerrain(body) if body.is_robot else TrainingTerrain(body, rng)
+        staging = AugmentedMotions() if playground.is_flat else stage(body, clips, playground, rng)
+        unseated = [clip for clip in clips if clip.kind != "seat"]
+        return make(MotionLib(unseated, kinematics, playground, staging), kinematics, seed)
+
+    return build
+
+
+def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = None) -> Stage:
+    if settings.learner == "ppo" and settings.model.actors:
+        raise InputError("--learner ppo runs in one process on the CPU; leave out --device and --model.actors")
+
+    def build(references: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
+        learner = SuperTrack if settings.learner == "model" else Ppo
+        return learner(references, kinematics, settings, seed)
+
+    def first_weights() -> Saved | None:
+        if origin is None:
+            return None
+        tensors, card = checkpoint.load_weights(weights_folder(origin, body), "tracker", body)
+        # The controller's dynamics model began as the tracker's, and has seen much more since.
+        later = _inherited(body, "controller", origin)
+        if later and later[1]["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
+            tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
+        return tensors, card
+
+    return Stage("tracker", settings, _simulating(body, stage_terrain, build), first_weights, export_tracker)
+
+
+def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
+    """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run."""
+    teacher = _holder(body, "tracker", run, origin, "learn from")
+
+    def build(references: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
+        checkpoint.copy_weights(teacher, run, "tracker")
+        dynamics = _dynamics(teacher, "tracker", references, kinematics, settings.model.width)
+        if isinstance(settings, PriorSettings):
+            return PriorLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
+        return ControllerLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
+
+    first_weights = partial(_inherited, body, "controller", origin)
+    return Stage("controller", settings, _simulating(body, stage_everything, build), first_weights, export_controller)
+
+
+def prior_stage(body: Body, settings: PriorSettings, run: Path, origin: str | None) -> Stage:
+    """Goes on from the run's controller, or failing that the origin's, and is saved as the run's controller."""
+    base = _holder(body, "controller", run, origin, "go on from")
+    first_weights = partial(_inherited, body, "controller", str(base))
+    return replace(
+        controller_stage(body, settings, run, origin), name="prior", first_weights=first_weights, product="controller"
+    )
+
+
+def _has_own_controller(body: Body, run: Path) -> bool:
+    """One that an adapter from scratch did not make."""
+    if any(checkpoint.checkpoint_path(run, stage).exists() for stage in ("controller", "prior")):
+        return True
+    from_scratch = has_stage(run, "adapter") and read_card(run, "adapter", body)["settings"]["scratch"]
+    return has_stage(run, "controller") and not from_scratch
+
+
+def adapter_stage(
+    body: Body, settings: AdapterSettings, run: Path, origin: str | None, *, inherit: bool = True
+) -> Stage:
+    """The base is the run's controller, or the origin's. Unless the origin has an adapter, it begins as the tracker."""
+    if settings.scratch and _has_own_controller(body, run):
+        raise InputError(f"{run}: --scratch would replace its controller; train into a new folder, with --from {run}")
+    base, teacher = (
+        _holder(body, "controller", run, origin, "adapt"),
+        _holder(body, "tracker", run, origin, "begin from"),
+    )
+    if read_card(base, "controller", body)["format_version"] < _HIDES_PARTS:
+        raise InputError(f"{base}: this controller cannot have parts hidden; run 'maskmime train prior' on it first")
+    inherited = _inherited(body, "adapter", origin if inherit and not settings.scratch else None)
+
+    def build(references: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
+        checkpoint.copy_weights(teacher, run, "tracker")
+        controller, tracker = load_controller(base, kinematics), load_tracker(teacher, kinematics)
+        adapter = Adapter(kinematics, *tracker.sizes)
+        if settings.scratch:
+            controller = Controller(kinematics, controller.widths[0], controller.widths[1], controller.variant)
+            for network in (controller, adapter.tracker):
+                network.normaliser.load_state_dict(tracker.normaliser.state_dict())
+        else:
+            checkpoint.copy_weights(base, run, "controller")
+            adapter.tracker.load_state_dict(tracker.state_dict())
+        dynamics = _dynamics(base, "controller", references, kinematics, settings.model.width)
+        return AdapterLearner(references, controller, adapter, dynamics, settings, seed)
+
+    def export_both(run: Path, body: Body) -> None:
+        export_adapter(run, body)
+        if settings.scratch:
+            tensors, card = checkpoint.load_weights(base, "controller", body)
+            own = checkpoint.load_weights(run, "adapter", body)[0]
+            tensors |= {key: value for key, value in own.items() if key.startswith("controller.")}
+            checkpoint.save_tensors(run, "controller", tensors, card)
+            export_controller(run, body)
+
+    return Stage("adapter", settings, _simulating(body, stage_everything, build), lambda: inherited, export_both)
+
+
+def stage_for(body: Body, settings: StageSettings, run: Path, origin: str | None) -> Stage:
+    if isinstance(settings, TrackerSettings):
+        return tracker_stage(body, settings, origin)
+    if isinstance(settings, AdapterSettings):
+        return adapter_stage(body, settings, run, origin)
+    return (
+        prior_stage(body, settings, run, origin)
+        if isinstance(settings, PriorSettings)
+        else controller_stage(body, settings, run, origin)
+    )

@@ -1,0 +1,95 @@
+"""SOAP (Vyas et al. 2024): Adam, run in the eigenbases of each weight matrix's gradient covariances."""
+
+import torch
+from torch import Tensor, nn
+
+from maskmime.learn.utils import distributed
+from maskmime.learn.utils.precision import product
+
+_MOMENTUM, _VARIANCE_DECAY, _COVARIANCE_DECAY = 0.9, 0.99, 0.96
+_COVARIANCE_EVERY, _BASIS_EVERY = 3, 48
+_WARM_UP = 50
+
+
+def is_sense(name: str) -> bool:
+    return "senses" in name.split(".")
+
+
+class _Moments(nn.Module):
+    """One parameter's statistics. For a matrix, `mean` and `variance` are held in the rotated basis."""
+
+    mean: Tensor
+    variance: Tensor
+    row_covariance: Tensor
+    column_covariance: Tensor
+    row_basis: Tensor
+    column_basis: Tensor
+
+    def __init__(self, shape: torch.Size) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("variance", torch.zeros(shape))
+        if len(shape) == 2:
+            for side, size in zip(("row", "column"), shape, strict=True):
+                self.register_buffer(f"{side}_covariance", torch.zeros(size, size))
+                self.register_buffer(f"{side}_basis", torch.eye(size))
+
+    def direction(self, gradient: Tensor, step: int, stagger: int) -> Tensor:
+        matrix = gradient.ndim == 2
+        if matrix:
+            if step < _WARM_UP or (step + stagger) % _COVARIANCE_EVERY == 0:
+                self.row_covariance.addmm_(gradient, gradient.T, beta=_COVARIANCE_DECAY)
+                self.column_covariance.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
+            if step in (1, 2, 4, 8, 16) or (step + stagger) % _BASIS_EVERY == 0:
+                self._refresh_bases()
+            gradient = product(self.row_basis.T, gradient, self.column_basis)
+        self.mean.lerp_(gradient, 1 - _MOMENTUM)
+        self.variance.mul_(_VARIANCE_DECAY).addcmul_(gradient, gradient, value=1 - _VARIANCE_DECAY)
+        direction = self.mean / self.variance.sqrt().add_(1e-10)
+        return product(self.row_basis, direction, self.column_basis.T) if matrix else direction
+
+    def _refresh_bases(self) -> None:
+        """One step of subspace iteration on each side, with the moments carried over."""
+        mean = self.row_basis @ self.mean @ self.column_basis.T
+        sides = (self.row_covariance, self.row_basis), (self.column_covariance, self.column_basis)
+        for dim, (covariance, basis) in enumerate(sides):
+            image = covariance @ basis
+            image = image / (image.abs().max() + 1e-30) + 1e-7 * basis
+            order = (image * basis).sum(0).argsort(descending=True)
+            basis.copy_(torch.linalg.qr(image[:, order]).Q)
+            self.variance.copy_(self.variance.index_select(dim, order))
+        self.mean.copy_(self.row_basis.T @ mean @ self.column_basis)
+
+
+class Soap(nn.Module):
+    """A module, so that `state_dict` holds all that a resumed run needs."""
+
+    steps: Tensor
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        # Checkpoints of format 1 have no senses. With those last, the other moments keep their numbers.
+        self.targets = [weight for name, weight in sorted(network.named_parameters(), key=lambda p: is_sense(p[0]))]
+        self.moments = nn.ModuleList(_Moments(target.shape) for target in self.targets)
+        self.register_buffer("steps", torch.tensor(0))
+        self.skipped = 0
+
+    def step(self, rate: float) -> None:
+        """Descend along the gradients, clipped to norm 1, and clear them. Gradients that are not finite are skipped.
+
+        The leader alone descends, and hands out the result: unlike processors would each round in their own way.
+        """
+        with torch.no_grad():
+            distributed.average_gradients(self.targets)
+            if nn.utils.clip_grad_norm_(self.targets, 1.0).isfinite():
+                step = int(self.steps.add_(1))
+                rate *= min(1, step / _WARM_UP) * (1 - _VARIANCE_DECAY**step) ** 0.5 / (1 - _MOMENTUM**step)
+                for stagger, (target, moments) in enumerate(zip(self.targets, self.moments, strict=True)):
+                    if target.grad is not None and distributed.is_main():
+                        assert isinstance(moments, _Moments)
+                        target.add_(moments.direction(target.grad, step, stagger), alpha=-rate)
+                distributed.broadcast(self.targets)
+            else:
+                self.skipped += 1
+        for target in self.targets:
+            target.grad = None

@@ -36,9 +36,11 @@ def _planar(hold: PoseCommand, positions: Array) -> list[complex]:
 
 
 def _shortfall(
-    points: Sequence[complex], ahead: int, root: complex, route: RootTrajectory | None
+    points: Sequence[complex], ahead: int, root: complex | None, route: RootTrajectory | None
 ) -> tuple[float, float, complex]:
     """How far out of reach the nearest point is so many frames ahead, its distance, and from where."""
+    if root is None:
+        return 0, 0, 0
     hop = min(ahead, GOALS_AHEAD[-1])
     known, origin = (hop, route[hop].position) if route and hop in route else (0, root)
     # Beyond what the route fixes, the body is allowed to get there at a run.
@@ -99,15 +101,15 @@ class GoalBuffer:
         row["goal_facing"][slot] = math.cos(course.facing), math.sin(course.facing)
 
     def show_following(
-        self, time: int, cue: TrackCommand, bearing: CharacterState, route: RootTrajectory | None
+        self, time: int, cue: TrackCommand, bearing: CharacterState, route: RootTrajectory | None, *, aids: bool
     ) -> None:
         now = time - cue.start
         if not route and not cue.placed:
             cue.place(self.body, now, bearing.course, self.terrain)
         # A clip that has got far ahead is shown nearer, or the character would dive after it.
         leader, here = (0, bearing.course.position) if cue.mask[PLANAR, 0] else (self.head, bearing.head)
-        lag = complex(*cue.positions[now, leader, :2]) - here if cue.mask[PLANAR, leader] and not route else 0
-        balance = None if route else cue.balance(self.body)
+        lag = complex(*cue.positions[now, leader, :2]) - here if cue.mask[PLANAR, leader] and aids and not route else 0
+        balance = None if route or not aids else cue.balance(self.body)
         if balance and (course := balance.course(now, 0j)):
             lag = course.position - bearing.course.position
         excess, mask = lag - limited(lag, _CLIP_LEASH), balance.shown(now, bearing.course) if balance else cue.mask
@@ -127,7 +129,13 @@ class GoalBuffer:
         cue.placed = not route
 
     def show_holds(
-        self, time: int, holds: Sequence[tuple[PoseCommand, Array]], root: complex, route: RootTrajectory | None
+        self,
+        time: int,
+        holds: Sequence[tuple[PoseCommand, Array]],
+        root: complex,
+        route: RootTrajectory | None,
+        *,
+        aids: bool,
     ) -> None:
         """Each hold comes with the positions in the world that are to be shown for it."""
         arrivals: list[int] = []
@@ -137,13 +145,24 @@ class GoalBuffer:
                 arrivals += [hold.arrival] * (hold.arrival not in arrivals)
                 slot = len(GOALS_AHEAD) + arrivals.index(hold.arrival)
                 self.row["goal_time"][slot] = left / CONTROL_HZ
-                self._show_hold(hold, positions, {slot: left}, root, route)
+                self._show_hold(hold, positions, {slot: left}, root if aids else None, route)
             if hold.end > hold.arrival:
                 slots = enumerate(GOALS_AHEAD[: None if hold.velocities is None else ROUTE_SLOTS.start])
-                self._show_hold(hold, positions, {slot: ahead for slot, ahead in slots if left <= ahead}, root, route)
+                self._show_hold(
+                    hold,
+                    positions,
+                    {slot: ahead for slot, ahead in slots if left <= ahead},
+                    root if aids else None,
+                    route,
+                )
 
     def _show_hold(
-        self, hold: PoseCommand, positions: Array, slots: Mapping[int, int], root: complex, route: RootTrajectory | None
+        self,
+        hold: PoseCommand,
+        positions: Array,
+        slots: Mapping[int, int],
+        root: complex | None,
+        route: RootTrajectory | None,
     ) -> None:
         """In slots that are next to each other, given with how many frames ahead each is."""
         if not slots:

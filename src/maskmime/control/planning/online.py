@@ -45,8 +45,10 @@ class LiveGoal:
 class OnlinePlanner(Planner):
     """It acts alike whether the live goals were listed beforehand or are added frame by frame."""
 
-    def __init__(self, body: Body, cues: Sequence[Command], live: Iterable[LiveGoal], world: World) -> None:
-        super().__init__(body, cues, world)
+    def __init__(
+        self, body: Body, cues: Sequence[Command], live: Iterable[LiveGoal], world: World, *, aids: bool = True
+    ) -> None:
+        super().__init__(body, cues, world, aids=aids)
         self.planned = list(cues)
         self.coming = deque(sorted(live, key=lambda goal: goal.cue.start))
         self.running: list[LiveGoal] = []

@@ -61,9 +61,18 @@ def _current(cues: list[_Kind], time: int) -> _Kind | None:
 
 
 class Planner:
-    def __init__(self, body: Body, cues: Iterable[Command] = (), world: World = EMPTY) -> None:
+    """Turns one character's commands into the controller's goals, a frame at a time.
+
+    `aids=False` measures the controller without the planner's help. A followed clip is then shown as it is: its legs
+    stay in view in a stumble, feet alone get no route for the pelvis, and it is not brought nearer when it gets ahead.
+    A steered route starts afresh from the character in each frame, so no lag is made up. Nothing walks the character
+    to a seat or to a joint's target, which is shown at once, however far off.
+    """
+
+    def __init__(self, body: Body, cues: Iterable[Command] = (), world: World = EMPTY, *, aids: bool = True) -> None:
+        self.aids = aids
         self.body, self.head, self.world, self.terrain = body, body.index("head"), world, world.terrain
-        self.repose = PostureStateMachine(world.seats)
+        self.repose = PostureStateMachine(world.seats, aids=aids)
         self.lows = np.full(len(body.names), -np.inf)
         self.lows[body.indices(*body.parts["torso"][2:])], self.lows[0] = _LOW_TRUNK, _LOW_PELVIS
         self.lows *= body.scale
@@ -126,11 +135,13 @@ class Planner:
         else:
             route = route or self._lead(time, bearing, slate, holds, sayings, following=bool(followings))
             for following in followings:
-                slate.show_following(time, following, bearing, route)
+                slate.show_following(time, following, bearing, route, aids=self.aids)
         for saying in sayings:
             slate.show_text(time, saying, seated=bool(repose.seat))
         if holds:
-            slate.show_holds(time, [(hold, self.feasible[hold]) for hold in holds], bearing.course.position, route)
+            slate.show_holds(
+                time, [(hold, self.feasible[hold]) for hold in holds], bearing.course.position, route, aids=self.aids
+            )
 
     def _adapt(self, time: int, actual: RootState, qpos: Array, slate: GoalBuffer) -> RootTrajectory | None:
         """Blend the parts and stream their sources. If they have both legs, show their route and return it."""
@@ -174,11 +185,11 @@ class Planner:
         if self.pacer and (following or (holds and holds[0].arrival <= self.pacer.end)):
             self.pacer = None
         steered = bool(walkway or self._steering(time) or repose.arrival or self.pacer)
-        approach = self._approach(time, holds, course) if holds and not steered else None
+        approach = self._approach(time, holds, course) if holds and not steered and self.aids else None
         close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
         close = close and not slate.withholds(holds[0].mask)
         attainable = approach and abs(approach.spot - actual.position) < 1 + RUN * max(0, approach.arrival - time)
-        if not steered and (following or (close and attainable)):
+        if not steered and (following or (close and attainable) or (holds and not self.aids)):
             self.course = None
             return None
         route = self._route(time, course, approach)
@@ -215,7 +226,11 @@ class Planner:
     def _leashed(self, actual: RootState, head: complex, leader: int) -> RootState:
         here = head if leader else actual.position
         course = self.course or actual
-        position = here + limited(course.position - here, _LEASH) if self.course and leader == self.leader else here
+        position = (
+            here + limited(course.position - here, _LEASH * self.aids)
+            if self.course and leader == self.leader
+            else here
+        )
         self.leader = leader
         turn = max(-_FACING_LEASH, min(_FACING_LEASH, turn_between(actual.facing, course.facing)))
         return RootState(position, course.velocity, actual.facing + turn)

@@ -32,8 +32,9 @@ class CharacterState(NamedTuple):
 
 
 class PostureStateMachine:
-    def __init__(self, seats: Sequence[Seat]) -> None:
+    def __init__(self, seats: Sequence[Seat], *, aids: bool) -> None:
         self.seats = seats
+        self.aids = aids
         self.rising = False
         self.arrival: SeatApproach | None = None
         """The walk to a seat that is under way."""
@@ -66,6 +67,8 @@ class PostureStateMachine:
             self.rising = head < RISEN_HEAD
         if self.seat:
             self._use(time, bearing, self.seat, wanted, called=called)
+        elif wanted and not self.rising and not self.aids:
+            self.seat, self.aim = wanted.seat, LIE if wanted.lie else SIT
         elif wanted and not self.rising:
             self._approach(bearing.course, wanted)
         else:
@@ -74,8 +77,8 @@ class PostureStateMachine:
     def _use(self, time: int, bearing: CharacterState, seat: Seat, wanted: SitCommand | None, *, called: bool) -> None:
         reclined = seat.kind == "sofa" and bearing.head_height - bearing.pelvis_height < _SITTING_UP
         to_sit_up = reclined and (not (wanted.lie and wanted.seat == seat) if wanted else called)
-        self._trying = (self._trying + 1) % (_ATTEMPT + _REST) if to_sit_up else 0
-        if abs(bearing.course.position - seat.perch) > _SLID_OFF:
+        self._trying = (self._trying + 1) % (_ATTEMPT + _REST) if to_sit_up and self.aids else 0
+        if self.aids and abs(bearing.course.position - seat.perch) > _SLID_OFF:
             self.seat = None
         elif self._trying >= _ATTEMPT:
             self.aim = LIE

@@ -32,6 +32,8 @@ class HintFlags:
     """The .asf file of an .amc."""
     quaternion: str | None = None
     """The order in a robot's CSV: wxyz or xyzw."""
+    animation: str | None = None
+    """Which animation of a GLB or FBX that has several."""
 
     def hints(self, fallback_fps: float | None) -> Hints:
         flags = {name: value for name, value in vars(self).items() if name != "mapping"}

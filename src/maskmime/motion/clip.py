@@ -1,6 +1,6 @@
 """A motion on our body, its `.npz` file, and the way in from every other format."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,11 +13,13 @@ from maskmime.body.body_file import EXTRA, ROBOTS
 from maskmime.errors import InputError, located
 from maskmime.files import read_arrays, write_arrays
 from maskmime.geometry.rotations import Array, matrix_to_quat, norm
-from maskmime.motion import robot_csv, smpl
+from maskmime.motion import robot_csv
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.readers.acclaim import read_amc
 from maskmime.motion.readers.bvh import read_bvh
 from maskmime.motion.readers.numbers import check_timing
+from maskmime.motion.readers.smpl import read_smpl
+from maskmime.motion.skeleton import SourceMotion
 from maskmime.motion.timing import frame_times, poses_at
 
 if TYPE_CHECKING:
@@ -25,7 +27,17 @@ if TYPE_CHECKING:
     from maskmime.motion.retargeting.hinges import Follower
 
 FORMAT_VERSION = 1
-SUFFIXES = (".bvh", ".amc", ".npz")
+READERS: dict[str, Callable[[Path, Hints], SourceMotion]] = {
+    ".bvh": read_bvh,
+    ".amc": read_amc,
+    ".npz": read_smpl,
+}
+"""The reader of a person's motion for each suffix. Its errors name the file, and what it gives is retargeted."""
+SUFFIXES = tuple(READERS)
+_REMEDIES = {
+    ".asf": "name the .amc file that goes with it",
+    ".csv": "a robot's needs --body, such as --body g1, and a headset's can only be tracked or followed",
+}
 _NEEDED = ("format_version", "fps", "body_names", "qpos")
 _LABELS = ("caption", "split", "kind")
 
@@ -115,21 +127,14 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
             return Clip(qpos, path.stem, assumed=assumed)
         clip = load_clip(path, humanoid(), hints)
         return replace(clip, qpos=follower(body).follow(clip.qpos), origin=None)
-    if suffix == ".npz":
-        arrays = read_arrays(path, (*_NEEDED, *_LABELS, "segment_captions", "segment_seconds", *smpl.KEYS))
+    if suffix == ".npz" and read_arrays(path, ["qpos"]):
+        arrays = read_arrays(path, (*_NEEDED, *_LABELS, "segment_captions", "segment_seconds"))
         with located(path):
-            if "qpos" in arrays:
-                return _own_clip(path.stem, arrays, body)
-            source = smpl.parse_smpl(arrays, body, hints)
-    elif suffix in SUFFIXES:
-        source = (read_bvh if suffix == ".bvh" else read_amc)(path, hints)
-    else:
-        remedies = {
-            ".asf": "name the .amc file that goes with it",
-            ".csv": "a robot's needs --body, such as --body g1, and a headset's can only be tracked or followed",
-        }
-        remedy = remedies.get(suffix, f"the formats are {', '.join(SUFFIXES)}")
+            return _own_clip(path.stem, arrays, body)
+    if suffix not in READERS:
+        remedy = _REMEDIES.get(suffix, f"the formats are {', '.join(SUFFIXES)}")
         raise InputError(f"{path}: cannot read a whole body's motion from {suffix or 'this'!r}; {remedy}")
+    source = READERS[suffix](path, hints)
     # Retargeting needs SciPy, which takes a while to import.
     from maskmime.motion.retargeting import retarget
 

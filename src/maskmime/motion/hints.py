@@ -47,6 +47,8 @@ class Hints:
     """For a file that should state its rate and does not."""
     quaternion: str | None = None
     """The order of a robot CSV's."""
+    animation: str | None = None
+    """The name of one among a file's several."""
 
 
 NO_HINTS = Hints()
@@ -78,6 +80,7 @@ def parse_hints(node: Node, folder: Path, base: Hints = NO_HINTS) -> Hints:
         "source_fps": lambda node: node.number(*RATES),
         "skeleton": lambda node: folder / node.text(),
         "quaternion": lambda node: node.choice("order", ("wxyz", "xyzw")),
+        "animation": Node.text,
         "joints": lambda node: {role: name.text() for role, name in node.fields(ROLES, noun="role").items()},
     }
     fields = node.fields((*readers, "format_version"))

@@ -7,10 +7,11 @@ import secrets
 import stat
 import sys
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,22 +22,110 @@ MEGABYTE = 1 << 20
 MAX_ARCHIVE_BYTES = 1024 * MEGABYTE
 
 
+def _real(path: Path) -> Path:
+    """Where a path will lead once its folders are made. Unlike `Path.resolve`, this bears a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+class _FileSet:
+    """Files that exist, found again under any name: through links, or in another case."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._by_inode: dict[int, set[Path]] = {}
+        for path in paths:
+            self.add(path)
+
+    def add(self, path: Path) -> None:
+        with suppress(OSError, ValueError):
+            real = _real(path)
+            self._by_inode.setdefault(real.stat().st_ino, set()).add(real)
+
+    def find(self, path: Path) -> Path | None:
+        with suppress(OSError, ValueError):
+            real = _real(path)
+            return next(filter(real.samefile, self._by_inode.get(real.stat().st_ino, ())), None)
+        return None
+
+
+class _Run(NamedTuple):
+    read: set[Path]
+    inputs: _FileSet
+    outputs: _FileSet
+
+
+_RUNS: ContextVar[tuple[_Run, ...]] = ContextVar("runs", default=())
+
+
+@contextmanager
+def protect_inputs(inputs: Iterable[Path] = (), outputs: Iterable[Path] = ()) -> Iterator[set[Path]]:
+    """Within the block, no write replaces one of `inputs`, or any file that `require_file` has been asked for.
+
+    The `outputs` are checked at once, and to read one of them is refused, so that a clash shows before the work is
+    done. Yields the paths read so far, which a later block can take as its `inputs`. Blocks nest.
+    """
+    read, planned = {path.absolute() for path in inputs}, list(outputs)
+    token = _RUNS.set((*_RUNS.get(), _Run(read, _FileSet(read), _FileSet(planned))))
+    try:
+        for path in planned:
+            check_output(path)
+        yield read
+    finally:
+        _RUNS.reset(token)
+
+
+def _overwrite_error(output: Path, source: Path) -> InputError:
+    other_name = "" if output.absolute() == source.absolute() else f" ({source})"
+    return InputError(f"{output}: is an input{other_name}, and would be overwritten; choose another output")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write here ({error.strerror}); choose another output path") from error
+
+
+def check_output(path: Path) -> None:
+    """Refuse a file that cannot be written, or must not be. Nothing is left on the disk."""
+    for run in _RUNS.get():
+        if source := run.inputs.find(path):
+            raise _overwrite_error(path, source)
+    with _writing(path):
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is a folder or a device, not a file; choose another output path")
+        if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+            raise InputError(f"{path}: is read-only; make it writable, or choose another output path")
+        folder = next(filter(os.path.lexists, path.parents), path.parent)
+        for name in path.relative_to(folder).parts:
+            # A name that is too long shows only in a folder that is there.
+            with suppress(FileNotFoundError):
+                (folder / name).lstat()
+        with _temporary(folder):
+            pass
+
+
+@contextmanager
+def _temporary(folder: Path) -> Iterator[Path]:
+    scratch = folder / f".{secrets.token_hex(6)}.part"
+    try:
+        scratch.touch()
+        yield scratch
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield an empty file to fill, which replaces `path` only once it is complete and on disk."""
-    scratch = path.with_name(f".{secrets.token_hex(6)}.part")
-    try:
+    check_output(path)
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            scratch.touch()
+        with _temporary(path.parent) as scratch:
             yield scratch
             with scratch.open("r+b") as stream:
                 os.fsync(stream.fileno())
             scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write here ({error.strerror}); choose another output path") from error
 
 
 @contextmanager
@@ -51,6 +140,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def require_file(path: Path, max_bytes: int) -> None:
+    """Every reader calls this first, so it is also where `protect_inputs` learns what a run reads."""
     try:
         status = path.stat()
     except (OSError, ValueError) as error:
@@ -60,6 +150,11 @@ def require_file(path: Path, max_bytes: int) -> None:
         raise InputError(f"{path}: is not a file; check the path")
     if status.st_size > max_bytes:
         raise InputError(f"{path}: larger than the limit of {max_bytes // MEGABYTE} MB; split it")
+    for run in _RUNS.get():
+        if output := run.outputs.find(path):
+            raise _overwrite_error(output, path)
+        run.read.add(path.absolute())
+        run.inputs.add(path)
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dptsv
 from scipy.ndimage import correlate1d, spline_filter1d
 
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array
 from maskmime.motion.timing import frame_times
 
@@ -50,10 +51,7 @@ def resample(values: Array, rate: float, new_rate: float, blur: float = 0) -> Ar
     return smooth(values, blur) if blur and rate <= new_rate else values
 
 
-def ramp(values: Array, zero: float | Array, one: float | Array) -> Array:
-    """A smooth step that is 0 at `zero` and 1 at `one`."""
-    x = np.clip((values - zero) / (one - zero), 0, 1)
-    return np.asarray(x * x * (3 - 2 * x))
+ramp = smoothstep  # ALIAS
 
 
 def fit_curve(levels: Array, level_weights: Array, steps: Array, step_weights: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
+from maskmime.world.entities import Entity
 from maskmime.world.simulator import Simulator
 
 Backend = Literal["mujoco", "warp-cuda", "warp-cpu"]
@@ -19,6 +20,7 @@ class AnySimulator(Protocol):
     qpos: Array
     qvel: Array
     sizes: tuple[int, int, int]
+    entities: dict[str, Entity]
 
     @property
     def push(self) -> Array: ...
@@ -35,6 +37,7 @@ class WarpSimulator:
         from maskmime.world.warp_batch import WarpBatch
 
         batch = self.batch = WarpBatch(mjcf, count, device)
+        self.entities = batch.entities
         self._mirrored = batch.qpos, batch.qvel, batch.ctrl, batch.push
         self.qpos, self.qvel, self._ctrl, self.push = (np.array(rows.numpy(), float) for rows in self._mirrored)
         self.sizes = self.qpos.shape[1], self.qvel.shape[1], self._ctrl.shape[1]

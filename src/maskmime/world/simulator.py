@@ -8,6 +8,7 @@ from mujoco.batch import Batch
 
 from maskmime.body import CONTROL_HZ, PHYSICS_HZ
 from maskmime.geometry.rotations import Array
+from maskmime.world.entities import find_entities
 
 MAX_SPEED = 500.0
 """No joint of a sound simulation moves this fast, in m/s or rad/s."""
@@ -22,12 +23,17 @@ _DIVERGED = [
 
 
 class Simulator:
-    """`qpos` [N, nq] and `qvel` [N, nv] are live: writing to them sets the state. Zero threads means all cores."""
+    """A batch of worlds in MuJoCo. Zero threads means all cores.
+
+    `qpos` [N, nq] and `qvel` [N, nv] are live: writing to them sets the state. They and the `ctrl` of `step` are of
+    the whole world, and `entities` says whose each column is.
+    """
 
     def __init__(self, mjcf: str, count: int, *, threads: int = 0) -> None:
         self._model = mujoco.MjModel.from_xml_string(mjcf)
         self.links: int = self._model.nbody
         """MuJoCo's bodies, the world included."""
+        self.entities = find_entities(self._model)
         self._batch = Batch(self._model, count, nthread=1 if count == 1 else threads)
         self.qpos: Array = self._batch.bind("qpos")
         self.qvel: Array = self._batch.bind("qvel")
@@ -36,7 +42,7 @@ class Simulator:
 
     @cached_property
     def push(self) -> Array:
-        """[N, 3], live: the force on the root's centre of mass."""
+        """[N, 3], live: the force on the centre of mass of the first entity's root."""
         return np.asarray(self._batch.bind("xfrc_applied")[:, 1, :3])
 
     def vary(self, mass: Array, friction: Array, gains: Array | None = None) -> None:

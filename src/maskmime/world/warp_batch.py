@@ -6,6 +6,7 @@ import numpy as np
 import warp as wp
 
 from maskmime.errors import InputError, UnstableSimulationError
+from maskmime.world.entities import find_entities
 from maskmime.world.simulator import MAX_SPEED, SUBSTEPS
 
 CONTACTS, MAX_CONTACTS = 48, 1536
@@ -63,9 +64,14 @@ class WarpBatch:
     def __init__(self, mjcf: str, count: int, device: str, contacts: int = CONTACTS) -> None:
         wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
         if device == "cuda" and not wp.is_cuda_available():
-            raise InputError("Warp finds no NVIDIA GPU; install the driver, or use the back end 'mujoco'")
-        self.device, self.count = wp.get_device(device), count
+            raise InputError(
+                "Warp finds no NVIDIA GPU that it can use: it needs a Turing or later card, and driver R580 or later "
+                "(nvidia-smi shows both); update the driver, or use the back end 'mujoco'"
+            )
+        self.device = wp.get_device(device)
+        self.count = count
         scene = self._scene = mujoco.MjModel.from_xml_string(mjcf)
+        self.entities = find_entities(scene)
         # Warp has no PGS, and its dense Jacobian is for small bodies.
         scene.opt.solver, scene.opt.jacobian = mujoco.mjtSolver.mjSOL_NEWTON, mujoco.mjtJacobian.mjJAC_SPARSE
         with wp.ScopedDevice(self.device):

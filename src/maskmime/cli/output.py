@@ -8,12 +8,13 @@ from typing import Annotated
 
 import tyro
 
-from maskmime.body import load_body
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.motion.library import clip_stem
-from maskmime.motion.writers import output_format
+from maskmime.motion.writers import default_suffix
+from maskmime.motion.writers.options import OutputOptions
 
 Output = Annotated[str, tyro.conf.arg(aliases=["-o"], metavar="OUT")]
+OutputFlags = Annotated[OutputOptions, tyro.conf.arg(name="")]
 BodyFlag = Annotated[str, tyro.conf.arg(metavar="BODY", help="humanoid, g1, h1, or a robot's body file.")]
 
 
@@ -23,22 +24,17 @@ def exit_status(error: InputError | UnstableSimulationError) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
-def plan_outputs(inputs: Sequence[Path], output: str, body: str, fps: float | None, keep_skeleton: bool) -> list[Path]:
+def plan_outputs(inputs: Sequence[Path], output: str, options: OutputOptions) -> list[Path]:
     """Where each input's take goes."""
     if not inputs:
         raise InputError("name at least one input file")
     out = Path(output)
-    if len(inputs) == 1 and not output.endswith(("/", os.sep)) and not out.is_dir():
-        targets = [out]
-    else:
-        targets = [out / f"{clip_stem(source)}{'.bvh' if keep_skeleton else '.npz'}" for source in inputs]
-    output_format(targets[0], load_body(body), fps, keep_skeleton=keep_skeleton)
-    sources = {source.resolve(): source for source in inputs}
-    taken: dict[Path, Path] = {}
-    for source, target in zip(inputs, targets, strict=True):
-        if target.resolve() in sources:
-            raise InputError(f"{target}: is an input, and would be overwritten; choose another output")
-        if target in taken:
-            raise InputError(f"{taken[target]} and {source} would both be written to {target}; rename one")
-        taken[target] = source
-    return targets
+    if len(inputs) == 1 and not output.endswith(("/", os.sep)) and not os.path.isdir(out):  # noqa: PTH112 (never raises)
+        return [out]
+    sources: dict[Path, Path] = {}
+    for source in inputs:
+        target = out / f"{clip_stem(source)}{default_suffix(options)}"
+        if target in sources:
+            raise InputError(f"{sources[target]} and {source} would both be written to {target}; rename one")
+        sources[target] = source
+    return list(sources)

@@ -1,28 +1,43 @@
 """The commands that write motion."""
 
-import sys
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
+from maskmime.body import Body, load_body
 from maskmime.cli.hints import NO_FLAGS, Guesses
-from maskmime.cli.output import BodyFlag, Output, exit_status, plan_outputs
+from maskmime.cli.output import BodyFlag, Output, OutputFlags, exit_status, plan_outputs
 from maskmime.control import offline
-from maskmime.control.results.take import Take
+from maskmime.control.results.take import save_take
 from maskmime.errors import InputError, UnstableSimulationError
+from maskmime.files import protect_inputs
+from maskmime.motion.writers import check_writable
+from maskmime.motion.writers.options import DEFAULT_OPTIONS, OutputOptions
+
+_TEXT_SECONDS = 5
+
+Job = Callable[[Path, Path], Sequence[str]]
+"""Makes an output from an input, and gives what there is to say about it."""
 
 
-def _each(inputs: Sequence[Path], targets: Sequence[Path], job: Callable[[Path, Path], str]) -> int:
+def _targets(inputs: Sequence[Path], output: str, body: Body, options: OutputOptions) -> list[Path]:
+    targets = plan_outputs(inputs, output, options)
+    check_writable(targets[0], body, options)
+    return targets
+
+
+def _each(inputs: Sequence[Path], targets: Sequence[Path], job: Job) -> int:
     """Do the job for every input that allows it, and print what it says."""
     status = 0
     for source, target in zip(inputs, targets, strict=True):
         try:
-            said, encoding = f"{target}\n{textwrap.indent(job(source, target), '  ')}", sys.stdout.encoding or "utf-8"
-            # A report repeats the prompts, which the terminal may be unable to show.
-            print(said.rstrip().encode(encoding, "backslashreplace").decode(encoding), flush=True)
+            with protect_inputs(outputs=[target]):
+                said = "\n".join(filter(None, job(source, target)))
+            print(f"{target}\n{textwrap.indent(said, '  ')}".rstrip(), flush=True)
         except InputError as error:
             status = exit_status(error)
         except UnstableSimulationError as error:
@@ -31,23 +46,24 @@ def _each(inputs: Sequence[Path], targets: Sequence[Path], job: Callable[[Path, 
 
 
 def _assumed(text: str) -> str:
-    return text and f"assumed {text}\n"
+    return text and f"assumed {text}"
 
 
-def _save(take: Take, target: Path, fps: float | None, keep_skeleton: bool = False) -> str:
-    take.save(target, fps=fps, keep_skeleton=keep_skeleton)
-    return f"{_assumed(take.assumed)}{(len(take.qpos) - 1) / take.fps:.1f} s simulated\n{take.report}"
+def _simulate(pending: offline.PendingTake, target: Path, body: Body, options: OutputOptions) -> list[str]:
+    check_writable(target, body, options, pending.frames)
+    take = pending.simulate()
+    notes = save_take(take, target, options)
+    return [_assumed(take.assumed), f"{(len(take.qpos) - 1) / take.fps:.1f} s simulated", str(take.report), notes]
 
 
-def demo(*, output: Output = "demo.glb", seed: int | None = None, fps: float | None = None) -> int:
+def demo(*, output: Output = "demo.glb", seed: int | None = None, options: OutputFlags = DEFAULT_OPTIONS) -> int:
     """Simulate a character that crosses rough ground, waves, and sits on a chair.
 
     Args:
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4 or .gif file.
         seed: Picks the manner of moving.
-        fps: The output's rate.
     """
-    return animate([offline.DEMO_SCENE], output=output, seed=seed, fps=fps)
+    return animate([offline.DEMO_SCENE], output=output, seed=seed, options=options)
 
 
 def animate(
@@ -58,9 +74,9 @@ def animate(
     text: str | None = None,
     seconds: float | None = None,
     seed: int | None = None,
-    fps: float | None = None,
     weights: str | None = None,
     body: BodyFlag = "humanoid",
+    options: OutputFlags = DEFAULT_OPTIONS,
 ) -> int:
     """Simulate scene files, or a sentence.
 
@@ -70,27 +86,31 @@ def animate(
         text: What to do, in place of a scene file.
         seconds: How long to do it for; 5 by default.
         seed: Replaces each scene's own.
-        fps: The output's rate.
         weights: A training run to use in place of the shipped weights.
     """
     if bool(scenes) == (text is not None):
         raise InputError("give either scene files or --text; in a scene, text is a goal")
-    if text is not None:
-        (target,) = plan_outputs([Path("text")], output, body, fps, keep_skeleton=False)
-        scene = {"seconds": 5 if seconds is None else seconds, "goals": [{"text": text}]}
-        return _each(
-            [Path("text")],
-            [target],
-            lambda *_: _save(offline.animate(scene, seed=seed, weights=weights, body=body), target, fps),
-        )
-    if seconds is not None:
+    if scenes and seconds is not None:
         raise InputError("--seconds goes with --text; a scene file has its own 'seconds'")
-    targets = plan_outputs(scenes, output, body, fps, keep_skeleton=False)
-    return _each(
-        scenes,
-        targets,
-        lambda scene, target: _save(offline.animate(scene, seed=seed, weights=weights, body=body), target, fps),
-    )
+    if options.keep_skeleton:
+        raise InputError("--keep-skeleton goes with track and convert; for a scene, name the BVH file with --rig")
+    sentence = {"seconds": _TEXT_SECONDS if seconds is None else seconds, "goals": [{"text": text}]}
+    inputs = scenes or [Path("text")]
+    with protect_inputs(scenes):
+        figure = load_body(body)
+        targets = _targets(inputs, output, figure, options)
+        # One scene's output may be a clip that a later scene follows, so those are read before anything is written.
+        prepared = {}
+        for scene in scenes[1:]:
+            with suppress(InputError):
+                prepared[scene] = offline.prepare_scene(scene, figure, seed, weights)
+
+        def job(scene: Path, target: Path) -> list[str]:
+            source = scene if scenes else sentence
+            pending = prepared.pop(scene, None) or offline.prepare_scene(source, figure, seed, weights)
+            return _simulate(pending, target, figure, options)
+
+        return _each(inputs, targets, job)
 
 
 def track(
@@ -101,35 +121,32 @@ def track(
     joints: offline.JointSet = "full",
     model: offline.Model = "controller",
     terrain: Annotated[str, tyro.conf.arg(metavar="KIND")] = "flat",
-    fps: float | None = None,
-    keep_skeleton: bool = False,
     weights: str | None = None,
     body: BodyFlag = "humanoid",
+    options: OutputFlags = DEFAULT_OPTIONS,
     source: Guesses = NO_FLAGS,
 ) -> int:
     """Follow clips in simulation, from all of their joints or a few.
 
     Args:
-        clips: BVH, AMC or SMPL files, CSVs of a headset or a robot, imported clips or takes.
+        clips: BVH, AMC, SMPL, glTF or FBX files, CSVs of a headset or a robot, imported clips or takes.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
         joints: What the character is shown of each clip; vr is the head and hands.
         model: The tracker keeps closer to a clip, but needs every joint.
         terrain: flat, rough, slope, stairs, mixed, or a height map's file.
-        fps: The output's rate, and that of an SMPL source which states none.
-        keep_skeleton: Write a BVH clip's result on its own skeleton, fingers and all.
         weights: A training run to use in place of the shipped weights.
     """
-    targets, hints = plan_outputs(clips, output, body, fps, keep_skeleton), source.hints(fps)
+    with protect_inputs(clips):
+        figure = load_body(body)
+        hints = source.hints(options.fps)
 
-    def job(clip: Path, target: Path) -> str:
-        return _save(
-            offline.track(clip, joints=joints, model=model, terrain=terrain, mapping=hints, weights=weights, body=body),
-            target,
-            fps,
-            keep_skeleton,
-        )
+        def job(clip: Path, target: Path) -> list[str]:
+            pending = offline.prepare_tracking(
+                clip, figure, hints, joints=joints, model=model, terrain=terrain, weights=weights
+            )
+            return _simulate(pending, target, figure, options)
 
-    return _each(clips, targets, job)
+        return _each(clips, _targets(clips, output, figure, options), job)
 
 
 def convert(
@@ -137,22 +154,22 @@ def convert(
     /,
     *,
     output: Output,
-    fps: float | None = None,
-    keep_skeleton: bool = False,
     body: BodyFlag = "humanoid",
+    options: OutputFlags = DEFAULT_OPTIONS,
     source: Guesses = NO_FLAGS,
 ) -> int:
     """Write motion in another format, without simulating it.
 
     Args:
-        files: BVH, AMC or SMPL files, a robot's CSVs, imported clips or takes.
+        files: BVH, AMC, SMPL, glTF or FBX files, a robot's CSVs, imported clips or takes.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
-        fps: The output's rate, and that of an SMPL source which states none.
-        keep_skeleton: Write a BVH file back on its own skeleton, with its feet planted.
     """
-    targets, hints = plan_outputs(files, output, body, fps, keep_skeleton), source.hints(fps)
+    with protect_inputs(files):
+        figure = load_body(body)
+        hints = source.hints(options.fps)
 
-    def job(file: Path, target: Path) -> str:
-        return _assumed(offline.convert(file, target, fps=fps, keep_skeleton=keep_skeleton, mapping=hints, body=body))
+        def job(file: Path, target: Path) -> list[str]:
+            assumed, notes = offline.convert_file(file, target, figure, hints, options)
+            return [_assumed(assumed), notes]
 
-    return _each(files, targets, job)
+        return _each(files, _targets(files, output, figure, options), job)

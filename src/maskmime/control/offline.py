@@ -1,9 +1,9 @@
 """Whole takes: from a scene, from a clip, or from one format to another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,12 +21,13 @@ from maskmime.control.scene.world import read_terrain
 from maskmime.control.spec import PLANAR
 from maskmime.document import from_data
 from maskmime.errors import InputError, located
-from maskmime.files import read_arrays
+from maskmime.files import protect_inputs, read_arrays
 from maskmime.geometry.rotations import Array
 from maskmime.motion.clip import Clip, is_own_clip, label_arrays, load_clip
 from maskmime.motion.hints import Hints, HintSource, load_hints
-from maskmime.motion.writers import output_format, write_motion
+from maskmime.motion.writers import check_writable, write_motion
 from maskmime.motion.writers.bundle import MotionBundle
+from maskmime.motion.writers.options import Layout, OutputOptions
 from maskmime.world import World
 
 JointSet = Literal["full", "vr", "pelvis", "head", "hands", "feet"]
@@ -34,17 +35,24 @@ Model = Literal["controller", "tracker"]
 DEMO_SCENE = Path(__file__).with_name("demo.yaml")
 
 
+class PendingTake(NamedTuple):
+    """A take whose inputs are read, so that its output can be checked before it is simulated."""
+
+    frames: int
+    simulate: Callable[[], Take]
+
+
 def finish_take(
     body: Body,
     world: World,
     recording: Recording,
-    cues: Sequence[Command],
+    commands: Sequence[Command],
     pushes: Array | None,
     assumed: str = "",
     tracked: Source | None = None,
 ) -> Take:
     qpos, qvel, ctrl, _ = recording.sound()
-    arrays = {"qvel": qvel, "ctrl": ctrl, "mjcf": world.mjcf(body), "goal_marks": goal_marks(cues, world.terrain)}
+    arrays = {"qvel": qvel, "ctrl": ctrl, "mjcf": world.mjcf(body), "goal_marks": goal_marks(commands, world.terrain)}
     if pushes is not None:
         arrays["push"] = pushes
     clip = tracked.clip if tracked else None
@@ -56,17 +64,17 @@ def finish_take(
     if clip:
         arrays["ref_qpos"] = clip.qpos
     return Take(
-        _footage=MotionBundle(body, qpos, arrays, clip.origin if clip else None),
-        report=make_report(body, cues, qpos, world.terrain),
+        _motion=MotionBundle(body, qpos, arrays, clip.origin if clip else None),
+        report=make_report(body, commands, qpos, world.terrain),
         assumed=assumed,
     )
 
 
 def scene_runner(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControllerRunner, OnlinePlanner]:
-    director = OnlinePlanner(body, scene.cues, scene.live, scene.world)
-    cast = ControllerRunner(body, scene.start[None], np.zeros(1), [director], seeded_noise(scene.seed), weights)
-    cast.prepare_for([goal.cue for goal in scene.live])
-    return cast, director
+    planner = OnlinePlanner(body, scene.cues, scene.live, scene.world)
+    runner = ControllerRunner(body, scene.start[None], np.zeros(1), [planner], seeded_noise(scene.seed), weights)
+    runner.prepare_for([goal.cue for goal in scene.live])
+    return runner, planner
 
 
 def animate(
@@ -88,11 +96,22 @@ def animate(
         InputError: The scene, the seed or the weights cannot be used.
         UnstableSimulationError: The physics diverged. A fall or a missed goal is no error: see `Take.report`.
     """
-    figure = load_body(body)
-    loaded = load_scene(scene, figure, weights, None if seed is None else check_seed(seed))
-    recording = scene_runner(figure, loaded, weights)[0].run([loaded.frames + 1], loaded.pushes)[0]
-    cues = [*loaded.cues, *filter(None, (goal.as_played() for goal in loaded.live))]
-    return finish_take(figure, loaded.world, recording, cues, loaded.pushes, loaded.assumed)
+    with protect_inputs() as inputs:
+        pending = prepare_scene(scene, load_body(body), seed, weights)
+    return replace(pending.simulate(), _inputs=frozenset(inputs))
+
+
+def prepare_scene(
+    source: str | Path | Mapping[str, Any], body: Body, seed: int | None, weights: str | Path | None
+) -> PendingTake:
+    scene = load_scene(source, body, weights, None if seed is None else check_seed(seed))
+
+    def simulate() -> Take:
+        recording = scene_runner(body, scene, weights)[0].run([scene.frames + 1], scene.pushes)[0]
+        commands = [*scene.cues, *filter(None, (goal.as_played() for goal in scene.live))]
+        return finish_take(body, scene.world, recording, commands, scene.pushes, scene.assumed)
+
+    return PendingTake(scene.frames + 1, simulate)
 
 
 def track(
@@ -101,6 +120,7 @@ def track(
     joints: JointSet = "full",
     model: Model = "controller",
     terrain: str | Mapping[str, Any] = "flat",
+    animation: str | None = None,
     mapping: HintSource | Hints = None,
     weights: str | Path | None = None,
     body: BodySource = "humanoid",
@@ -108,30 +128,57 @@ def track(
     """Simulate a character that follows a clip from its first frame. Raises as `animate` does.
 
     Args:
-        clip: BVH, AMC or SMPL motion, a headset's CSV, an imported clip or a take.
+        clip: BVH, AMC, SMPL, glTF or FBX motion, a headset's CSV, an imported clip or a take.
         joints: What the character is shown of the clip. It invents the rest.
         model: The tracker keeps closer to a clip, but needs every joint.
         terrain: As in a scene. The clip is fitted to it, footfall by footfall.
+        animation: Which of a GLB's or an FBX's animations, if it has several.
         mapping: A mapping file, or a mapping with the same keys, to override what is guessed about the clip.
         weights: The folder of a training run, to use in place of the shipped weights.
         body: "humanoid", "g1", "h1", or a robot's body file.
     """
-    figure = load_body(body)
-    mask, source = figure.mask_of(joints), load_source(Path(clip), figure, load_hints(mapping))
+    with protect_inputs() as inputs:
+        hints = _hints(mapping, animation)
+        pending = prepare_tracking(
+            Path(clip), load_body(body), hints, joints=joints, model=model, terrain=terrain, weights=weights
+        )
+    return replace(pending.simulate(), _inputs=frozenset(inputs))
+
+
+def _hints(mapping: HintSource | Hints, animation: str | None) -> Hints:
+    hints = load_hints(mapping)
+    return hints if animation is None else replace(hints, animation=animation)
+
+
+def prepare_tracking(
+    clip: Path,
+    body: Body,
+    hints: Hints,
+    *,
+    joints: JointSet,
+    model: Model,
+    terrain: str | Mapping[str, Any],
+    weights: str | Path | None,
+) -> PendingTake:
+    mask = body.mask_of(joints)
+    source = load_source(clip, body, hints)
     world = World(read_terrain(from_data(terrain, "terrain"), Path(), complex(*source.whole.places[0, :2].tolist())))
-    source = source.on_terrain(figure, world.terrain)
+    source = source.on_terrain(body, world.terrain)
     with located(clip):
-        cue = source.following(mask, placed=True)
+        command = source.following(mask, placed=True)
         if not source.clip and model != "controller":
             raise InputError("only the controller can follow a headset recording")
-    recording = (
-        track_clips(figure, [source.clip.qpos], joints, model, weights, world)[0]
-        if source.clip
-        else track_headset(figure, cue, weights, world)
-    )
-    return finish_take(
-        figure, world, recording, [cue], None, source.assumed, source if source.clip else replace(source, whole=cue)
-    )
+
+    def simulate() -> Take:
+        recording = (
+            track_clips(body, [source.clip.qpos], joints, model, weights, world)[0]
+            if source.clip
+            else track_headset(body, command, weights, world)
+        )
+        tracked = source if source.clip else replace(source, whole=command)
+        return finish_take(body, world, recording, [command], None, source.assumed, tracked)
+
+    return PendingTake(len(source.whole.positions), simulate)
 
 
 def convert(
@@ -139,22 +186,46 @@ def convert(
     output: str | Path,
     *,
     fps: float | None = None,
+    rig: str | Path | None = None,
+    rig_mapping: HintSource = None,
     keep_skeleton: bool = False,
+    trim: tuple[float, float] | None = None,
+    loop: bool = False,
+    in_place: bool = False,
+    scenery: bool | None = None,
+    layout: Layout = "mujoco",
+    animation: str | None = None,
     mapping: HintSource | Hints = None,
     body: BodySource = "humanoid",
 ) -> str:
-    """Write a motion file in another format, without simulating it; return what was assumed about it.
+    """Write a motion file in another format, without simulating it; return what was assumed about it and any rig.
 
-    The source, `mapping` and `body` are as for `track`, and the rest as for `Take.save`.
+    The source, `animation`, `mapping` and `body` are as for `track`, and the rest as for `Take.save`.
     """
-    figure, path = load_body(body), Path(source)
-    output_format(Path(output), figure, fps, keep_skeleton=keep_skeleton)
-    clip = load_clip(path, figure, load_hints(mapping))
-    own = path.suffix.lower() == ".npz" and is_own_clip(path, figure)
-    arrays = _take_arrays(path, clip) if own else {}
-    footage = MotionBundle(figure, clip.qpos, arrays or label_arrays(clip), clip.origin)
-    write_motion(Path(output), footage, fps, keep_skeleton=keep_skeleton)
-    return clip.assumed
+    options = OutputOptions(
+        fps=fps,
+        rig=rig,
+        rig_mapping=rig_mapping,
+        keep_skeleton=keep_skeleton,
+        trim=trim,
+        loop=loop,
+        in_place=in_place,
+        scenery=scenery,
+        layout=layout,
+    )
+    with protect_inputs([Path(source)], [Path(output)]):
+        notes = convert_file(Path(source), Path(output), load_body(body), _hints(mapping, animation), options)
+    return "\n".join(filter(None, notes))
+
+
+def convert_file(source: Path, output: Path, body: Body, hints: Hints, options: OutputOptions) -> tuple[str, str]:
+    """What was assumed of the source, and the writer's notes."""
+    check_writable(output, body, options)
+    clip = load_clip(source, body, hints)
+    own = source.suffix.lower() == ".npz" and is_own_clip(source, body)
+    arrays = _take_arrays(source, clip) if own else {}
+    motion = MotionBundle(body, clip.qpos, arrays or label_arrays(clip), clip.origin)
+    return clip.assumed, write_motion(output, motion, options)
 
 
 def _take_arrays(path: Path, clip: Clip) -> dict[str, Array]:

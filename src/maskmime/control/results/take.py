@@ -8,16 +8,20 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.results.report import Report
+from maskmime.files import protect_inputs
 from maskmime.geometry.rotations import Array, matrix_to_quat
+from maskmime.motion.hints import HintSource
 from maskmime.motion.writers import write_motion
 from maskmime.motion.writers.bundle import MotionBundle
+from maskmime.motion.writers.options import Layout, OutputOptions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Take:
     """T frames of motion, of which the first is the start. Takes are made by the package, not by calling this class."""
 
-    _footage: MotionBundle = field(repr=False)
+    _motion: MotionBundle = field(repr=False)
+    _inputs: frozenset[Path] = field(default=frozenset(), repr=False)
     report: Report
     assumed: str = ""
     """What was guessed about the motion files that were read, such as their unit and up axis."""
@@ -25,32 +29,32 @@ class Take:
     @property
     def qpos(self) -> Array:
         """[T, nq], MuJoCo's."""
-        return self._footage.qpos
+        return self._motion.qpos
 
     @property
     def qvel(self) -> Array:
         """[T, nv]."""
-        return np.asarray(self._footage.arrays["qvel"])
+        return np.asarray(self._motion.arrays["qvel"])
 
     @property
     def ctrl(self) -> Array:
         """[T - 1, nu]: the PD targets held from each frame to the next."""
-        return np.asarray(self._footage.arrays["ctrl"])
+        return np.asarray(self._motion.arrays["ctrl"])
 
     @property
     def push(self) -> Array | None:
         """[T - 1, 3]: the force on the pelvis, held likewise, if there were pushes."""
-        return self._footage.arrays.get("push")
+        return self._motion.arrays.get("push")
 
     @property
     def mjcf(self) -> str:
         """The whole scene, in which any frame replays."""
-        return str(self._footage.arrays["mjcf"])
+        return str(self._motion.arrays["mjcf"])
 
     @property
     def ref_body_pos(self) -> Array | None:
         """[T, B, 3]: the clip, if this take tracked one."""
-        return self._footage.arrays.get("ref_body_pos")
+        return self._motion.arrays.get("ref_body_pos")
 
     @property
     def fps(self) -> int:
@@ -58,24 +62,63 @@ class Take:
 
     @property
     def body_names(self) -> tuple[str, ...]:
-        return self._footage.body.names
+        return self._motion.body.names
 
     @cached_property
     def body_pos(self) -> Array:
         """[T, B, 3]: the joints in the world, in metres, Z up."""
-        return self._footage.body.kinematics(self.qpos)[0]
+        return self._motion.body.kinematics(self.qpos)[0]
 
     @cached_property
     def body_quat(self) -> Array:
         """[T, B, 4]: the links' rotations in the world, wxyz."""
-        return matrix_to_quat(self._footage.body.kinematics(self.qpos)[1])
+        return matrix_to_quat(self._motion.body.kinematics(self.qpos)[1])
 
-    def save(self, path: str | Path, *, fps: float | None = None, keep_skeleton: bool = False) -> None:
-        """Write a file. An old one is replaced only once the new one is whole.
+    def save(
+        self,
+        path: str | Path,
+        *,
+        fps: float | None = None,
+        rig: str | Path | None = None,
+        rig_mapping: HintSource = None,
+        keep_skeleton: bool = False,
+        trim: tuple[float, float] | None = None,
+        loop: bool = False,
+        in_place: bool = False,
+        scenery: bool | None = None,
+        layout: Layout = "mujoco",
+    ) -> str:
+        """Write a file, and return any notes on it, such as which of a rig's bones were matched.
+
+        An old file is replaced only once the new one is whole, and never if the take was made from it.
 
         Args:
-            path: Its suffix picks the format: `.npz`, `.bvh`, `.glb`, `.smpl.npz`, `.mp4` or `.gif`.
+            path: Its suffix picks the format: `.npz`, `.bvh`, `.glb`, `.smpl.npz`, `.mp4`, `.gif` or a robot's `.csv`;
+                with a rig, `.glb`, `.gltf`, `.vrm`, `.fbx` or `.bvh`.
             fps: Resample to this rate.
+            rig: A `.glb`, `.gltf`, `.vrm`, `.fbx` or `.bvh` character to put the motion on.
+            rig_mapping: A file, or a mapping with the same keys, that names its bones or sets the scale of its world.
             keep_skeleton: For a take that tracked a BVH file, write `.bvh` on that file's skeleton and at its rate.
+            trim: Keep only what lies between these times, in seconds.
+            loop: Keep one cycle, whose last frame is its first pose.
+            in_place: Take out the root's travel.
+            scenery: Whether a `.glb` holds the ground and the props. By default it does, unless there is a rig.
+            layout: A robot CSV's quaternions: "mujoco" for wxyz, or "unitree" for xyzw.
         """
-        write_motion(Path(path), self._footage, fps, keep_skeleton=keep_skeleton)
+        options = OutputOptions(
+            fps=fps,
+            rig=rig,
+            rig_mapping=rig_mapping,
+            keep_skeleton=keep_skeleton,
+            trim=trim,
+            loop=loop,
+            in_place=in_place,
+            scenery=scenery,
+            layout=layout,
+        )
+        return save_take(self, Path(path), options)
+
+
+def save_take(take: Take, path: Path, options: OutputOptions) -> str:
+    with protect_inputs(take._inputs, [path]):
+        return write_motion(path, take._motion, options)

@@ -2,7 +2,7 @@
 
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from maskmime.body import Body
 from maskmime.body.mannequin import COLOURS, shells
 from maskmime.files import write_bytes
 from maskmime.geometry.rotations import Array, dot
-from maskmime.motion.writers.scenery import Prop
+from maskmime.motion.writers.bundle import MotionBundle
+from maskmime.motion.writers.scenery import Prop, scenery
 
 _AXES = [1, 2, 0]
 """Which of our axes glTF's X, Y and Z are."""
@@ -91,7 +92,8 @@ def _prop(buffer: _Buffer, index: int, prop: Prop) -> Json:
     return {"name": prop.name, "primitives": [primitive]}
 
 
-def _animation(buffer: _Buffer, body: Body, qpos: Array, fps: float, name: str) -> Json:
+def _animation(buffer: _Buffer, name: str, motion: MotionBundle, fps: float) -> Json:
+    body, qpos = motion.body, motion.at_rate(fps)
     shifts, quats = body.local_poses(qpos)
     # Keep each quaternion on the side of the one before, so that no player turns the long way round.
     quats[1:] *= np.cumprod(np.where(dot(quats[1:], quats[:-1]) < 0, -1, 1), 0)[..., None]
@@ -106,10 +108,12 @@ def _animation(buffer: _Buffer, body: Body, qpos: Array, fps: float, name: str) 
         "channels": [
             {"sampler": i, "target": {"node": link, "path": path}} for i, (link, path, _) in enumerate(tracks)
         ],
-    }
+    } | ({"extras": dict(motion.extras)} if motion.extras else {})
 
 
-def write_glb(path: Path, body: Body, qpos: Array, fps: float, props: Sequence[Prop] = ()) -> None:
+def write_glb(path: Path, motions: Mapping[str, MotionBundle], fps: float, *, with_scenery: bool) -> None:
+    first = next(iter(motions.values()))
+    body, qpos, props = first.body, first.qpos, scenery(first) if with_scenery else []
     buffer, links = _Buffer(), range(len(body.names))
     nodes: list[Json] = [
         {"name": body.rig_names[link], "translation": body.offsets[link, _AXES].tolist()} for link in links
@@ -119,7 +123,7 @@ def write_glb(path: Path, body: Body, qpos: Array, fps: float, props: Sequence[P
     nodes += [
         {"name": "Armature", "children": [0]},
         {"name": "Mannequin", "mesh": 0, "skin": 0},
-        {"name": "Ground", "mesh": 1},
+        *[{"name": "Ground", "mesh": 1}] * with_scenery,
         *({"name": prop.name, "mesh": 2 + index} for index, prop in enumerate(props)),
     ]
     unbind = np.tile(np.eye(4), (len(links), 1, 1))
@@ -132,7 +136,7 @@ def write_glb(path: Path, body: Body, qpos: Array, fps: float, props: Sequence[P
         "skins": [{"name": "Armature", "joints": list(links), "inverseBindMatrices": buffer.add(unbind)}],
         "meshes": [
             _mannequin(buffer, body),
-            _ground(buffer, qpos),
+            *([_ground(buffer, qpos)] if with_scenery else []),
             *(_prop(buffer, *pair) for pair in enumerate(props)),
         ],
         "materials": [
@@ -140,7 +144,7 @@ def write_glb(path: Path, body: Body, qpos: Array, fps: float, props: Sequence[P
             _material("ground", _GROUND_COLOUR, 0.9),
             *(_material(prop.name, prop.colour, 0.8) for prop in props),
         ],
-        "animations": [_animation(buffer, body, qpos, fps, path.stem)],
+        "animations": [_animation(buffer, name, motion, fps) for name, motion in motions.items()],
         "accessors": buffer.accessors,
         "bufferViews": buffer.views,
         "buffers": [{"byteLength": len(buffer.content)}],

@@ -128,9 +128,9 @@ def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channel
     return rows
 
 
-def write_on_own_skeleton(path: Path, footage: MotionBundle, fps: float | None) -> None:
-    origin = footage.origin
+def write_on_own_skeleton(path: Path, motion: MotionBundle, fps: float | None) -> None:
+    origin = motion.origin
     if not origin or not isinstance(channels := origin.source.local, Channels):
         raise InputError(f"{path}: the source's skeleton can be kept only when the source is a BVH file")
     fps = fps or origin.source.fps
-    write_channels(path, channels.hierarchy, _posed_source(footage.body, footage.qpos, origin, channels, fps), fps)
+    write_channels(path, channels.hierarchy, _posed_source(motion.body, motion.qpos, origin, channels, fps), fps)

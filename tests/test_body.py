@@ -32,6 +32,10 @@ def test_it_is_a_human_with_only_limited_joint_torques(body, model):
     assert model.neq == 0 and not model.body_gravcomp.any()
 
 
+def test_its_fingerprint_is_that_of_the_released_weights(body):
+    assert body.fingerprint == "e4096e9aeae3d806"
+
+
 def test_kinematics_and_mirroring_agree_with_mujoco(body, model):
     data, rng = mujoco.MjData(model), np.random.default_rng(0)
     mujoco.mj_integratePos(model, data.qpos, rng.normal(size=model.nv), 1)

@@ -9,7 +9,9 @@ from maskmime.control.planning.navigation import find_way
 from maskmime.control.scene.loader import load_scene
 from maskmime.motion.editing import carried
 from maskmime.motion.footing import fit_to_ground
-from maskmime.world import World
+from maskmime.motion.writers.scenery import props_within
+from maskmime.world import World, make_simulator
+from maskmime.world.entities import CHARACTER, Entity
 from maskmime.world.landscapes import landscape
 from maskmime.world.seats import SEAT_KINDS, SIZES, Seat
 
@@ -99,6 +101,79 @@ def test_an_objects_name_never_reaches_the_mjcf():
     name = '"/><geom size="9"/>'
     take = maskmime.animate({"seconds": 0.1, "objects": [{"name": name, "kind": "stool", "position": [3, 0]}]})
     assert 'size="9"' not in take.mjcf and "stool" in take.mjcf
+
+
+def test_the_mjcf_keeps_the_time_step_and_far_places_exactly(body):
+    seat = Seat("stool", 9876.5432 - 1234.5678j, 0, 0.45, 0, *SIZES["stool"])
+    model = mujoco.MjModel.from_xml_string(World(seats=(seat,)).mjcf(body))
+    assert model.opt.timestep == 1 / 120
+    assert model.geom("stool0_0").pos.tolist() == [9876.5432, -1234.5678, 0.425]
+
+
+def ball_at(*position):
+    spec = mujoco.MjSpec()
+    ball = spec.worldbody.add_body(name="root", pos=position)
+    ball.add_freejoint()
+    ball.add_geom(size=(0.1, 0, 0), mass=5)
+    return spec
+
+
+def test_each_entity_has_its_own_slices_of_the_state(body):
+    twin = body.spec()
+    twin.body("pelvis").pos[1] = 5
+    simulator = make_simulator(World(entities={"ball": ball_at(3, 0, 2), "twin": twin}).mjcf(body), 2)
+    assert simulator.entities == {
+        CHARACTER: Entity(slice(1, 25), slice(0, 99), slice(0, 75), slice(0, 69)),
+        "ball": Entity(slice(25, 26), slice(99, 106), slice(75, 81), slice(0, 0)),
+        "twin": Entity(slice(26, 50), slice(106, 205), slice(81, 156), slice(69, 138)),
+    }
+    _, ball, other = simulator.entities.values()
+    simulator.qvel[1, ball.qvel][0] = 1
+    ctrl = np.zeros((2, simulator.sizes[2]))
+    ctrl[1, other.ctrl][body.drive_names.index("left_shoulder_x")] = -1
+    for _ in range(9):
+        simulator.step(ctrl)
+    height = 2 - 9.81 * 0.3**2 / 2
+    assert np.allclose(simulator.qpos[:, ball.qpos][:, :3], [(3, 0, height), (3.3, 0, height)], atol=0.02)
+    hands = body.kinematics(simulator.qpos[:, other.qpos])[0][:, body.index("left_hand")]
+    assert hands[0, 1] > 5 and hands[0, 2] - hands[1, 2] > 0.3
+
+
+def test_an_entity_moves_the_character_only_by_touching_it(body):
+    def pelvis(world):
+        simulator = make_simulator(world.mjcf(body), 1)
+        own = simulator.qpos[0, simulator.entities[CHARACTER].qpos]
+        own[:] = body.standing
+        for _ in range(12):
+            simulator.step(np.zeros((1, 69)))
+        return own[:3].copy()
+
+    alone = pelvis(World())
+    assert np.allclose(pelvis(World(entities={"ball": ball_at(3, 0, 0.1)})), alone, rtol=0, atol=1e-5)
+    assert np.abs(pelvis(World(entities={"ball": ball_at(0.05, 0, 2)})) - alone).max() > 1e-3
+
+
+def test_the_scenery_is_the_ground_that_is_collided_with(body):
+    terrain = landscape("rough")
+    props = props_within(World(terrain).mjcf(body), np.array([1, -4]), np.array([6, 2]))
+    corners = np.concatenate([prop.triangles for prop in props]).reshape(-1, 3)
+    assert np.ptp(corners[:, 2]) > 0.04 and np.allclose(corners[:, 2], terrain.under(corners), atol=0.003)
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        '<include file="other.xml"/>',
+        '<worldbody><replicate count="1000000000"><geom size="1"/></replicate></worldbody>',
+        '<asset><hfield name="a" nrow="40000" ncol="40000" size="1 1 1 1"/></asset>',
+        '<worldbody><geom type="hfield" hfield="gone"/></worldbody>',
+        '<worldbody><geom type="box" size="1 1 1e30"/></worldbody>',
+        "<worldbody",
+    ],
+)
+def test_a_damaged_mjcf_is_not_drawn(inner):
+    with pytest.raises(InputError, match="cannot be drawn"):
+        props_within(f"<mujoco>{inner}</mujoco>", np.zeros(2), np.ones(2))
 
 
 def test_the_way_to_a_seat_goes_round_it_and_others():

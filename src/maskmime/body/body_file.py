@@ -15,6 +15,7 @@ from maskmime.body.mechanics import Marker
 from maskmime.body.model import Body
 from maskmime.body.robot import Hinges, Robot
 from maskmime.body.roles import MIRROR, find_markers, hangs_from
+from maskmime.body.specs import to_sections
 from maskmime.document import Node, plain, read_document
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, require_file
@@ -145,7 +146,8 @@ def _twins(node: Node, names: tuple[str, ...], links: Array, axes: Array) -> tup
 
 @lru_cache(maxsize=8)
 def _read(resolved: Path, modified: int, path: Path) -> Robot:
-    root, figure = read_document(path), humanoid()
+    root = read_document(path)
+    figure = humanoid()
     root.check_version(FORMAT_VERSION)
     fields = root.fields(_KEYS, ("parts", "gains"))
     model = _load_model(root, fields, path.parent)
@@ -156,19 +158,23 @@ def _read(resolved: Path, modified: int, path: Path) -> Robot:
     posed.qpos[:] = 0, 0, 0, 1, 0, 0, 0, *t_pose
     mujoco.mj_kinematics(model, posed)
     markers, soles = find_markers(model, posed, fields["parts"])
-    frame, axes = _linkage(model, posed, list(markers.values())), posed.xaxis[1:].copy()
-    owners, (stiffness, damping, torques) = _owners(frame), _gains(model, fields["gains"], names)
-    links, (twins, signs) = owners[1:], _twins(fields["parts"], names, owners[1:], axes)
+    frame = _linkage(model, posed, list(markers.values()))
+    axes = posed.xaxis[1:].copy()
+    owners = _owners(frame)
+    links = owners[1:]
+    gains = _gains(model, fields["gains"], names)
+    twins, signs = _twins(fields["parts"], names, links, axes)
     if np.abs(t_pose[twins] * signs - t_pose).max() > 0.02:
         fields.get("t_pose", root).fail(
             "the t_pose must be alike on both sides, with mirrored hinges at mirrored angles"
         )
     welded = (model.body_jntadr + model.body_jntnum - 1)[model.body_weldid]
     drawn = {link: int(owners[welded[link]]) for link in range(model.nbody) if model.body_weldid[link]}
+    links_xml, drives_xml = to_sections(mechanics.robot_spec(model, posed, markers, gains))
     robot = Robot(
         name=fields["name"].label()[:40] if "name" in fields else path.stem,
-        links_xml=mechanics.links_xml(model, posed, markers, damping),
-        drives_xml=mechanics.drives_xml(names, stiffness, damping, torques),
+        links_xml=links_xml,
+        drives_xml=drives_xml,
         joint_sets=figure.joint_sets,
         parts=figure.parts,
         rig_names=figure.rig_names,
@@ -177,7 +183,7 @@ def _read(resolved: Path, modified: int, path: Path) -> Robot:
         lying=np.array([0, 0, -10, *figure.lying[3:7], *at_ease]),
         crouch=np.array([*figure.crouch[:3], *(figure.crouch.reshape(-1, 3)[links] * axes).sum(1)]),
         authority=figure.authority[3 * (links - 1).clip(min=0)],
-        damping_time=damping / stiffness,
+        damping_time=gains[1] / gains[0],
         frame=frame,
         hinges=Hinges(names, axes, t_pose, ranges, links, twins, signs),
         looks=cache(partial(mechanics.shells, model, posed, drawn, frame.places)),

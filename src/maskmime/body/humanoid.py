@@ -7,10 +7,12 @@ forearm 1.6%, hand 0.6%, head and neck 8%). A change to any figure here voids tr
 from dataclasses import dataclass, replace
 from functools import cache
 
+import mujoco
 import numpy as np
 
 from maskmime.body.model import PHYSICS_HZ, Body
-from maskmime.geometry.rotations import Array, matrix_to_quat, rotvec_to_matrix
+from maskmime.body.specs import BODY_RGBA, LEG_CONTACT, LINK_CONTACT, add_servo, rounded, to_sections
+from maskmime.geometry.rotations import Array, matrix_to_quat, rotvec_to_matrix, unit
 
 Vector = tuple[float, float, float]
 
@@ -65,9 +67,8 @@ _SIDES = {"left": 1, "right": -1}
 _BENDS_TOWARDS = {"knee": (-1, 0, 0), "elbow": (1, 0, 0)}
 _LIGAMENT_ARM = 0.2
 _OVERSTRETCH = np.radians(2)
-
-# Everything touches the ground (bit 1); the left leg (bit 2) also touches the right.
-_LEG_CONTACT = {"left": 'contype="3" conaffinity="0"', "right": 'contype="1" conaffinity="2"'}
+_HIDDEN_GROUP = 5
+_DIGITS = 6
 
 # The names that the humanoid retargeters of MotionBuilder, Unity and Mixamo know.
 _RIG_NAMES = {
@@ -90,10 +91,6 @@ _CROUCH = {
 }  # fmt: skip
 
 
-def _numbers(values: Vector | Array) -> str:
-    return " ".join(f"{value + 0.0:.6g}" for value in values)
-
-
 def _on_side(link: _Link, side: str) -> _Link:
     def flip(v: Vector) -> Vector:
         return v[0], v[1] * _SIDES[side], v[2]
@@ -104,49 +101,51 @@ def _on_side(link: _Link, side: str) -> _Link:
     return replace(link, name=name, parent=parent, offset=flip(link.offset), start=flip(link.start), end=flip(link.end))
 
 
-def _geom_xml(link: _Link) -> str:
-    start, end = np.array(link.start), np.array(link.end)
-    if link.radius:
-        shape = f'type="capsule" fromto="{_numbers(start)} {_numbers(end)}" size="{link.radius}"'
-    else:
-        shape = f'type="box" pos="{_numbers((start + end) / 2)}" size="{_numbers(abs(end - start) / 2)}"'
+def _add_geom(body: mujoco.MjsBody, link: _Link) -> None:
     side, _, role = link.name.partition("_")
-    contact = _LEG_CONTACT[side] if any(role == leg.name for leg in _LEG) else 'contype="1" conaffinity="0"'
-    return f'<geom name="{link.name}" {shape} mass="{link.mass}" {contact} rgba="0.87 0.62 0.4 1"/>'
+    contact = LEG_CONTACT[side] if any(role == leg.name for leg in _LEG) else LINK_CONTACT
+    geom = body.add_geom(name=link.name, mass=link.mass, rgba=BODY_RGBA, **contact)
+    if link.radius:
+        geom.type = mujoco.mjtGeom.mjGEOM_CAPSULE
+        geom.fromto = rounded([*link.start, *link.end])
+        geom.size[0] = link.radius
+    else:
+        geom.type = mujoco.mjtGeom.mjGEOM_BOX
+        geom.pos = rounded(np.add(link.start, link.end) / 2)
+        geom.size = rounded(np.abs(np.subtract(link.end, link.start)) / 2)
 
 
-def _link_xml(link: _Link, links: list[_Link]) -> str:
-    # Adding timestep * kd to the armature makes the PD damping implicit where the contact solver sees it.
-    armature = 0.01 + link.stiffness * DAMPING_TIME / PHYSICS_HZ
-    joint = f'<joint name="{link.name}" type="ball" armature="{armature:.6g}"/>' if link.parent else "<freejoint/>"
-    inner = joint + _geom_xml(link)
-    if link.name.partition("_")[2] in _BENDS_TOWARDS:
-        along = np.array(link.end) / np.linalg.norm(link.end)
-        inner += f'<site name="{link.name}_lower" pos="{_numbers(along * _LIGAMENT_ARM)}" group="5"/>'
-    for child in links:
-        if child.parent == link.name:
-            if towards := _BENDS_TOWARDS.get(child.name.partition("_")[2]):
-                anchor = np.array(child.offset) + np.array(towards) * _LIGAMENT_ARM
-                inner += f'<site name="{child.name}_upper" pos="{_numbers(anchor)}" group="5"/>'
-            inner += _link_xml(child, links)
-    return f'\n<body name="{link.name}" pos="{_numbers(link.offset)}">{inner}</body>'
-
-
-def _drives_xml(links: list[_Link]) -> str:
+def _add_ligament(spec: mujoco.MjSpec, link: _Link, towards: Vector) -> None:
     taut = 2 * _LIGAMENT_ARM * np.sin((np.pi / 2 + _OVERSTRETCH) / 2)
-    ligaments = "".join(
-        f'\n<spatial name="{side}_{role}" limited="true" range="0 {taut:.6g}" solimplimit="0.99 0.999 0.001" group="5">'
-        f'<site site="{side}_{role}_upper"/><site site="{side}_{role}_lower"/></spatial>'
-        for role in _BENDS_TOWARDS
-        for side in _SIDES
-    )
-    servos = "".join(
-        f'\n<position name="{link.name}_{axis}" joint="{link.name}" gear="{_numbers(gear)}" kp="{link.stiffness}" '
-        f'kv="{link.stiffness * DAMPING_TIME:.6g}" forcerange="-{link.max_torque} {link.max_torque}"/>'
-        for link in links[1:]
-        for axis, gear in zip("xyz", np.eye(3), strict=True)
-    )
-    return f"<tendon>{ligaments}</tendon>\n<actuator>{servos}</actuator>"
+    ligament = spec.add_tendon(name=link.name, limited=True, range=rounded([0, taut], _DIGITS), group=_HIDDEN_GROUP)
+    ligament.solimp_limit[:3] = 0.99, 0.999, 0.001
+    for end, owner, place in (
+        ("upper", link.parent, np.add(link.offset, np.multiply(towards, _LIGAMENT_ARM))),
+        ("lower", link.name, unit(np.array(link.end)) * _LIGAMENT_ARM),
+    ):
+        spec.body(owner).add_site(name=f"{link.name}_{end}", pos=rounded(place), group=_HIDDEN_GROUP)
+        ligament.wrap_site(f"{link.name}_{end}")
+
+
+def _spec(links: list[_Link]) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec()
+    for link in links:
+        body = spec.body(link.parent or "world").add_body(name=link.name, pos=rounded(link.offset))
+        _add_geom(body, link)
+        if not link.parent:
+            body.add_freejoint()
+            continue
+        damping = link.stiffness * DAMPING_TIME
+        # Adding timestep * kd to the armature makes the PD damping implicit where the contact solver sees it.
+        (armature,) = rounded([0.01 + damping / PHYSICS_HZ], _DIGITS)
+        body.add_joint(name=link.name, type=mujoco.mjtJoint.mjJNT_BALL, armature=armature)
+        for axis, gear in zip("xyz", np.eye(3, 6), strict=True):
+            add_servo(spec, f"{link.name}_{axis}", link.name, (link.stiffness, damping, link.max_torque), gear=gear)
+    for role, towards in _BENDS_TOWARDS.items():
+        for link in links:
+            if link.name.endswith(role):
+                _add_ligament(spec, link, towards)
+    return spec
 
 
 def _at_ease(links: list[_Link], height: float, pitch: float) -> Array:
@@ -178,10 +177,11 @@ def humanoid() -> Body:
     links = [_TRUNK[0], *legs, *_TRUNK[1:], *arms]
     sole = np.array([(HEEL, 0, -ANKLE_HEIGHT), (BALL, HALF_FOOT, -ANKLE_HEIGHT), (BALL, -HALF_FOOT, -ANKLE_HEIGHT)])
     toe = np.array([(TOE_LENGTH, 0, -TOE_HEIGHT)])
+    links_xml, drives_xml = to_sections(_spec(links))
     return Body(
         name="humanoid",
-        links_xml=_link_xml(links[0], links),
-        drives_xml=_drives_xml(links),
+        links_xml=links_xml,
+        drives_xml=drives_xml,
         joint_sets={
             "full": tuple(link.name for link in links),
             "vr": ("head", "left_hand", "right_hand"),

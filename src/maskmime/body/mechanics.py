@@ -1,20 +1,19 @@
-"""Restates a robot's model as MJCF that needs no mesh files, with PD servos and a marker for each named link."""
+"""Restates a robot's model as one that needs no mesh files, with PD servos and a marker for each named link."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
-from xml.sax.saxutils import quoteattr
 
 import mujoco
 import numpy as np
 
 from maskmime.body.model import PHYSICS_HZ, Shell
+from maskmime.body.specs import BODY_RGBA, LEG_CONTACT, LINK_CONTACT, add_servo, rounded
 from maskmime.geometry.rotations import Array, matrix_to_quat, quat_to_matrix, unit
 
 _MESH = mujoco.mjtGeom.mjGEOM_MESH
 _PRIMITIVES = {2: "sphere", 3: "capsule", 4: "ellipsoid", 5: "cylinder", 6: "box"}
 _GRAIN = 0.006
 """Metres. For drawing, a mesh's vertices within one such cell become one."""
-_LEG_CONTACT = {"left": 'contype="3" conaffinity="0"', "right": 'contype="1" conaffinity="2"'}
 _SPHERE = unit(np.stack(np.meshgrid(*[np.linspace(-1, 1, 7)] * 3), -1).reshape(-1, 3))
 
 
@@ -23,10 +22,6 @@ class Marker(NamedTuple):
 
     body: int
     place: Array
-
-
-def _numbers(values: Array | Sequence[float]) -> str:
-    return " ".join(f"{value + 0.0:.9g}" for value in values)
 
 
 def _vertices(model: mujoco.MjModel, geom: int) -> Array:
@@ -53,7 +48,9 @@ def surface(model: mujoco.MjModel, geom: int) -> Array:
     return np.asarray(_SPHERE * (size if kind == "ellipsoid" else size[0]))
 
 
-def _geom_xml(model: mujoco.MjModel, geom: int, contact: str, *, foot: bool) -> str:
+def _add_geom(
+    body: mujoco.MjsBody, model: mujoco.MjModel, geom: int, contact: Mapping[str, int], *, foot: bool
+) -> None:
     """A mesh becomes a capsule along its length, or on a foot a box."""
     position, turn = model.geom_pos[geom], quat_to_matrix(model.geom_quat[geom])
     kind, size = _PRIMITIVES.get(int(model.geom_type[geom]), ""), model.geom_size[geom]
@@ -65,61 +62,82 @@ def _geom_xml(model: mujoco.MjModel, geom: int, contact: str, *, foot: bool) -> 
         position, size, kind = turn @ (low + high) / 2, (high - low) / 2, "box" if foot else "capsule"
         if not foot:
             size = np.array([size[:2].mean(), max(1e-3, size[2] - size[:2].mean()), 0])
-    place = f'pos="{_numbers(position)}" quat="{_numbers(matrix_to_quat(turn))}"'
-    return f'<geom type="{kind}" size="{_numbers(size)}" {place} {contact} rgba="0.87 0.62 0.4 1"/>' * bool(kind)
+    if kind:
+        body.add_geom(
+            type=getattr(mujoco.mjtGeom, f"mjGEOM_{kind.upper()}"),
+            size=rounded(size),
+            pos=rounded(position),
+            quat=rounded(matrix_to_quat(turn)),
+            rgba=BODY_RGBA,
+            **contact,
+        )
 
 
-def links_xml(model: mujoco.MjModel, posed: mujoco.MjData, markers: Mapping[str, Marker], damping: Array) -> str:
-    """`posed` is in the T-pose. As on the humanoid, everything touches the ground, and one lower leg the other."""
-    root, contacts = markers["pelvis"].body, {}
-    for side, contact in _LEG_CONTACT.items():
+def _add_hinge(spec: mujoco.MjSpec, body: mujoco.MjsBody, model: mujoco.MjModel, joint: int, gains: Array) -> None:
+    name = model.joint(joint).name
+    dof = model.jnt_dofadr[joint]
+    # Adding timestep * kd to the armature makes the PD damping implicit where the contact solver sees it.
+    armature = model.dof_armature[dof] + (gains[1] + model.dof_damping[dof]) / PHYSICS_HZ
+    armature, damping, friction = rounded([armature, model.dof_damping[dof], model.dof_frictionloss[dof]], 6)
+    body.add_joint(
+        name=name,
+        pos=rounded(model.jnt_pos[joint]),
+        axis=rounded(model.jnt_axis[joint]),
+        range=rounded(np.degrees(model.jnt_range[joint]) * model.jnt_limited[joint]),
+        ref=rounded([np.degrees(model.qpos0[dof + 1])])[0],
+        armature=armature,
+        damping=damping,
+        frictionloss=friction,
+    )
+    add_servo(spec, name, name, gains.tolist())
+
+
+def robot_spec(
+    model: mujoco.MjModel, posed: mujoco.MjData, markers: Mapping[str, Marker], gains: Array
+) -> mujoco.MjSpec:
+    """`posed` is in the T-pose, and `gains` [3, U] are kp, kd and the greatest torque.
+
+    As on the humanoid, everything touches the ground, and one lower leg the other.
+    """
+    spec = mujoco.MjSpec()
+    root = markers["pelvis"].body
+    feet = markers["left_ankle"].body, markers["right_ankle"].body
+    contacts = {}
+    for side, contact in LEG_CONTACT.items():
         link = markers[f"{side}_ankle"].body
         while link not in (markers[f"{side}_hip"].body, root):
-            contacts[link], link = contact, int(model.body_parentid[link])
-    feet = markers["left_ankle"].body, markers["right_ankle"].body
+            contacts[link] = contact
+            link = int(model.body_parentid[link])
 
-    def joint_xml(joint: int) -> str:
-        dof = model.jnt_dofadr[joint]
-        # Adding timestep * kd to the armature makes the PD damping implicit where the contact solver sees it.
-        armature = model.dof_armature[dof] + (damping[dof - 6] + model.dof_damping[dof]) / PHYSICS_HZ
-        limits = f' range="{_numbers(np.degrees(model.jnt_range[joint]))}"' * int(model.jnt_limited[joint])
-        return (
-            f'<joint name={quoteattr(model.joint(joint).name)} pos="{_numbers(model.jnt_pos[joint])}"{limits} '
-            f'axis="{_numbers(model.jnt_axis[joint])}" ref="{np.degrees(model.qpos0[dof + 1]):.9g}" '
-            f'armature="{armature:.6g}" damping="{model.dof_damping[dof]:.6g}" '
-            f'frictionloss="{model.dof_frictionloss[dof]:.6g}"/>'
-        )
-
-    def link_xml(link: int) -> str:
+    def add_link(parent: mujoco.MjsBody, link: int) -> None:
         name = model.body(link).name or f"link{link}"
-        name = "pelvis" if link == root else name + "_itself" * (name in markers)
-        joints = np.flatnonzero(model.jnt_bodyid == link).tolist()
-        inner = "<freejoint/>" if link == root else "".join(map(joint_xml, joints))
-        inner += (
-            f'<inertial pos="{_numbers(model.body_ipos[link])}" quat="{_numbers(model.body_iquat[link])}" '
-            f'mass="{model.body_mass[link]:.9g}" diaginertia="{_numbers(model.body_inertia[link])}"/>'
+        body = parent.add_body(
+            name="pelvis" if link == root else name + "_itself" * (name in markers),
+            pos=rounded(model.body_pos[link]),
+            quat=rounded(model.body_quat[link]),
+            explicitinertial=True,
+            mass=rounded([model.body_mass[link]])[0],
+            inertia=rounded(model.body_inertia[link]),
+            ipos=rounded(model.body_ipos[link]),
+            iquat=rounded(model.body_iquat[link]),
         )
-        contact = contacts.get(link, 'contype="1" conaffinity="0"')
-        inner += "".join(_geom_xml(model, geom, contact, foot=link in feet) for geom in colliders(model, link))
-        inner += "".join(link_xml(int(child)) for child in np.flatnonzero(model.body_parentid == link))
+        if link == root:
+            body.add_freejoint()
+        else:
+            for joint in np.flatnonzero(model.jnt_bodyid == link).tolist():
+                _add_hinge(spec, body, model, joint, gains[:, joint - 1])
+        for geom in colliders(model, link):
+            _add_geom(body, model, geom, contacts.get(link, LINK_CONTACT), foot=link in feet)
+        for child in np.flatnonzero(model.body_parentid == link).tolist():
+            add_link(body, child)
         back = posed.xmat[link].reshape(3, 3).T
         for role, marker in markers.items():
             if marker.body == link and role != "pelvis":
                 offset = back @ (marker.place - posed.xpos[link])
-                inner += f'\n<body name="{role}" pos="{_numbers(offset)}" quat="{_numbers(matrix_to_quat(back))}"/>'
-        place = f'pos="{_numbers(model.body_pos[link])}" quat="{_numbers(model.body_quat[link])}"'
-        return f"\n<body name={quoteattr(name)} {place}>{inner}</body>"
+                body.add_body(name=role, pos=rounded(offset), quat=rounded(matrix_to_quat(back)))
 
-    return link_xml(root)
-
-
-def drives_xml(names: Sequence[str], stiffness: Array, damping: Array, torques: Array) -> str:
-    servos = "".join(
-        f'\n<position name={quoteattr(name)} joint={quoteattr(name)} kp="{kp:.9g}" kv="{kd:.9g}" '
-        f'forcerange="-{torque:.9g} {torque:.9g}"/>'
-        for name, kp, kd, torque in zip(names, stiffness, damping, torques, strict=True)
-    )
-    return f"<actuator>{servos}</actuator>"
+    add_link(spec.worldbody, root)
+    return spec
 
 
 def stated_torque(model: mujoco.MjModel, joint: int) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from maskmime.body.capabilities import Capabilities
 from maskmime.body.linkage import Linkage, ancestry_of
+from maskmime.body.specs import from_sections
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix, unit
 
@@ -67,7 +68,7 @@ class Body:
 
     @property
     def is_robot(self) -> bool:
-        """A robot has hinges, and learns only to move on flat ground, but under more varied physics."""
+        """Whether it was read from a body file. `capabilities` says what it can do, and `hinge_links` how it bends."""
         return False
 
     @cached_property
@@ -79,11 +80,13 @@ class Body:
         """Its height, as a multiple of the humanoid's."""
         return 1.0
 
+    def spec(self) -> mujoco.MjSpec:
+        """A new one at each call, to compile or to attach to a scene."""
+        return from_sections(self.links_xml, self.drives_xml)
+
     @cached_property
     def _model(self) -> mujoco.MjModel:
-        return mujoco.MjModel.from_xml_string(
-            f"<mujoco><worldbody>{self.links_xml}</worldbody>{self.drives_xml}</mujoco>"
-        )
+        return self.spec().compile()
 
     @cached_property
     def fingerprint(self) -> str:
@@ -107,7 +110,8 @@ class Body:
 
     @cached_property
     def linkage(self) -> Linkage:
-        places, masses = self.t_pose - self.t_pose[0], np.array(self._model.body_mass[1:])
+        places = self.t_pose - self.t_pose[0]
+        masses = np.array(self._model.body_mass[1:])
         return Linkage(self.parents, places, masses, places + self.mass_centres, [*range(len(places))], places)
 
     @cached_property

@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -24,7 +23,26 @@ _NO_DRIVER = (
     "video needs an OpenGL driver, and none works here; "
     "on Debian or Ubuntu, 'apt install libegl1 libgl1-mesa-dri libopengl0' gives one that needs no screen or GPU"
 )
-_SKY = "0.89 0.92 0.96"
+_BACKDROP = """<mujoco>
+<statistic extent="4" center="0 0 1"/>
+<visual>
+<global fovy="32"/>
+<quality shadowsize="2048" offsamples="4" numslices="14" numstacks="8"/>
+<headlight ambient="0.42 0.42 0.44" diffuse="0.28 0.28 0.28" specular="0 0 0"/>
+<map shadowclip="0.7" znear="0.1" zfar="12" fogstart="2" fogend="6"/><rgba fog="0.89 0.92 0.96 1"/>
+</visual>
+<default><geom type="mesh" contype="0" conaffinity="0" mass="0"/></default>
+<asset>
+<texture type="skybox" builtin="flat" width="8" height="8" rgb1="0.89 0.92 0.96" rgb2="0.89 0.92 0.96"/>
+<texture name="ground" type="2d" builtin="checker" width="256" height="256" rgb1="0.9 0.92 0.95" rgb2="0.83 0.86 0.9"/>
+<material name="ground" texture="ground" texuniform="true" specular="0"/>
+<material name="ghost" rgba="0.25 0.55 0.95 0.17" specular="0"/>
+</asset>
+<worldbody>
+<light type="directional" dir="-0.3 0.35 -1" diffuse="0.48 0.47 0.45" specular="0.2 0.2 0.2"/>
+<geom type="plane" size="0 0 1" material="ground"/>
+</worldbody>
+</mujoco>"""
 
 
 @contextmanager
@@ -47,57 +65,31 @@ def _gl_context(width: int, height: int) -> Iterator[None]:
     raise InputError(_NO_DRIVER)
 
 
-def _numbers(values: Any, digits: int = 5) -> str:
-    return " ".join(f"{value:.{digits}g}" for value in np.ravel(values))
+def _add_mesh(spec: mujoco.MjSpec, name: str, vertices: Array, normals: Array, faces: Array) -> None:
+    spec.add_mesh(
+        name=name,
+        inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+        uservert=vertices.ravel().tolist(),
+        usernormal=normals.ravel().tolist(),
+        userface=faces.ravel().tolist(),
+    )
 
 
-def _studio(body: Body, figures: int, props: list[Prop], width: int, height: int) -> mujoco.MjModel:
-    parts = shells(body)
-    meshes = "".join(
-        f'<mesh name="{i}" inertia="shell" vertex="{_numbers(part.vertices)}" normal="{_numbers(part.normals)}" '
-        f'face="{_numbers(part.faces)}"/>'
-        for i, part in enumerate(parts)
-    )
-    meshes += "".join(
-        f'<mesh name="prop{i}" inertia="shell" vertex="{_numbers(prop.triangles, 8)}" '
-        f'normal="{_numbers(prop.normals)}" face="{_numbers(np.arange(prop.triangles.size // 3), 8)}"/>'
-        for i, prop in enumerate(props)
-    )
-    still = "".join(f'<geom mesh="prop{i}" rgba="{_numbers(prop.colour)} 1"/>' for i, prop in enumerate(props))
-    materials = "".join(
-        f'<material name="{name}" rgba="{_numbers(rgb)} 1" specular="0.25"/>' for name, rgb in COLOURS.items()
-    )
-    links = "".join(
-        '<body mocap="true">'
-        + "".join(
-            f'<geom mesh="{i}" material="{"ghost" if figure else part.colour}"/>'
-            for i, part in enumerate(parts)
-            if part.link == link
-        )
-        + "</body>"
-        for figure in range(figures)
-        for link in range(len(body.names))
-    )
-    return mujoco.MjModel.from_xml_string(f"""<mujoco>
-<statistic extent="4" center="0 0 1"/>
-<visual>
-<global offwidth="{width}" offheight="{height}" fovy="32"/>
-<quality shadowsize="2048" offsamples="4" numslices="14" numstacks="8"/>
-<headlight ambient="0.42 0.42 0.44" diffuse="0.28 0.28 0.28" specular="0 0 0"/>
-<map shadowclip="0.7" znear="0.1" zfar="12" fogstart="2" fogend="6"/><rgba fog="{_SKY} 1"/>
-</visual>
-<default><geom type="mesh" contype="0" conaffinity="0" mass="0"/></default>
-<asset>
-<texture type="skybox" builtin="flat" width="8" height="8" rgb1="{_SKY}" rgb2="{_SKY}"/>
-<texture name="ground" type="2d" builtin="checker" width="256" height="256" rgb1="0.9 0.92 0.95" rgb2="0.83 0.86 0.9"/>
-<material name="ground" texture="ground" texuniform="true" specular="0"/>
-<material name="ghost" rgba="0.25 0.55 0.95 0.17" specular="0"/>{materials}{meshes}
-</asset>
-<worldbody>
-<light type="directional" dir="-0.3 0.35 -1" diffuse="0.48 0.47 0.45" specular="0.2 0.2 0.2"/>
-<geom type="plane" size="0 0 1" material="ground"/>{still}{links}
-</worldbody>
-</mujoco>""")
+def _render_model(body: Body, figures: int, props: list[Prop], width: int, height: int) -> mujoco.MjModel:
+    """Each link of each figure is a mocap body. Figures after the first are ghosts."""
+    spec = mujoco.MjSpec.from_string(_BACKDROP)
+    spec.visual.global_.offwidth, spec.visual.global_.offheight = width, height
+    for name, rgb in COLOURS.items():
+        spec.add_material(name=name, rgba=(*rgb, 1), specular=0.25)
+    for i, prop in enumerate(props):
+        _add_mesh(spec, f"prop{i}", prop.triangles, prop.normals, np.arange(prop.triangles.size // 3))
+        spec.worldbody.add_geom(meshname=f"prop{i}", rgba=(*prop.colour, 1))
+    links = [[spec.worldbody.add_body(mocap=True) for _ in body.names] for _ in range(figures)]
+    for i, part in enumerate(shells(body)):
+        _add_mesh(spec, f"shell{i}", part.vertices, part.normals, part.faces)
+        for figure, own in enumerate(links):
+            own[part.link].add_geom(meshname=f"shell{i}", material="ghost" if figure else part.colour)
+    return spec.compile()
 
 
 def _eased(values: Array, frames: float) -> Array:
@@ -120,32 +112,32 @@ def _draw_marks(scene: mujoco.MjvScene, marks: Array, time: float, root: Array) 
         scene.ngeom += 1
 
 
-def render(footage: MotionBundle, fps: float, width: int, height: int) -> Generator[Array, None, None]:
+def render(bundle: MotionBundle, fps: float, width: int, height: int) -> Generator[Array, None, None]:
     """Pictures [height, width, 3], bottom row first."""
-    body, marks = footage.body, np.asarray(footage.arrays.get("goal_marks", np.zeros((0, 6))))
-    figures = [footage.qpos, *([footage.arrays["ref_qpos"]] if "ref_qpos" in footage.arrays else [])]
-    times = frame_times(len(footage.qpos), CONTROL_HZ, fps)
+    body = bundle.body
+    marks = np.asarray(bundle.arrays.get("goal_marks", np.zeros((0, 6))))
+    figures = [bundle.qpos, *([bundle.arrays["ref_qpos"]] if "ref_qpos" in bundle.arrays else [])]
+    times = frame_times(len(bundle.qpos), CONTROL_HZ, fps)
     # The camera keeps to the front and side of the character, swinging round slowly as it turns.
-    facing = np.unwrap(heading(body.local_rotations(footage.qpos)[:, 0]))
-    eased = [_eased(footage.qpos[:, 0], 20), _eased(footage.qpos[:, 1], 20), _eased(facing, 120)]
-    props = scenery(footage)
-    lowest = body.kinematics(footage.qpos)[0][..., 2].min(1) - 0.02
+    facing = np.unwrap(heading(body.local_rotations(bundle.qpos)[:, 0]))
+    eased = [_eased(bundle.qpos[:, 0], 20), _eased(bundle.qpos[:, 1], 20), _eased(facing, 120)]
+    props = scenery(bundle)
+    lowest = body.kinematics(bundle.qpos)[0][..., 2].min(1) - 0.02
     eased.append(_eased(lowest, 25) * any(prop.name.startswith(("Terrain", "Stairs")) for prop in props))
     views = interpolate(np.stack(eased, 1), times)
     with _gl_context(width, height):
-        model = _studio(body, len(figures), props, width, height)
-        data, scene, camera = (
-            mujoco.MjData(model),
-            mujoco.MjvScene(model, model.ngeom + _MOST_MARKS),
-            mujoco.MjvCamera(),
-        )
+        model = _render_model(body, len(figures), props, width, height)
+        data = mujoco.MjData(model)
+        scene = mujoco.MjvScene(model, model.ngeom + _MOST_MARKS)
         try:
             context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         except mujoco.FatalError as error:
             raise InputError(_NO_DRIVER) from error
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
         scene.flags[mujoco.mjtRndFlag.mjRND_FOG], scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 1, 0
-        camera.distance, camera.elevation, frame = 4.2, -12, mujoco.MjrRect(0, 0, width, height)
+        camera = mujoco.MjvCamera()
+        camera.distance, camera.elevation = 4.2, -12
+        frame = mujoco.MjrRect(0, 0, width, height)
         try:
             for time, (x, y, facing, ground) in zip(times, views, strict=True):
                 positions, rotations = body.kinematics(

@@ -1,10 +1,11 @@
 """The terrain and seats near a motion, as meshes, read back from the MJCF that its take carries."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
-from xml.etree import ElementTree
 
+import mujoco
 import numpy as np
 
 from maskmime.errors import InputError
@@ -19,9 +20,16 @@ _LIFT = 0.002
 _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _SIDES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
 _BOX = _CORNERS[[[side[i] for i in half] for side in _SIDES for half in ((0, 1, 2), (0, 2, 3))]]
+_MOST_METRES = 1e6
+_NOT_SELF_CONTAINED = re.compile(
+    r"<\s*(?:include|model|attach|extension|replicate|composite|flexcomp)\b|<\s*hfield(?![^<>]*\selevation=)"
+)
+"""What no take holds, and would have MuJoCo's parser open other files or fill the memory."""
 
 
 class Prop(NamedTuple):
+    """A mesh of one colour that stands still."""
+
     name: str
     colour: Colour
     triangles: Array
@@ -34,18 +42,17 @@ class Prop(NamedTuple):
         return np.asarray(unit(cross(b - a, c - a)).repeat(3, 0))
 
 
-def _numbers(element: ElementTree.Element, key: str, default: str = "") -> Array:
-    values = np.array(element.get(key, default).split(), float)
-    if not (np.abs(values) < 1e6).all():
-        raise ValueError(f"{key} is out of range")
+def _sound(values: Array) -> Array:
+    if not (np.abs(values) < _MOST_METRES).all():
+        raise ValueError("a size or a position is out of range")
     return values
 
 
-def _relief(asset: ElementTree.Element, place: Array, low: Array, high: Array) -> Iterator[Prop]:
-    half_x, half_y, span, _ = _numbers(asset, "size")
+def _relief(asset: mujoco.MjsHField, place: Array, low: Array, high: Array) -> Iterator[Prop]:
+    half_x, half_y, span, _ = _sound(asset.size)
     if (np.abs(place[:2] - place[:2].clip(low, high)) > (half_x, half_y)).any():
         return
-    heights = _numbers(asset, "elevation").reshape(int(asset.attrib["nrow"]), int(asset.attrib["ncol"]))[::-1].T
+    heights = _sound(np.fromiter(asset.userdata, float)).reshape(asset.nrow, asset.ncol).T
     x, y = np.linspace(-half_x, half_x, heights.shape[0]), np.linspace(-half_y, half_y, heights.shape[1])
     grid = np.stack([*np.meshgrid(x, y, indexing="ij"), heights * span / (heights.max() or 1) + _LIFT], -1) + place
     i, j = np.nonzero(((grid[1:, 1:, :2] > low) & (grid[:-1, :-1, :2] < high)).all(-1))
@@ -55,38 +62,37 @@ def _relief(asset: ElementTree.Element, place: Array, low: Array, high: Array) -
         yield Prop(f"Terrain{tone}", colour, corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3))
 
 
-def _props(root: ElementTree.Element, low: Array, high: Array) -> Iterator[Prop]:
-    assets = {asset.get("name"): asset for asset in root.iterfind("asset/hfield")}
-    for geom in root.iterfind("worldbody/geom"):
-        if geom.get("type") == "hfield":
-            yield from _relief(assets[geom.get("hfield")], _numbers(geom, "pos"), low, high)
-        elif geom.get("type") == "box":
-            turn, (red, green, blue, _) = (
-                quat_to_matrix(_numbers(geom, "quat", "1 0 0 0")),
-                _numbers(geom, "rgba").tolist(),
-            )
-            triangles = (_BOX * _numbers(geom, "size")) @ turn.T + _numbers(geom, "pos")
+def _props(spec: mujoco.MjSpec, low: Array, high: Array) -> Iterator[Prop]:
+    assets = {asset.name: asset for asset in spec.hfields}
+    for geom in spec.worldbody.geoms:
+        if geom.type == mujoco.mjtGeom.mjGEOM_HFIELD:
+            yield from _relief(assets[geom.hfieldname], _sound(geom.pos), low, high)
+        elif geom.type == mujoco.mjtGeom.mjGEOM_BOX:
+            red, green, blue, _ = _sound(geom.rgba).astype(float).round(6).tolist()
+            triangles = (_BOX * _sound(geom.size)) @ quat_to_matrix(_sound(geom.quat)).T + _sound(geom.pos)
             triangles[..., 2] = triangles[..., 2].clip(min=-_LIFT)
-            name = geom.get("name", "stairs").partition("_")[0].capitalize()
+            name = (geom.name or "stairs").partition("_")[0].capitalize()
             if name == "Stairs":
                 triangles[..., :2] = triangles[..., :2].clip(low, high)
             if (np.ptp(triangles, axis=(0, 1)) > 0).all():
                 yield Prop(name, (red, green, blue), triangles)
 
 
-def scenery(footage: MotionBundle) -> list[Prop]:
-    if "mjcf" not in footage.arrays:
+def scenery(bundle: MotionBundle) -> list[Prop]:
+    if "mjcf" not in bundle.arrays:
         return []
-    places = footage.qpos[:, :2]
-    return props_within(str(footage.arrays["mjcf"]), places.min(0) - _MARGIN, places.max(0) + _MARGIN)
+    places = bundle.qpos[:, :2]
+    return props_within(str(bundle.arrays["mjcf"]), places.min(0) - _MARGIN, places.max(0) + _MARGIN)
 
 
 def props_within(mjcf: str, low: Array, high: Array) -> list[Prop]:
     """Every seat, and the terrain between two corners on the floor."""
     merged: dict[tuple[str, Colour], list[Array]] = {}
     try:
-        for name, colour, triangles in _props(ElementTree.fromstring(mjcf), low, high):
+        if _NOT_SELF_CONTAINED.search(mjcf):
+            raise ValueError("it is not self-contained")
+        for name, colour, triangles in _props(mujoco.MjSpec.from_string(mjcf), low, high):
             merged.setdefault((name, colour), []).append(triangles)
-    except (ElementTree.ParseError, ValueError, KeyError, IndexError) as error:
+    except (TypeError, ValueError, KeyError, IndexError) as error:
         raise InputError(f"the take's mjcf cannot be drawn ({error}); simulate it again") from error
     return [Prop(*key, np.concatenate(parts)) for key, parts in merged.items() if sum(map(len, parts)) > 3]

@@ -3,6 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from maskmime.geometry import rotations
+from maskmime.geometry.easing import smoothstep
+from maskmime.geometry.frames import quat_heading, to_heading_frame
 
 
 @pytest.fixture
@@ -28,3 +30,21 @@ def test_two_half_steps_of_slerp_make_the_whole(sample):
 def test_heading_survives_lying_down(pitch):
     yaws = np.linspace(-3, 3, 13)
     assert np.allclose(rotations.heading(rotations.about_axis(2, yaws) @ rotations.about_axis(1, pitch)), yaws)
+
+
+def test_a_quaternion_has_its_matrixs_heading_whatever_its_sign():
+    sample = Rotation.random(300, rng=0)
+    for sign in (1, -1):
+        assert np.allclose(
+            quat_heading(sign * sample.as_quat(scalar_first=True)), rotations.heading(sample.as_matrix())
+        )
+
+
+def test_the_heading_frame_is_ahead_left_and_up():
+    origins, points = np.array([[1.0, 2, 3]]), np.array([[[1.0, 7, 4], [-1, 2, 3]]])
+    assert np.allclose(to_heading_frame(points, origins, [np.pi / 2]), [[(5, 0, 1), (0, 2, 0)]])
+    assert np.allclose(to_heading_frame(points[0], origins[0, :2], np.pi / 2), [(5, 0, 4), (0, 2, 3)])
+
+
+def test_a_smoothstep_may_fall():
+    assert np.allclose(smoothstep(np.array([0, 2, 3, 4, 6, 9]), 6, 2), [1, 1, 27 / 32, 0.5, 0, 0])

@@ -1,10 +1,8 @@
 """Filters along the first axis, which is time."""
 
-from functools import lru_cache
-
 import numpy as np
 from scipy.linalg.lapack import dptsv
-from scipy.ndimage import correlate1d, spline_filter1d
+from scipy.ndimage import gaussian_filter1d, spline_filter1d
 
 from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array
@@ -22,19 +20,12 @@ def _extended(values: Array, margin: int) -> Array:
     )
 
 
-@lru_cache(maxsize=64)
-def _bell(frames: float) -> Array:
-    radius = int(4 * frames + 0.5)
-    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / frames) ** 2)
-    return np.asarray(weights / weights.sum())
-
-
 def smooth(values: Array, frames: float, *, level_ends: bool = False) -> Array:
     """A Gaussian blur. By default it keeps the slope at both ends, so that a clip starts at its true speed."""
     if level_ends:
-        return np.asarray(correlate1d(values, _bell(frames), 0))
+        return np.asarray(gaussian_filter1d(values, frames, 0))
     margin = int(4 * frames) + 1
-    return np.asarray(correlate1d(_extended(values, margin), _bell(frames), 0)[margin:-margin])
+    return np.asarray(gaussian_filter1d(_extended(values, margin), frames, 0)[margin:-margin])
 
 
 def resample(values: Array, rate: float, new_rate: float, blur: float = 0) -> Array:
@@ -44,6 +35,7 @@ def resample(values: Array, rate: float, new_rate: float, blur: float = 0) -> Ar
     if rate != new_rate:
         times = frame_times(len(values), rate, new_rate).clip(max=len(values) + 2) + _SPLINE_MARGIN
         knots = spline_filter1d(_extended(values, _SPLINE_MARGIN), 3, 0)
+        # `map_coordinates` takes one channel at a time, which is slower, and `BSpline` is slow to import.
         before = times.astype(int)
         t = (times - before).reshape(-1, *[1] * (values.ndim - 1))
         weights = (1 - t) ** 3, 4 + t * t * (3 * t - 6), 4 - (1 - t) ** 2 * (3 * t + 3), t**3

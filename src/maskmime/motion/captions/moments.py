@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.frames import to_heading_frame
 from maskmime.geometry.rotations import Array, heading, norm
 from maskmime.motion.captions.vocabulary import MANNERS, PACES
 from maskmime.motion.clip import Clip
@@ -33,10 +34,8 @@ class Figure:
         self.body = body
         self.world, rotations = body.kinematics(qpos)
         self.facing = np.unwrap(heading(rotations[:, 0]))
-        planar = self.world[..., 0] + 1j * self.world[..., 1]
-        self.place = planar[:, 0]
-        planar = (planar - planar[:, :1]) * np.exp(-1j * self.facing)[:, None]
-        self.joints = np.stack([planar.real, planar.imag, self.world[..., 2]], -1)
+        self.place = self.world[:, 0, 0] + 1j * self.world[:, 0, 1]
+        self.joints = to_heading_frame(self.world, self.world[:, 0, :2], self.facing)
 
     def __getitem__(self, name: str) -> Array:
         return self.joints[:, self.body.index(name)]

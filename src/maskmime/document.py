@@ -1,8 +1,10 @@
 """YAML or plain data as a tree of places, so that whatever is wrong can be named with its file and line."""
 
 import difflib
+import json
 import math
 import numbers
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +23,8 @@ MAX_VALUES = 200_000
 """With aliases expanded."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+"""How JSON escapes an emoji, which YAML forbids. An escaped backslash is matched too, so that it begins nothing."""
 
 _Word = TypeVar("_Word", bound=str)
 
@@ -37,6 +41,8 @@ def plain(word: str) -> str:
 
 @dataclass(frozen=True)
 class Node:
+    """A value with its place. Each method reads it as one type, or fails with an `InputError` that says where."""
+
     value: "dict[str, Node] | list[Node] | str | float | None"
     origin: str
     """The file and line."""
@@ -117,7 +123,8 @@ class Node:
 
 class _Builder:
     def __init__(self, name: str) -> None:
-        self.name, self.count = name, 0
+        self.name = name
+        self.count = 0
 
     def place(self, line: int | None, path: str, depth: int) -> Node:
         place = Node(None, self.name if line is None else f"{self.name}: line {line + 1}", path)
@@ -173,6 +180,7 @@ def _tidied(text: str, tab: int) -> Iterator[str]:
 
 def read_document(path: Path) -> Node:
     text = read_text(path, MAX_BYTES)
+    text = _SURROGATE_PAIR.sub(lambda match: json.loads(f'"{match[1].lower()}"') if match[1] else match[0], text)
     # Where tabs and spaces are mixed, only the right width of tab lines them up.
     for tab in (4, 2, 8) if "\t" in text else ():
         with suppress(InputError):

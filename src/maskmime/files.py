@@ -1,6 +1,5 @@
 """Bounded reads and atomic writes."""
 
-import codecs
 import math
 import os
 import secrets
@@ -13,6 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import charset_normalizer
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,6 +20,9 @@ from maskmime.errors import InputError
 
 MEGABYTE = 1 << 20
 MAX_ARCHIVE_BYTES = 1024 * MEGABYTE
+# In order of preference. Latin-1 has the five bytes that Windows-1252 lacks.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+_ENCODINGS_WITH_ZEROS = ["utf_16", "utf_16_le", "latin_1"]
 
 
 def _real(path: Path) -> Path:
@@ -144,7 +147,8 @@ def require_file(path: Path, max_bytes: int) -> None:
     try:
         status = path.stat()
     except (OSError, ValueError) as error:
-        reason = "no such file" if isinstance(error, FileNotFoundError) else "cannot be opened"
+        cause = getattr(error, "strerror", error)
+        reason = "no such file" if isinstance(error, FileNotFoundError) else f"cannot be opened ({cause})"
         raise InputError(f"{path}: {reason}; check the path") from error
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: is not a file; check the path")
@@ -164,15 +168,10 @@ def read_text(path: Path, max_bytes: int) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", errors="replace")
-    elif raw[1:8:2] == bytes(4) and all(raw[:8:2]):
-        text = raw.decode("utf-16-le", errors="replace")
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", errors="replace")
+    # The library's scores are made for prose and misjudge short files, so it rejects none, and the order decides.
+    encodings = _ENCODINGS_WITH_ZEROS if b"\0" in raw[:8] else _ENCODINGS
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    text = str(min(matches, key=lambda match: encodings.index(match.encoding)))
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 

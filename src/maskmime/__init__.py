@@ -1,30 +1,25 @@
-"""Partial goals in, physically simulated humanoid motion out. The names here are the whole public API."""
+"""Partial goals in, physically simulated humanoid motion out. The names in `api` are the whole public API.
 
-from maskmime.control.character import Character
-from maskmime.control.crowd import Crowd
-from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
-from maskmime.control.live_scene import LiveScene
-from maskmime.control.offline import animate, convert, track
-from maskmime.control.results.report import GoalResult, Report
-from maskmime.control.results.take import Take
-from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
+They are imported on first use, so that the command can answer Ctrl-C while MuJoCo and ONNX Runtime load.
+"""
 
-__all__ = [
-    "Adapt",
-    "Character",
-    "Crowd",
-    "GoalResult",
-    "InputError",
-    "LiveScene",
-    "PromptWarning",
-    "Report",
-    "Sit",
-    "Steer",
-    "Take",
-    "Target",
-    "Text",
-    "UnstableSimulationError",
-    "animate",
-    "convert",
-    "track",
-]
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from maskmime.api import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        # `control` comes with the API, so that its modules can be reached as attributes too.
+        if name != "control" and name.isidentifier() and find_spec(f"{__name__}.{name}"):
+            return import_module(f"{__name__}.{name}")
+        api = import_module(f"{__name__}.api")
+        globals().update({public: getattr(api, public) for public in ("__all__", *api.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__getattr__("__all__")})

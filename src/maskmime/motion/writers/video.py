@@ -2,15 +2,18 @@
 
 import importlib
 import shutil
+import signal
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
 from maskmime.files import atomic_path
+from maskmime.geometry.rotations import Array
 from maskmime.motion.writers.bundle import MotionBundle
 from maskmime.motion.writers.camera import render
 
@@ -38,6 +41,7 @@ _FORMATS = {
     ".gif": _Format(480, 320, 25, 50, 3000, f"-vf vflip,{_PALETTE} -f gif"),
 }
 SUFFIXES = tuple(_FORMATS)
+_MOST_LOG_BYTES = 400
 
 
 def _ffmpeg() -> str:
@@ -48,26 +52,50 @@ def _ffmpeg() -> str:
     raise InputError("video needs ffmpeg; 'pip install imageio-ffmpeg' (the extra 'video') provides it")
 
 
-def check(path: Path, fps: float | None) -> None:
+def check(path: Path, fps: float | None, frames: int = 0) -> None:
+    """Refuse a video that cannot be made, of a motion with so many frames at the control rate."""
     _ffmpeg()
-    if fps and fps > (most := _FORMATS[path.name[-4:].lower()].most_fps):
-        raise InputError(f"{path}: this format shows at most {most} frames a second; lower --fps")
+    kind = _FORMATS[path.name[-4:].lower()]
+    if fps and fps > kind.most_fps:
+        raise InputError(f"{path}: this format shows at most {kind.most_fps} frames a second; lower --fps")
+    if frames / CONTROL_HZ * (fps or kind.fps) > kind.most_frames:
+        raise InputError(f"{path}: past this format's limit of {kind.most_frames} frames; lower --fps, or write .mp4")
 
 
-def write_video(path: Path, footage: MotionBundle, fps: float | None) -> None:
+def _encode(command: list[str], pictures: Iterable[Array], log: IO[bytes]) -> int:
+    """Feed the pictures to ffmpeg, and return its exit status."""
+    try:
+        encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+    except OSError as error:
+        raise InputError(f"{command[0]}: ffmpeg cannot be run ({error.strerror}); install it again") from error
+    assert encoder.stdin
+    try:
+        for picture in pictures:
+            try:
+                encoder.stdin.write(picture.tobytes())
+            except OSError:  # ffmpeg gave up, and its log says why. A broken pipe is EPIPE, or on Windows EINVAL.
+                break
+        encoder.communicate()
+    finally:
+        # Left to itself, it would finish a file that is being abandoned.
+        encoder.kill()
+        encoder.wait()
+        with suppress(OSError):
+            encoder.stdin.close()
+    return encoder.returncode
+
+
+def write_video(path: Path, bundle: MotionBundle, fps: float | None) -> None:
+    check(path, fps, len(bundle.qpos))
     kind = _FORMATS[path.name[-4:].lower()]
     fps = fps or kind.fps
-    if len(footage.qpos) / CONTROL_HZ * fps > kind.most_frames:
-        raise InputError(f"{path}: past this format's limit of {kind.most_frames} frames; lower --fps, or write .mp4")
     source = f"-v error -y -f rawvideo -pix_fmt rgb24 -s {kind.width}x{kind.height} -r {fps} -i -"
     with atomic_path(path) as scratch, tempfile.TemporaryFile() as log:
         command = [_ffmpeg(), *source.split(), *kind.options.split(), f"file:{scratch.resolve()}"]
-        # If ffmpeg gives up, the pipe breaks; its log then says why.
-        with suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as encoder:
-            assert encoder.stdin
-            with closing(render(footage, fps, kind.width, kind.height)) as pictures:
-                for picture in pictures:
-                    encoder.stdin.write(picture.tobytes())
-        if encoder.wait():
+        with closing(render(bundle, fps, kind.width, kind.height)) as pictures:
+            status = _encode(command, pictures, log)
+        if status:
             log.seek(0)
-            raise InputError(f"{path}: ffmpeg could not write it: {log.read(400).decode(errors='replace').strip()}")
+            reason = log.read(_MOST_LOG_BYTES).decode(errors="replace").strip()
+            ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise InputError(f"{path}: ffmpeg could not write it ({ending}): {reason}".removesuffix(": "))

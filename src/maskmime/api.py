@@ -1,0 +1,30 @@
+"""Gathers the public names, which `maskmime` hands out."""
+
+from maskmime.control.character import Character
+from maskmime.control.crowd import Crowd
+from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
+from maskmime.control.live_scene import LiveScene
+from maskmime.control.offline import animate, convert, track
+from maskmime.control.results.report import GoalResult, Report
+from maskmime.control.results.take import Take
+from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
+
+__all__ = [
+    "Adapt",
+    "Character",
+    "Crowd",
+    "GoalResult",
+    "InputError",
+    "LiveScene",
+    "PromptWarning",
+    "Report",
+    "Sit",
+    "Steer",
+    "Take",
+    "Target",
+    "Text",
+    "UnstableSimulationError",
+    "animate",
+    "convert",
+    "track",
+]

@@ -69,6 +69,9 @@ def test_an_unstable_simulation_writes_nothing(body, cli, tmp_path):
         ("train tracker nowhere -o run", "no such folder"),
         ("eval {library} --only juggling", "in-betweening"),
         ("eval {library} --kinds floor", "train/upright"),
+        ("eval {library} --only range-best", "floor or acrobatic"),
+        ("eval {library} --json {clip}/a.json", "cannot write"),
+        ("eval {library} --arm-minutes 0", "--ablation-minutes"),
     ],
 )
 def test_bad_arguments_are_explained(cli, library, walk_bvh, monkeypatch, tmp_path, line, message):
@@ -85,13 +88,39 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_eval_runs_every_protocol(cli, library, tmp_path):
+# For each protocol: the least share of its runs that succeed, and the most that some of its figures may be.
+FLOORS = {
+    **dict.fromkeys(("tracker", "full", "full-unaided", "vr", "vr-unaided", "head", "hands"), (1, {"error_mm": 50})),
+    **dict.fromkeys(("pelvis", "feet", "in-betweening"), (1, {"error_mm": 60})),
+    **dict.fromkeys(("tracker-terrain", "full-terrain", "vr-terrain", "vr-live"), (1, {"error_mm": 80})),
+    **dict.fromkeys(("steering", "steering-free-facing"), (1, {"error_cm/s": 8, "frame_error_cm/s": 25})),
+    "steering-terrain": (0.5, {"error_cm/s": 8}),
+    **dict.fromkeys(("path", "path-low"), (1, {"error_cm": 20, "height_error_cm": 8})),
+    "path-terrain": (0.5, {"error_cm": 20}),
+    **dict.fromkeys(("reach", "reach-terrain"), (1, {"error_cm": 5})),
+    **dict.fromkeys(("sit", "sit-rough", "sit-and-leave"), (1, {"final_distance_cm": 12})),
+    "lie": (0.5, {"final_distance_cm": 20}),
+    "text": (0.8, {}),
+    "get-up": (0.5, {"time_s": 8}),
+    **dict.fromkeys(("knock-down", "walk-off", "adapt-behaviours", "entropy"), (1, {})),
+    "idle": (1, {"drift_cm": 10}),
+    **dict.fromkeys(("adapt-text", "adapt-clips", "adapt-switching"), (1, {"tracking_mm": 40})),
+    "adapt-controller": (1, {"tracking_mm": 200}),
+    "adapt-none": (1, {"speed_error_cm/s": 8}),
+}
+# One or two runs of these may all fail.
+NO_FLOOR = {"lie-and-leave", "entropy-masked"}
+NO_FLOOR |= {f"{name}-unaided" for name in ("feet", "in-betweening", "steering", "path", "reach", "sit")}
+
+
+def test_eval_runs_every_protocol_and_each_meets_its_floor(cli, library, tmp_path):
     status, printed = cli("eval", library, "--episodes", 2, "--json", tmp_path / "a.json")
     results = json.loads((tmp_path / "a.json").read_text())["results"]
-    assert status == 0 and all(name in printed for name in results)
-    for name in ("tracker", "full", "vr", "in-betweening", "steering", "path", "reach", "walk-off", "idle"):
-        assert results[name]["success"] == 1, name
-    assert results["steering"]["figures"]["error_cm/s"] < 8 and results["path"]["figures"]["error_cm"] < 20
+    assert status == 0 and set(results) == {*FLOORS, *NO_FLOOR}
+    assert set(results) <= {line.split()[0] for line in printed.splitlines() if line.strip()}
+    for name, (least, most) in FLOORS.items():
+        assert results[name]["success"] >= least, name
+        assert all(results[name]["figures"][figure] <= limit for figure, limit in most.items()), results[name]
 
 
 def test_eval_fails_a_clip_that_is_lost(body, cli, tmp_path):
@@ -100,6 +129,8 @@ def test_eval_fails_a_clip_that_is_lost(body, cli, tmp_path):
     qpos[20:, 0] = 0.8
     qpos[20:, 2] += 1
     save_clip(tmp_path / "clips/fly.npz", Clip(qpos, split="test"), body)
-    cli("eval", tmp_path / "clips", "--only", "full", "in-betweening", "--json", tmp_path / "a.json")
+    _, printed = cli("eval", tmp_path / "clips", "--only", "full", "in-betweening", "--json", tmp_path / "a.json")
     results = json.loads((tmp_path / "a.json").read_text())["results"]
     assert [(result["success"], result["failed"]) for result in results.values()] == [(0.5, ["fly"])] * 2
+    kept, every = (results["full"][key]["error_mm"] for key in ("figures", "over_all_runs"))
+    assert every > 5 * kept and f"{kept:.1f} ({every:.1f})" in " ".join(printed.split())

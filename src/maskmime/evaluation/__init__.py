@@ -1,1 +1,1 @@
-"""The papers' protocols, run on the exported graphs just as users run them."""
+"""The papers' protocols, and beside them stricter measures of what a user meets. All run the exported graphs."""

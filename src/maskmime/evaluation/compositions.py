@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +14,17 @@ from maskmime.control.results.part_errors import streamed_gaps
 from maskmime.control.rollout.runner import clip_starts
 from maskmime.control.spec import BLEND_FRAMES
 from maskmime.evaluation.entropy import visitation
-from maskmime.evaluation.episodes import Episode, Rng, record_episodes, score_episodes, seeded
-from maskmime.evaluation.part_adaptation import excerpt
+from maskmime.evaluation.episodes import Episode, Rng, Rollout, score_episodes, seeded
+from maskmime.evaluation.evaluator import Evaluator
+from maskmime.evaluation.part_adaptation import excerpt, score_parts
 from maskmime.evaluation.results import Result, Score, summarise
-from maskmime.geometry.rotations import Array
+from maskmime.geometry.rotations import norm
 from maskmime.motion.clip import Clip
 
 _SECONDS = 8
 _SHORTEST = 2 * CONTROL_HZ
+_KEPT_TOLERANCE = 0.15
+"""The mean error, in metres, that a strict success allows the joints that are not adapted."""
 
 
 class Composition(NamedTuple):
@@ -48,6 +50,8 @@ COMPOSITIONS = {
 
 
 class Pairing(NamedTuple):
+    """The two clips that a library has for a composition, and the part that is adapted."""
+
     name: str
     kept: Clip
     adapted: Clip
@@ -74,26 +78,30 @@ def find_pairings(body: Body, library: Sequence[Clip]) -> list[Pairing]:
     return pairings
 
 
-def compose(body: Body, pairing: Pairing, count: int, weights: str | Path | None) -> Result:
+def compose(evaluator: Evaluator, pairing: Pairing, count: int) -> Result:
+    body = evaluator.body
     seconds = min(_SECONDS, (len(pairing.kept.qpos) - 1) // CONTROL_HZ)
     frames = seconds * CONTROL_HZ
+    adapted = links_of(body, chosen(body, [pairing.part]))
+    kept = np.logical_not(adapted)
 
     def episode(rng: Rng) -> Episode:
-        kept = excerpt(pairing.kept.qpos, frames, rng)
-        cue = AdaptCommand.of_clip(body, 0, frames, [pairing.part], excerpt(pairing.adapted.qpos, frames, rng))
-        (qpos,), (qvel,) = clip_starts(body, [kept])
+        clip = excerpt(pairing.kept.qpos, frames, rng)
+        adapt = AdaptCommand.of_clip(body, 0, frames, [pairing.part], excerpt(pairing.adapted.qpos, frames, rng))
+        (qpos,), (qvel,) = clip_starts(body, [clip])
 
-        def score(positions: Array, facings: Array) -> Score:
-            gaps = streamed_gaps(body, cue, positions, facings)
-            return gaps and {"tracking_mm": 1000 * gaps.tracking}
+        def score(rollout: Rollout) -> Score:
+            parts = score_parts(streamed_gaps(body, adapt, rollout.positions, rollout.facings))
+            error = norm(rollout.positions - body.kinematics(clip[: frames + 1])[0])[:, kept].mean()
+            figures = {**parts.figures, "kept_error_mm": 1000 * error}
+            return Score(parts.success, figures, parts.strict and error <= _KEPT_TOLERANCE)
 
-        return Episode(seconds, [TrackCommand.of(body, kept, body.mask_of("full")), cue], score, qpos, qvel)
+        return Episode(seconds, [TrackCommand.of(body, clip, body.mask_of("full")), adapt], score, qpos, qvel)
 
     episodes = [episode(rng) for rng in seeded(count)]
-    recordings = list(record_episodes(body, episodes, weights))
-    result, links = summarise(score_episodes(body, episodes, recordings)), links_of(body, chosen(body, [pairing.part]))
+    rollouts = list(evaluator.rollouts(episodes))
     entropies = {
-        "adapted_entropy": visitation(body, recordings, [pairing.adapted], links, BLEND_FRAMES),
-        "kept_entropy": visitation(body, recordings, [pairing.kept], np.logical_not(links), BLEND_FRAMES),
+        "adapted_entropy": visitation(body, rollouts, [pairing.adapted], adapted, BLEND_FRAMES),
+        "kept_entropy": visitation(body, rollouts, [pairing.kept], kept, BLEND_FRAMES),
     }
-    return replace(result, figures=entropies | result.figures)
+    return summarise(score_episodes(episodes, rollouts)).adding(entropies)

@@ -1,29 +1,58 @@
-"""Runs episodes of a task. Episode i draws its task, and samples the prior, with seed i."""
+"""An episode of a task, and the motion that it is scored on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
-from pathlib import Path
+import cmath
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import Command
-from maskmime.control.planning.planner import Planner
-from maskmime.control.results.report import fallen
-from maskmime.control.rollout.runner import ControllerRunner, Recording, seeded_noise
-from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.body.posture import is_down
+from maskmime.control.commands.base import Command, SteerCommand
+from maskmime.control.rollout.runner import Recording
+from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import Array, heading
 from maskmime.world import EMPTY, World
+from maskmime.world.terrain import Terrain
 
 Rng = np.random.Generator
+TURNING = 2 * CONTROL_HZ
+"""The frames that a steered character is given to turn and to get up to speed."""
+VELOCITY_TOLERANCE = 0.2
+"""How far its mean velocity may then be from the command for a strict success, in m/s."""
+
+
+class Rollout(NamedTuple):
+    """One run's motion, a row for each frame."""
+
+    qpos: Array
+    positions: Array
+    """[T, B, 3]: the joints, in the world."""
+    facings: Array
+    down: Array
+    diverged: bool
+
+    @classmethod
+    def of(cls, body: Body, recording: Recording, frames: int, terrain: Terrain) -> "Rollout":
+        """A simulation that went unstable holds its last sound pose, so that it too has errors."""
+        qpos = np.pad(recording.qpos, ((0, frames - len(recording.qpos)), (0, 0)), "edge")
+        positions, rotations = body.kinematics(qpos)
+        trunk = positions[:, body.indices("pelvis", "head")]
+        heights = (trunk[..., 2] - terrain.under(trunk)) / body.scale
+        return cls(qpos, positions, heading(rotations[:, 0]), is_down(*heights.T), recording.diverged)
+
+    def velocity_errors(self, steer: SteerCommand, start: int, end: int) -> Array:
+        """The pelvis's in each step between two frames, in m/s: real along the command, and imaginary across it."""
+        steps = np.diff(self.positions[start : end + 1, 0, :2] @ [1, 1j])
+        return np.asarray(steps * CONTROL_HZ * cmath.rect(1, -steer.direction) - steer.speed)
 
 
 class Episode(NamedTuple):
+    """What a character is told, where it starts, and how its motion is scored."""
+
     seconds: int
-    cues: Sequence[Command]
-    score: Callable[[Array, Array], Score]
-    """Of the joints' positions [T, B, 3] and the root's heading [T]."""
+    commands: Sequence[Command]
+    score: Callable[[Rollout], Score]
     qpos: Array | None = None
     """The start, if not standing at the origin."""
     qvel: Array | None = None
@@ -33,57 +62,29 @@ class Episode(NamedTuple):
     name: str = ""
     hidden: Array | None = None
     """[P]: parts that are hidden from the controller throughout, with no adapter."""
+    physics: tuple[float, float] | None = None
+    """A factor for every mass, and the friction, if they differ from the body's. Targets then act one step late."""
+
+    @property
+    def frames(self) -> int:
+        return self.seconds * CONTROL_HZ + 1
 
 
 def walking_speed(body: Body, rng: Rng) -> float:
-    return rng.uniform(*((0.3, 1.0) if body.is_robot else (0.6, 1.6)))
-
-
-def record_episodes(
-    body: Body,
-    episodes: Sequence[Episode],
-    weights: str | Path | None,
-    alter: Callable[[ControllerRunner], None] | None = None,
-) -> Iterator[Recording]:
-    """Neighbours that share a world run as one batch."""
-    at_rest = np.zeros(body.nv)
-    for world, group in groupby(enumerate(episodes), lambda pair: pair[1].world):
-        seeds, batch = zip(*group, strict=True)
-        qpos = np.array([body.standing if one.qpos is None else one.qpos for one in batch])
-        qvel = np.array([at_rest if one.qvel is None else one.qvel for one in batch])
-        directors, noise = [Planner(body, one.cues, world) for one in batch], np.array([*map(seeded_noise, seeds)])
-        pushes = None if batch[0].pushes is None else np.stack([one.pushes for one in batch], 1)
-        cast = ControllerRunner(body, qpos, qvel, directors, noise, weights)
-        if batch[0].hidden is not None:
-            cast.hide(np.array([one.hidden for one in batch]))
-        if alter:
-            alter(cast)
-        yield from cast.run([one.seconds * CONTROL_HZ + 1 for one in batch], pushes)
-
-
-def score_episodes(body: Body, episodes: Sequence[Episode], recordings: Iterable[Recording]) -> dict[str, Score]:
-    scores: dict[str, Score] = {}
-    for seed, (episode, recording) in enumerate(zip(episodes, recordings, strict=True)):
-        positions, rotations = body.kinematics(recording.qpos)
-        failed = recording.diverged or (not episode.may_fall and fallen(body, positions, episode.world.terrain).any())
-        scores[f"{episode.name} {seed}".strip()] = (
-            None if failed else episode.score(positions, heading(rotations[:, 0]))
-        )
-    return scores
-
-
-def run_episodes(body: Body, episodes: Sequence[Episode], weights: str | Path | None) -> Result:
-    return summarise(score_episodes(body, episodes, record_episodes(body, episodes, weights)))
-
-
-def stays_up(positions: Array, facings: Array) -> Score:
-    """The score of an episode that only a fall can fail."""
-    return {}
+    return rng.uniform(*body.capabilities.walking_speeds)
 
 
 def seeded(count: int) -> list[Rng]:
+    """Episode i draws its task with seed i."""
     return [np.random.default_rng([1, seed]) for seed in range(count)]
 
 
-def run_task(body: Body, draw: Callable[[Body, Rng], Episode], count: int, weights: str | Path | None) -> Result:
-    return run_episodes(body, [draw(body, rng) for rng in seeded(count)], weights)
+def score_episodes(episodes: Sequence[Episode], rollouts: Iterable[Rollout]) -> dict[str, Score]:
+    """By name and seed. A fall or an unstable simulation fails an episode, whatever it scores."""
+    scores = {}
+    for seed, (episode, rollout) in enumerate(zip(episodes, rollouts, strict=True)):
+        score = episode.score(rollout)
+        if rollout.diverged or (rollout.down.any() and not episode.may_fall):
+            score = score._replace(success=False)
+        scores[f"{episode.name} {seed}".strip()] = score
+    return scores

@@ -3,131 +3,175 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
 
-from maskmime.body import Body
+from maskmime.body import Body, humanoid
 from maskmime.evaluation import entropy, falls, part_adaptation, robots, tasks
-from maskmime.evaluation.clips import in_betweening, tracking
+from maskmime.evaluation.clips import in_betweening, live_vr, score_tracking, summarise_clips
 from maskmime.evaluation.compositions import Pairing, compose
-from maskmime.evaluation.episodes import Episode, Rng, run_task
-from maskmime.evaluation.results import Result
+from maskmime.evaluation.episodes import Episode, seeded
+from maskmime.evaluation.evaluator import Evaluator
+from maskmime.evaluation.results import Result, Score
 from maskmime.evaluation.sitting import Use, use_seats
 from maskmime.evaluation.text import follow_prompts
 from maskmime.motion.clip import Clip
 from maskmime.world import EMPTY, World
 from maskmime.world.landscapes import Kind, landscape
 
-HARD_KINDS = ("floor", "acrobatic", "noisy")
-ABLATIONS = (
-    "The paper's sitting falls to 94.9% without history, 93.2% without the VAE, 21.1% without the residual encoder "
-    "and 0% without structured masks; those variants are not trained here."
+RANGE_KINDS = ("floor", "acrobatic")
+HARD_KINDS = (*RANGE_KINDS, "noisy")
+_MODELS = {"tracker": "tracker", "full": "controller", "best": "best"}
+"""The model of `track` that each protocol on whole bodies runs."""
+_JOINT_SETS = ("vr", "pelvis", "head", "hands", "feet")
+_AIDED = ("full", "vr", "feet", "in-betweening", "full-noisy", "steering", "path", "reach", "sit")
+"""Each of these has a second row, with the planner's aids off."""
+_FOR_ANY_BODY = (
+    *("tracker", "full", "best", *_JOINT_SETS),
+    *("steering", "steering-free-facing", "path", "reach", "idle", "adapt-text", "adapt-none", "adapt-behaviours"),
 )
-_FOR_ROBOTS = (
-    *("tracker", "full", "vr", "pelvis", "head", "hands", "feet", "steering", "steering-free-facing", "path", "reach"),
-    *("idle", "adapt-text", "adapt-behaviours"),
-)
+"""The rest need skills that only the humanoid is taught."""
 
 
 @dataclass(frozen=True)
 class Protocol:
+    """One row of the results: how to measure it, and what the weights must hold."""
+
     stage: str
     run: Callable[[], Result]
-    paper: str = ""
-    """MaskedMimic's or MaskAdapt's result, on other data."""
     needs: str = ""
     """An input that the stage's graph must have."""
+    slow: bool = False
+    """Such a protocol is run only when it is named."""
 
 
-def protocols(
-    body: Body,
-    clips: Sequence[Clip],
-    hard: Mapping[str, Sequence[Clip]],
-    episodes: int,
-    weights: str | Path | None,
-    pairings: Sequence[Pairing] = (),
+@cache
+def _mixed() -> World:
+    return World(landscape("mixed"))
+
+
+def follows_papers(body: Body) -> bool:
+    """Whether every protocol applies to it, and the papers' figures with them."""
+    return body is humanoid()
+
+
+def _clip_protocols(
+    evaluator: Evaluator, clips: Sequence[Clip], hard: Mapping[str, Sequence[Clip]]
 ) -> dict[str, Protocol]:
-    """`hard` holds clips of any of `HARD_KINDS`, which are reported on their own."""
-    mixed = cache(lambda: World(landscape("mixed")))
-    unmasked = cache(partial(entropy.visit, body, clips, max(1, episodes // 4), weights, masked=False))
-    # At 200 episodes, eight behaviours are each done twice on the left, the right and both.
-    gestures = max(1, 48 * episodes // 200)
+    @cache
+    def scores(name: str, kind: str = "", *, uneven: bool = False) -> dict[str, Score]:
+        joints, model = ("full", _MODELS[name]) if name in _MODELS else (name, "controller")
+        return score_tracking(evaluator, hard[kind] if kind else clips, joints, model, _mixed() if uneven else EMPTY)
 
-    def track(joints: str, paper: str = "", own: Sequence[Clip] = clips, *, uneven: bool = False) -> Protocol:
-        stage, joints = ("tracker", "full") if joints == "tracker" else ("controller", joints)
-        run = partial(tracking, body, own, joints, stage, weights)
-        return Protocol(stage, lambda: run(mixed() if uneven else EMPTY), paper, "ground" * uneven)
+    def track(name: str, kinds: Sequence[str] = ("",), *, uneven: bool = False) -> Protocol:
+        def run() -> Result:
+            parts = [scores(name, kind, uneven=uneven) for kind in kinds]
+            return summarise_clips({clip: score for part in parts for clip, score in part.items()})
 
-    def task(draw: Callable[[Body, Rng], Episode], paper: str = "", count: int = episodes, needs: str = "") -> Protocol:
-        return Protocol("controller", partial(run_task, body, draw, count, weights), paper, needs)
+        stage = "tracker" if name in ("tracker", "best") else "controller"
+        return Protocol(stage, run, "ground" * uneven, slow=name == "best")
 
-    def on_terrain(draw: Callable[..., Episode], paper: str) -> Protocol:
-        return task(lambda body, rng: draw(body, rng, world=mixed()), paper, needs="ground")
+    range_kinds = [kind for kind in RANGE_KINDS if kind in hard]
+    return {
+        **{name: track(name) for name in (*_MODELS, *_JOINT_SETS)},
+        "vr-live": Protocol("controller", partial(live_vr, evaluator, clips)),
+        "in-betweening": Protocol("controller", partial(in_betweening, evaluator, clips)),
+        **{f"{name}-terrain": track(name, uneven=True) for name in ("tracker", "full", "vr")},
+        **{f"range-{name}": track(name, range_kinds) for name in _MODELS if range_kinds},
+        **{f"{name}-{kind}": track(name, [kind]) for kind in hard for name in ("tracker", "full")},
+    }
 
-    def masked() -> Result:
-        return entropy.compared(entropy.visit(body, clips, max(1, episodes // 4), weights, masked=True), unmasked())
 
-    def seat(use: Use, ground: Kind = "flat", paper: str = "", *, leaves: bool = False) -> Protocol:
+def _task_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) -> dict[str, Protocol]:
+    def task(draw: Callable[..., Episode], fewer: int = 1, *, uneven: bool = False) -> Protocol:
+        def run() -> Result:
+            place = {"world": _mixed()} if uneven else {}
+            return evaluator.run([draw(evaluator.body, rng, **place) for rng in seeded(max(1, episodes // fewer))])
+
+        return Protocol("controller", run, "ground" * uneven)
+
+    def seat(use: Use, ground: Kind = "flat", *, leaves: bool = False) -> Protocol:
         count = max(1, episodes // 4) if leaves else episodes
-        return Protocol(
-            "controller", partial(use_seats, body, use, ground, count, weights, leaves=leaves), paper, "seat"
-        )
+        return Protocol("controller", partial(use_seats, evaluator, use, ground, count, leaves=leaves), "seat")
 
-    known = {
-        "tracker": track("tracker", "99.9%, 31.3 mm"),
-        "full": track("full", "99.2%, 35.1 mm"),
-        "vr": track("vr", "98.1%, 45.8 mm; whole body 58.1"),
-        "pelvis": track("pelvis", "98.4%, 33.4 mm"),
-        "head": track("head", "97.9%, 45.6 mm"),
-        "hands": track("hands", "93.4%, 69.6 mm"),
-        "feet": track("feet", "91.8%, 94.3 mm"),
-        "in-betweening": Protocol("controller", partial(in_betweening, body, clips, weights)),
-        "tracker-terrain": track("tracker", "98.2%, 51.0 mm", uneven=True),
-        "full-terrain": track("full", "95.4%, 62.9 mm", uneven=True),
-        "vr-terrain": track("vr", "93.6%, 69.4 mm", uneven=True),
-        **{f"{name}-{kind}": track(name, own=own) for kind, own in hard.items() for name in ("tracker", "full")},
-        "steering": task(tasks.steering, "97.8%, 8.4 cm/s"),
+    return {
+        "steering": task(tasks.steering),
         "steering-free-facing": task(partial(tasks.steering, free_facing=True)),
-        "steering-terrain": on_terrain(tasks.steering, "93.8%, 8.4 cm/s"),
+        "steering-terrain": task(tasks.steering, uneven=True),
         "path": task(tasks.path),
-        "path-low": task(partial(tasks.path, lowest=0.5), "96.3%, 11.2 cm"),
-        "path-terrain": on_terrain(tasks.path, "96.3%, 12.5 cm"),
-        "reach": task(tasks.reach, "88.7%, 20.3 cm"),
-        "reach-terrain": on_terrain(tasks.reach, "87.3%, 21.7 cm"),
-        "sit": seat("sit", paper="96.9%, 10.5 cm, at any moment"),
+        "path-low": task(partial(tasks.path, lowest=0.5)),
+        "path-terrain": task(tasks.path, uneven=True),
+        "reach": task(tasks.reach),
+        "reach-terrain": task(tasks.reach, uneven=True),
+        "sit": seat("sit"),
         "sit-rough": seat("sit", "rough"),
         "sit-and-leave": seat("sit", leaves=True),
         "lie": seat("lie"),
         "lie-and-leave": seat("lie", leaves=True),
-        "text": Protocol("controller", partial(follow_prompts, body, max(1, episodes // 40), weights), needs="text"),
+        "text": Protocol("controller", partial(follow_prompts, evaluator, max(1, episodes // 40)), "text"),
         "get-up": task(falls.get_up),
-        "knock-down": task(falls.knock_down, count=max(1, episodes // 4)),
+        "knock-down": task(falls.knock_down, fewer=4),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),
-        "idle": task(tasks.idle, count=max(1, episodes // 10)),
-        "adapt-text": Protocol(
-            "adapter", partial(part_adaptation.track_text, body, gestures, weights), "55 mm; pose 47"
-        ),
-        "adapt-controller": Protocol("controller", partial(part_adaptation.follow_hands, body, gestures, weights)),
-        "adapt-clips": Protocol(
-            "adapter", partial(part_adaptation.track_clips, body, clips, max(1, episodes // 4), weights)
-        ),
-        "adapt-switching": Protocol("adapter", partial(part_adaptation.switch_parts, body, clips, episodes, weights)),
-        "adapt-behaviours": Protocol("adapter", partial(part_adaptation.show_behaviours, body, gestures, weights)),
-        "entropy": Protocol("controller", unmasked, "0.912", "text"),
-        "entropy-masked": Protocol("controller", masked, "0.903, which is 99%", "parts"),
-        **{
-            pairing.name: Protocol("adapter", partial(compose, body, pairing, max(1, episodes // 10), weights))
-            for pairing in pairings
-        },
+        "idle": task(tasks.idle, fewer=10),
     }
-    if not body.is_robot:
-        return known
-    known = {name: protocol for name, protocol in known.items() if name in _FOR_ROBOTS}
-    if walks := robots.walking_clips(clips):
-        for name, stage in (("tracker-walking", "tracker"), ("full-walking", "controller")):
-            known[name] = Protocol(
-                stage, partial(tracking, body, walks, "full", stage, weights, EMPTY, robots.CLOSE_MM)
-            )
-    for name, altered in (("walk-punch", False), ("walk-punch-altered", True)):
-        run = partial(robots.walk_and_punch, body, max(1, episodes // 2), weights, altered=altered)
-        known[name] = Protocol("adapter", run)
-    return {name: replace(protocol, paper="") for name, protocol in known.items()}
+
+
+def _adaptation_protocols(
+    evaluator: Evaluator, clips: Sequence[Clip], episodes: int, pairings: Sequence[Pairing]
+) -> dict[str, Protocol]:
+    quarter, tenth = max(1, episodes // 4), max(1, episodes // 10)
+    # At 200 episodes, eight behaviours are each done twice on the left, the right and both.
+    gestures = max(1, 48 * episodes // 200)
+    without_adapter = partial(part_adaptation.without_adapter, evaluator, gestures)
+    unmasked = cache(partial(entropy.visit, evaluator, clips, quarter, masked=False))
+
+    def masked() -> Result:
+        return entropy.compared(entropy.visit(evaluator, clips, quarter, masked=True), unmasked())
+
+    return {
+        "adapt-text": Protocol("adapter", partial(part_adaptation.adapt_to_text, evaluator, gestures)),
+        "adapt-controller": Protocol("controller", partial(without_adapter, given_hands=True)),
+        "adapt-none": Protocol("controller", partial(without_adapter, given_hands=False)),
+        "adapt-clips": Protocol("adapter", partial(part_adaptation.adapt_to_clips, evaluator, clips, quarter)),
+        "adapt-switching": Protocol("adapter", partial(part_adaptation.switch_parts, evaluator, clips, episodes)),
+        "adapt-behaviours": Protocol("adapter", partial(part_adaptation.show_behaviours, evaluator, gestures)),
+        "entropy": Protocol("controller", unmasked, "text"),
+        "entropy-masked": Protocol("controller", masked, "parts"),
+        **{one.name: Protocol("adapter", partial(compose, evaluator, one, tenth)) for one in pairings},
+    }
+
+
+def _robot_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) -> dict[str, Protocol]:
+    walks = robots.walking_clips(clips)
+    punch = partial(robots.walk_punch, evaluator, max(1, episodes // 2))
+
+    def walking(model: str) -> Protocol:
+        return Protocol(model, lambda: robots.tracked_closely(score_tracking(evaluator, walks, "full", model)))
+
+    return {
+        **{f"{name}-walking": walking(_MODELS[name]) for name in ("tracker", "full") if walks},
+        "walk-punch": Protocol("adapter", partial(punch, altered=False)),
+        "walk-punch-altered": Protocol("adapter", partial(punch, altered=True)),
+    }
+
+
+def protocols(
+    evaluator: Evaluator,
+    clips: Sequence[Clip],
+    hard: Mapping[str, Sequence[Clip]],
+    episodes: int,
+    pairings: Sequence[Pairing] = (),
+) -> dict[str, Protocol]:
+    """`hard` holds clips of any of `HARD_KINDS`, which are reported on their own."""
+
+    def rows(own: Evaluator) -> dict[str, Protocol]:
+        known = _clip_protocols(own, clips, hard) | _task_protocols(own, clips, episodes)
+        known |= _adaptation_protocols(own, clips, episodes, pairings)
+        if follows_papers(own.body):
+            return known
+        return {name: known[name] for name in _FOR_ANY_BODY} | _robot_protocols(own, clips, episodes)
+
+    unaided, known = rows(replace(evaluator, aids=False)), {}
+    for name, protocol in rows(evaluator).items():
+        known[name] = protocol
+        if name in _AIDED:
+            known[f"{name}-unaided"] = unaided[name]
+    return known

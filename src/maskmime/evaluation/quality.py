@@ -3,7 +3,14 @@
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.frames import to_heading_frame
 from maskmime.geometry.rotations import Array, norm
+from maskmime.world.terrain import Terrain
+
+_HIGH_ANKLE, _PEAK_TOLERANCE = 0.45, 0.12
+"""In metres at the humanoid's size."""
+_PEAK_FRAMES = 5
+"""A peak is the highest point within this many frames, and may be matched as early or as late."""
 
 
 def foot_slide(body: Body, positions: Array) -> float:
@@ -18,8 +25,17 @@ def jerk(positions: Array) -> float:
 
 def swing(body: Body, positions: Array, direction: float, pair: str) -> float:
     """How far, in metres, the stiller of the "hands" or "feet" travels to and fro beside the pelvis."""
-    along = (positions[:, body.indices(*body.joint_sets[pair]), :2] - positions[:, :1, :2]) @ [
-        np.cos(direction),
-        np.sin(direction),
-    ]
+    beside = positions[:, body.indices(*body.joint_sets[pair])]
+    along = to_heading_frame(beside, positions[:, 0], direction)[..., 0]
     return float(np.ptp(np.percentile(along, [5, 95], axis=0), axis=0).min())
+
+
+def ankle_peaks_kept(body: Body, actual: Array, wanted: Array, terrain: Terrain) -> Array:
+    """For each kick or high step in `wanted`, whether the actual ankle then rises to about the same height."""
+    ankles = np.array([actual, wanted])[:, :, body.indices(*body.joint_sets["feet"])]
+    heights = (ankles[..., 2] - terrain.under(ankles)) / body.scale
+    padded = np.pad(heights, ((0, 0), (_PEAK_FRAMES, _PEAK_FRAMES), (0, 0)), "edge")
+    reached, highest = np.lib.stride_tricks.sliding_window_view(padded, 2 * _PEAK_FRAMES + 1, 1).max(-1)
+    rising = np.diff(heights[1], axis=0, prepend=np.inf) > 0
+    peaks = rising & (heights[1] == highest) & (highest > _HIGH_ANKLE)
+    return np.asarray(np.abs(reached - highest)[peaks] <= _PEAK_TOLERANCE)

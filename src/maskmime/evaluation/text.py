@@ -1,30 +1,35 @@
 """Prompts whose wording is in no training caption, each judged by a rule on six seconds of the motion."""
 
+import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands.base import TextCommand
 from maskmime.control.text.classifier import load_reader
-from maskmime.evaluation.episodes import Episode, run_episodes
+from maskmime.evaluation.episodes import Episode, Rollout
+from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score
+from maskmime.geometry.frames import to_heading_frame
 from maskmime.geometry.rotations import Array, norm
 
-_SECONDS, _SETTLED = 6, 45
+_SECONDS = 6
+_SETTLED = 45
+"""The first frame of any mean."""
 
 
 class Motion:
     """What the rules look at. Joints are [T, 3]: ahead of the root, to its left, and the height."""
 
-    def __init__(self, body: Body, positions: Array, facings: Array) -> None:
-        self.body, planar, turn = body, positions[..., 0] + 1j * positions[..., 1], np.exp(-1j * facings)
-        local = (planar - planar[:, :1]) * turn[:, None]
-        self.joints = np.stack([local.real, local.imag, positions[..., 2]], -1)
-        velocity = (np.diff(planar[:, 0]) * turn[1:])[_SETTLED:].mean() * CONTROL_HZ
-        self.forward, self.leftward, self.speed = velocity.real, velocity.imag, abs(velocity)
-        self.turned = float(np.degrees(np.unwrap(facings)[-1] - facings[0]))
+    def __init__(self, body: Body, rollout: Rollout) -> None:
+        pelvis, facings = rollout.positions[:, 0], rollout.facings
+        self.body = body
+        self.joints = to_heading_frame(rollout.positions, pelvis[:, :2], facings)
+        steps = to_heading_frame(pelvis[1:, None], pelvis[:-1], facings[1:])[_SETTLED:, 0, :2]
+        self.forward, self.leftward = steps.mean(0) * CONTROL_HZ
+        self.speed = math.hypot(self.forward, self.leftward)
+        self.turned = math.degrees(np.unwrap(facings)[-1] - facings[0])
 
     def __getitem__(self, joint: str) -> Array:
         return self.joints[:, self.body.index(joint)]
@@ -95,12 +100,19 @@ RULES: dict[str, Callable[[Motion], object]] = {
 }
 
 
-def follow_prompts(body: Body, seeds: int, weights: str | Path | None) -> Result:
+def follow_prompts(evaluator: Evaluator, seeds: int) -> Result:
+    """A prompt that is only a pace tests the classifier and the planner, and shows the controller no text at all."""
+    classifier = load_reader(evaluator.weights)
+
     def episode(prompt: str) -> Episode:
-        def score(positions: Array, facings: Array) -> Score:
-            return {} if RULES[prompt](Motion(body, positions, facings)) else None
+        labels = classifier.read(prompt).reading
+        sort = "paces" if labels.manner is None and labels.gesture is None else "manners_and_gestures"
 
-        reading = load_reader(weights).read(prompt).reading
-        return Episode(_SECONDS, [TextCommand(0, _SECONDS * CONTROL_HZ, prompt, reading)], score, name=prompt)
+        def score(rollout: Rollout) -> Score:
+            shown = bool(RULES[prompt](Motion(evaluator.body, rollout))) and not rollout.down.any()
+            return Score(shown, {f"{sort}_%": 100 * shown})
 
-    return run_episodes(body, [episode(prompt) for prompt in RULES for _ in range(seeds)], weights)
+        return Episode(_SECONDS, [TextCommand(0, _SECONDS * CONTROL_HZ, prompt, labels)], score, name=prompt)
+
+    result = evaluator.run([episode(prompt) for prompt in RULES for _ in range(seeds)])
+    return result.adding(result.over_all_runs)

@@ -6,7 +6,8 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, about_axis, heading, inverse, norm, rotate
+from maskmime.geometry.frames import to_heading_frame
+from maskmime.geometry.rotations import Array, heading, inverse, norm, rotate
 
 SETTLING_FRAMES = 30
 """The frames at the start that are not judged."""
@@ -20,7 +21,7 @@ class Arm:
     def __init__(self, body: Body, qpos: Array, side: str) -> None:
         positions, rotations = body.kinematics(qpos)
         positions = positions / body.scale
-        local = (positions - positions[:, :1]) @ about_axis(2, heading(rotations[:, 0]))
+        local = to_heading_frame(positions, positions[:, 0], heading(rotations[:, 0]))
         local[..., 1] *= 1 if side == "left" else -1
         joints = body.indices(f"{side}_shoulder", f"{side}_elbow", f"{side}_hand", "spine3", "head")
         self.shoulder, self.elbow, self.hand, self.chest, self.head = local[:, joints].swapaxes(0, 1)

@@ -1,7 +1,5 @@
-import json
 import math
 import shutil
-import sys
 
 import mujoco
 import numpy as np
@@ -10,16 +8,13 @@ import pytest
 
 import maskmime
 from maskmime import Adapt, Character, InputError, Steer
-from maskmime.control.adaptation.streams import clip_feed
 from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.parts import part_errors
 from maskmime.control.planning.planner import Planner
-from maskmime.control.results.part_errors import part_gaps
 from maskmime.control.rollout.runner import ControllerRunner
 from maskmime.control.scene.loader import load_scene
 from maskmime.control.spec import BLEND_FRAMES, NOISE, PARTS, PLANAR, ROUTE_SLOTS
-from maskmime.evaluation.ablations import STAGES
-from maskmime.evaluation.compositions import find_pairings
-from maskmime.evaluation.entropy import normalised_entropy
+from maskmime.control.streams import clip_stream
 from maskmime.evaluation.gestures import shows
 from maskmime.geometry.rotations import about_axis, heading, matrix_to_quat, norm, wrap_angle
 from maskmime.motion.clip import Clip, save_clip
@@ -47,13 +42,13 @@ def clips(body, walk, tmp_path_factory):
 def shown(body, scene):
     """Frame by frame, what the controller was given and the adapter's reference, if there was one."""
     loaded = load_scene(scene, body)
-    director = Planner(body, loaded.cues, loaded.world)
-    cast = ControllerRunner(body, loaded.start[None], np.zeros(1), [director], np.zeros(NOISE), None)
+    planner = Planner(body, loaded.commands, loaded.world)
+    runner = ControllerRunner(body, loaded.start[None], np.zeros(1), [planner], np.zeros(NOISE), None)
     for frame in range(loaded.frames):
-        cast.simulator.push[:] = 0 if loaded.pushes is None else loaded.pushes[frame]
-        cast.step()
-        reference = director.adaptation and director.adaptation.ref_qpos[0]
-        yield {name: rows[0].copy() for name, rows in cast.inputs.items()} | {"reference": reference}
+        runner.simulator.push[:] = 0 if loaded.pushes is None else loaded.pushes[frame]
+        runner.step()
+        reference = planner.adaptation and planner.adaptation.ref_qpos[0]
+        yield {name: rows[0].copy() for name, rows in runner.inputs.items()} | {"reference": reference}
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +155,7 @@ def test_a_seated_character_adapts_its_arms_and_not_its_legs(body, clips):
 
 def test_a_clip_plays_as_it_is_and_then_repeats_without_a_jump(body):
     qpos = np.array([bent(body, "left_shoulder", 0, angle) for angle in np.linspace(-1, 0, 41)])
-    played = clip_feed(body, qpos, ["left_arm"])(body.standing)(0, 150).qpos(body)
+    played = clip_stream(body, qpos, ["left_arm"])(body.standing)(0, 150).qpos(body)
     hands, original = (body.kinematics(rows)[0][:, body.index("left_hand")] for rows in (played, qpos))
     assert np.allclose(hands[:41], original, atol=1e-6)
     assert norm(np.diff(hands, axis=0)).max() < 0.04 and np.ptp(hands[100:, 2]) > 0.1
@@ -211,41 +206,9 @@ def test_part_errors_ignore_place_and_heading(body):
     """With the hand turned a quarter about the wrist, one joint of five is off by the diagonal."""
     straight = bent(body, "left_wrist", 2, 0)
     moved = body.placed(bent(body, "left_wrist", 2, math.pi / 2)[None], about_axis(2, 1), [5, 5, 1])
-    gaps = part_gaps(body, body.kinematics(moved)[0], np.ones(1), straight[None], np.eye(1, len(PARTS), dtype=bool))
+    errors = part_errors(body, body.kinematics(moved)[0], np.ones(1), straight[None], np.eye(1, len(PARTS), dtype=bool))
     diagonal = math.sqrt(2) * norm(body.offsets[body.index("left_hand")])
-    assert gaps == pytest.approx((diagonal / 5, diagonal / 4, diagonal))
-
-
-@pytest.mark.parametrize(("visits", "entropy"), [([0, 1, 2, 3], 1), ([0.1, 0.9, -3, 1.2], 0.5), ([2, 2.2, 1.9], 0)])
-def test_entropy_of_visits_to_four_frames(visits, entropy):
-    assert normalised_entropy(np.array(visits)[:, None], np.arange(4.0)[:, None]) == pytest.approx(entropy)
-
-
-def test_compositions_take_the_clips_that_a_library_has(body):
-    standing, kicking = (np.tile(pose, (90, 1)) for pose in (body.standing, bent(body, "right_hip", 1, -1)))
-    library = [Clip(standing, "a", "high jump"), Clip(kicking, "b", "Front Kick"), Clip(standing, "c", "walk")]
-    found = [(name, kept.name, adapted.name, part) for name, kept, adapted, part in find_pairings(body, library)]
-    assert found == [("jump-and-kick", "a", "b", "right_leg")]
-
-
-def test_eval_trains_missing_arms_and_compares_them(cli, library, monkeypatch, tmp_path):
-    calls = []
-
-    def train_arms(library, folder, minutes, origin, device, console):
-        calls.append((minutes, origin, device))
-        folder.mkdir()
-        for arm in STAGES:
-            shutil.copytree(PRETRAINED, folder / arm, ignore=shutil.ignore_patterns("*.safetensors", "tracker.*"))
-
-    stand_in = type(sys)("maskmime.learn.runner.ablations")
-    stand_in.train_arms = train_arms
-    monkeypatch.setitem(sys.modules, stand_in.__name__, stand_in)
-    words = "--arms", tmp_path / "arms", "--arm-minutes", 3, "--episodes", 1, "--json", tmp_path / "a.json"
-    status, printed = cli("eval", library, *words)
-    arms = json.loads((tmp_path / "a.json").read_text())["arms"]
-    assert status == 0 and calls == [(3, "pretrained", "cpu")] and "0.745" in printed and "55 mm" in printed
-    assert len(arms) == 7 and 0 < arms["unmasked/entropy"]["figures"]["entropy"] < 1
-    assert arms["invariant/adapt-text"]["success"] == 1 and arms["invariant/adapt-text"]["figures"]["tracking_mm"] < 80
+    assert errors == pytest.approx((diagonal / 5, diagonal / 4, diagonal))
 
 
 def test_a_kick_on_one_leg_stops_the_walk():

@@ -13,7 +13,7 @@ def balance_of(body, take, joints):
 @pytest.mark.parametrize("joints", ["full", "vr", "pelvis", "head", "hands", "feet"])
 def test_only_the_feet_get_a_route(body, walk, joints):
     assert feet_alone(body, body.mask_of(joints)) == (joints == "feet")
-    assert (balance_of(body, walk, joints).course(0, 0j) is not None) == (joints == "feet")
+    assert (balance_of(body, walk, joints).root(0, 0j) is not None) == (joints == "feet")
 
 
 def test_the_route_over_the_feet_is_near_the_pelvis_that_it_never_saw(body, walk):

@@ -63,11 +63,13 @@ def test_a_wrong_scene_is_refused_with_the_place_and_the_choices(cli, tmp_path, 
 def test_how_a_scene_was_saved_changes_nothing(body, tmp_path, content):
     (tmp_path / "scene.yaml").write_bytes(content)
     scene = load_scene(tmp_path / "scene.yaml", body)
-    assert scene.frames == 120 and [(cue.start, cue.end, cue.speed) for cue in scene.cues] == [(30, 90, 1.5)]
+    assert scene.frames == 120 and [(command.start, command.end, command.speed) for command in scene.commands] == [
+        (30, 90, 1.5)
+    ]
     assert np.allclose(scene.start[:7], [1, 2, body.standing[2], 0.5**0.5, 0, 0, 0.5**0.5])
 
 
 @pytest.mark.parametrize("rotation", [90, [0, 0, 90], [2, 0, 0, 2]])
 def test_a_rotation_is_a_facing_or_three_angles_or_a_quaternion(body, rotation):
     scene = load_scene({"goals": [{"at": 2, "keyframe": {"pelvis": {"rotation": rotation}}}]}, body)
-    assert scene.frames == 60 and np.allclose(scene.cues[0].quats[0], [0.5**0.5, 0, 0, 0.5**0.5])
+    assert scene.frames == 60 and np.allclose(scene.commands[0].quats[0], [0.5**0.5, 0, 0, 0.5**0.5])

@@ -90,8 +90,8 @@ def test_a_seat_is_placed_and_sat_on_without_losing_the_take(session):
     session.sit("chair")
     run(session, 9)
     assert np.allclose(session.frames[:61], before, atol=1e-4)
-    (gap,) = session.live.gaps(*session.body.kinematics(session.pose))
-    assert gap.goal == "sit on the chair" and int(gap.off.split()[0]) < 20 and session.pose[2] < 0.7
+    (status,) = session.live.statuses(*session.body.kinematics(session.pose))
+    assert status.goal == "sit on the chair" and int(status.off.split()[0]) < 20 and session.pose[2] < 0.7
     assert replays(session)
 
 

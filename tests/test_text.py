@@ -4,7 +4,7 @@ import pytest
 import maskmime
 from maskmime import Character, InputError, PromptWarning, Steer, Text
 from maskmime.control.text import encoder
-from maskmime.control.text.classifier import load_reader
+from maskmime.control.text.classifier import load_classifier
 from maskmime.evaluation.text import RULES
 from maskmime.motion.captions.labelling import caption_library
 from maskmime.motion.captions.moments import pace_moments
@@ -41,8 +41,8 @@ def test_the_demo_and_trained_phrases_need_no_encoder(no_encoder, cli, tmp_path)
     ],
 )
 def test_new_wordings_are_understood(body, prompt, meaning):
-    reading, doubt = load_reader(None).read(prompt)
-    assert (str(reading), doubt) == (meaning, "")
+    labels, warning = load_classifier(None).read(prompt)
+    assert (str(labels), warning) == (meaning, "")
 
 
 def test_a_prompt_far_from_training_warns_and_names_the_nearest(cli, tmp_path):
@@ -101,5 +101,7 @@ def test_no_phrase_has_two_meanings_and_no_test_prompt_contains_only_a_trained_o
 
 def test_a_trained_reader_is_used_by_its_run(cli, library, body, tmp_path):
     assert cli("train", "text", library, "-o", tmp_path, "--wordings", 4, "--updates", 400)[0] == 0
-    reader = load_reader(tmp_path)
-    assert reader is not load_reader(None) and str(reader.read("do a little dance for us").reading) == "dance"
+    classifier = load_classifier(tmp_path)
+    assert (
+        classifier is not load_classifier(None) and str(classifier.read("do a little dance for us").labels) == "dance"
+    )

@@ -4,22 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from maskmime.body import CONTROL_HZ, BodySource, load_body
+from maskmime.body import BodySource, load_body
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.results.report import fallen
 from maskmime.control.results.take import Take
-from maskmime.control.rollout.runner import ControllerRunner, check_seed, seeded_noise, unstable
-from maskmime.control.scene.sources import ClipCache
-from maskmime.control.scene.world import read_setting
-from maskmime.control.session import CharacterSession
+from maskmime.control.rollout.runner import check_seed, unstable
+from maskmime.control.scene.world import read_world_and_start
+from maskmime.control.session import LiveCharacters
 from maskmime.document import from_data
 from maskmime.geometry.rotations import Array, matrix_to_quat
 
 
-class Character:
-    """Begins standing at rest.
+class Character(LiveCharacters):
+    """One character that is given its goals a step at a time. It begins standing at rest.
 
     Args:
         position: x and y in metres.
@@ -44,35 +41,21 @@ class Character:
         record: bool = True,
         body: BodySource = "humanoid",
     ) -> None:
-        self._body = load_body(body)
-        setting = {"start": {"position": position, "facing": facing}, "terrain": terrain, "objects": objects}
-        self._world, seats, start = read_setting(
-            from_data(setting, "Character").fields(list(setting)), self._body, Path()
-        )
-        seed, shelf = check_seed(seed), ClipCache(self._body, Path())
-        self._performer = CharacterSession(shelf, self._world, seats, start, seed, weights, record=record)
-        directors = [self._performer.director]
-        self._cast = ControllerRunner(self._body, start[None], np.zeros(1), directors, seeded_noise(seed), weights)
-        self._push = self._cast.simulator.push[0]
-
-    @property
-    def time(self) -> float:
-        """Seconds simulated so far."""
-        return self._cast.time / CONTROL_HZ
-
-    @property
-    def body_names(self) -> tuple[str, ...]:
-        return self._body.names
+        figure = load_body(body)
+        given = {"start": {"position": position, "facing": facing}, "terrain": terrain, "objects": objects}
+        world, seats, start = read_world_and_start(from_data(given, "Character").fields(list(given)), figure, Path())
+        super().__init__(figure, world, seats, start[None], [check_seed(seed)], weights, record=record)
+        (self._session,) = self._sessions
 
     @property
     def body_pos(self) -> Array:
         """[B, 3]: the joints in the world, in metres, Z up."""
-        return self._body.kinematics(self._performer.qpos)[0]
+        return self._body.kinematics(self._session.qpos)[0]
 
     @property
     def body_quat(self) -> Array:
         """[B, 4]: the links' rotations in the world, wxyz."""
-        return matrix_to_quat(self._body.kinematics(self._performer.qpos)[1])
+        return matrix_to_quat(self._body.kinematics(self._session.qpos)[1])
 
     @property
     def fallen(self) -> bool:
@@ -84,17 +67,11 @@ class Character:
 
         `push` is a force on the pelvis during this step, in newtons.
         """
-        performer, cast = self._performer, self._cast
-        if performer.diverged:
-            raise unstable(cast.time)
-        orders = performer.read(goals, push, cast.time)
-        cast.prepare_for(orders.cues)
-        performer.obey(orders, self._push)
-        (ctrl,), (performer.diverged,) = cast.step()
-        if performer.diverged:
-            raise unstable(cast.time)
-        performer.note(cast.simulator.qpos[0], cast.simulator.qvel[0], ctrl)
+        if not self._session.diverged:
+            self._advance({0: self._session.read(goals, push, self._runner.time)})
+        if self._session.diverged:
+            raise unstable(self._runner.time)
 
     def take(self) -> Take:
         """All the frames so far. Its report tells of any fall, and lists no goals."""
-        return self._performer.take("character")
+        return self._session.take("character")

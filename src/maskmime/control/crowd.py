@@ -6,27 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, BodySource, load_body
+from maskmime.body import BodySource, load_body
+from maskmime.control.commands.reading import MAX_METRES, read_angle
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.results.report import fallen
 from maskmime.control.results.take import Take
-from maskmime.control.rollout.runner import ControllerRunner, check_seed, seeded_noise
-from maskmime.control.scene.sources import ClipCache
-from maskmime.control.scene.world import (
-    MAX_METRES,
-    START_CLEARANCE,
-    read_angle,
-    read_objects,
-    read_terrain,
-    standing_on,
-)
-from maskmime.control.session import CharacterSession, StepCommands
+from maskmime.control.rollout.runner import check_seed
+from maskmime.control.scene.world import START_CLEARANCE, read_world
+from maskmime.control.session import LiveCharacters, StepCommands
 from maskmime.document import from_data
 from maskmime.errors import InputError, located
 from maskmime.geometry.rotations import Array, matrix_to_quat
 from maskmime.world import World
+from maskmime.world.placement import standing_on
 from maskmime.world.seats import Seat
-from maskmime.world.terrain import FLAT
 
 MAX_CHARACTERS = 4096
 MAX_GOALS = 100
@@ -59,9 +52,7 @@ def _read_world(terrain: object, objects: object, points: Sequence[complex]) -> 
     fields = from_data({"terrain": terrain, "objects": objects}, "Crowd").fields(("terrain", "objects"))
     xs, ys = np.real(points), np.imag(points)
     middle = complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
-    ground = read_terrain(fields["terrain"], Path(), middle) if "terrain" in fields else FLAT
-    seats = read_objects(fields["objects"], ground) if "objects" in fields else {}
-    return World(ground, tuple(seats.values())), seats
+    return read_world(fields, Path(), middle)
 
 
 def _check_starts(positions: Array, seats: Mapping[str, Seat]) -> None:
@@ -73,7 +64,7 @@ def _check_starts(positions: Array, seats: Mapping[str, Seat]) -> None:
                 raise InputError(f"character {who}: starts where {name!r} is; move one of them")
 
 
-class Crowd:
+class Crowd(LiveCharacters):
     """Characters that share a terrain and its objects, and pass through each other. They begin standing at rest.
 
     Args:
@@ -101,7 +92,7 @@ class Crowd:
     ) -> None:
         if not _is_list(positions) or not 0 < (count := len(positions)) <= MAX_CHARACTERS:
             raise InputError(f"positions: expected a list of 1 to {MAX_CHARACTERS}, such as [(0, 0), (0, 1)]")
-        figure = self._body = load_body(body)
+        figure = load_body(body)
         points, angles, own_seeds = [], [], []
         given = positions, _each("facings", facings, [0] * count), _each("seeds", seeds, range(count))
         for who, (position, facing, seed) in enumerate(zip(*given, strict=True)):
@@ -109,28 +100,13 @@ class Crowd:
                 points.append(complex(*from_data(position, "position").numbers(MAX_METRES, 2)))
                 angles.append(read_angle(from_data(facing, "facing")))
                 own_seeds.append(check_seed(seed))
-        self._world, seats = _read_world(terrain, objects, points)
-        starts = np.array([standing_on(figure, self._world.terrain, *at) for at in zip(points, angles, strict=True)])
+        world, seats = _read_world(terrain, objects, points)
+        starts = np.array([standing_on(figure, world.terrain, *at) for at in zip(points, angles, strict=True)])
         _check_starts(figure.kinematics(starts)[0], seats)
-        shelf = ClipCache(figure, Path())
-        self._performers = [
-            CharacterSession(shelf, self._world, seats, start, seed, weights, record=record)
-            for start, seed in zip(starts, own_seeds, strict=True)
-        ]
-        directors, noise = [one.director for one in self._performers], np.array([*map(seeded_noise, own_seeds)])
-        self._cast = ControllerRunner(figure, starts, np.zeros(1), directors, noise, weights)
+        super().__init__(figure, world, seats, starts, own_seeds, weights, record=record)
 
     def __len__(self) -> int:
-        return len(self._performers)
-
-    @property
-    def time(self) -> float:
-        """Seconds simulated so far."""
-        return self._cast.time / CONTROL_HZ
-
-    @property
-    def body_names(self) -> tuple[str, ...]:
-        return self._body.names
+        return len(self._sessions)
 
     @property
     def body_pos(self) -> Array:
@@ -150,10 +126,10 @@ class Crowd:
     @property
     def diverged(self) -> Array:
         """[N]: whose physics went unstable. Such a character keeps its last sound pose, and the rest go on."""
-        return np.array([one.diverged for one in self._performers], bool)
+        return np.array([one.diverged for one in self._sessions], bool)
 
     def _kinematics(self) -> tuple[Array, Array]:
-        return self._body.kinematics(np.array([one.qpos for one in self._performers]))
+        return self._body.kinematics(np.array([one.qpos for one in self._sessions]))
 
     def step(
         self,
@@ -167,27 +143,20 @@ class Crowd:
             goals: For each character a goal, a list of goals, or None to idle. They replace the last step's.
             pushes: For each character a force on the pelvis during this step, in newtons, or None.
         """
-        cast, performers, nothing = self._cast, self._performers, [None] * len(self)
-        orders: dict[int, StepCommands] = {}
-        given = performers, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
-        for who, (performer, own, push) in enumerate(zip(*given, strict=True)):
-            if not performer.diverged:
+        nothing = [None] * len(self)
+        steps: dict[int, StepCommands] = {}
+        given = self._sessions, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
+        for who, (session, own, push) in enumerate(zip(*given, strict=True)):
+            if not session.diverged:
                 with located(f"character {who}"):
-                    orders[who] = performer.read(_listed(own), push, cast.time)
-        if not orders:
-            cast.time += 1
-            return
-        cast.prepare_for([cue for own in orders.values() for cue in own.cues])
-        for who, own in orders.items():
-            performers[who].obey(own, cast.simulator.push[who])
-        ctrl, diverged = cast.step(None if len(orders) == len(self) else np.array(list(orders)))
-        for who, targets, lost in zip(orders, ctrl, diverged.tolist(), strict=True):
-            performers[who].diverged = lost
-            if not lost:
-                performers[who].note(cast.simulator.qpos[who], cast.simulator.qvel[who], targets)
+                    steps[who] = session.read(_listed(own), push, self._runner.time)
+        if steps:
+            self._advance(steps)
+        else:
+            self._runner.time += 1
 
     def take(self, index: int) -> Take:
         """All of one character's frames so far, as `Character.take` gives them."""
         if isinstance(index, bool) or not isinstance(index, int | np.integer) or not 0 <= index < len(self):
             raise InputError(f"there is no character {index!r}; they are numbered from 0 to {len(self) - 1}")
-        return self._performers[index].take("crowd")
+        return self._sessions[index].take("crowd")

@@ -13,7 +13,7 @@ from maskmime.body import Body, humanoid
 from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import folder_or_shipped, read_card
 from maskmime.control.spec import PARTS
-from maskmime.control.text.classifier import PromptLabels, check_prompt, load_reader
+from maskmime.control.text.classifier import PromptLabels, check_prompt, load_classifier
 from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array, about_axis, heading
 from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES, Gesture
@@ -94,23 +94,23 @@ def _sides(prompt: str, parts: Sequence[str], limb: str, behaviour: str) -> tupl
     return tuple(side for side in allowed if side in named) or allowed
 
 
-def _request(prompt: str, parts: Sequence[str], reading: PromptLabels) -> tuple[Request, list[str]]:
+def _request(prompt: str, parts: Sequence[str], labels: PromptLabels) -> tuple[Request, list[str]]:
     """And what else the prompt asked for, which cannot be done at the same time."""
     request, wanted = Request(), []
-    if reading.gesture is not None:
-        gesture = GESTURES[reading.gesture]
+    if labels.gesture is not None:
+        gesture = GESTURES[labels.gesture]
         if arm := _OF_ACTION.get(gesture.action):
-            # The reader knows no wave of two arms, and takes it for both being raised or spread.
+            # The classifier knows no wave of two arms, and takes it for both being raised or spread.
             arm = "wave" if gesture.part == "arms" and re.search(r"\bwav(e|ing)", prompt.lower()) else arm
             request = Request(arm, _sides(prompt, parts, "arm", arm))
         elif gesture.action == "kick":
             wanted.append(f"kick with the {_sides(prompt, parts, 'leg', 'kick')[-1]} leg")
         else:
             wanted.append(gesture.name)
-    if reading.manner is not None:
-        wanted.append(MANNERS[reading.manner].name)
-    if reading.pace and not (reading.manner is not None and PACES[reading.pace].name == "walk"):
-        wanted.append(PACES[reading.pace].name)
+    if labels.manner is not None:
+        wanted.append(MANNERS[labels.manner].name)
+    if labels.pace and not (labels.manner is not None and PACES[labels.pace].name == "walk"):
+        wanted.append(PACES[labels.pace].name)
     if request.arm and set(parts) <= _ARMS:
         # The body stays calm. A plain walk is no loss, since "punch forward" is read as one.
         return request, [name for name in wanted if name != "walk"]
@@ -175,8 +175,8 @@ class Generator:
             raise InputError(f"the parts must be some of {', '.join(PARTS)}, not {list(parts)}")
         prompt = check_prompt(prompt)
         words = _said_of_an_arm(prompt) if _ARMS & set(parts) else prompt
-        reading, doubt = load_reader(self._weights).read(words)
-        request, dropped = _request(prompt, parts, reading)
+        labels, warning = load_classifier(self._weights).read(words)
+        request, dropped = _request(prompt, parts, labels)
         for name in (request.arm, request.whole):
             if name in self._fading:
                 message = f"{prompt!r} was read as {name!r}, which the generator does only faintly"
@@ -186,10 +186,10 @@ class Generator:
                     f"{prompt!r} was read as {name!r}, which the generator has not learned; "
                     f"it knows {', '.join(self.behaviours)}"
                 )
-        if doubt:
-            doubt = f"{prompt!r} is far from all that was trained"
+        if warning:
+            warning = f"{prompt!r} is far from all that was trained"
         elif dropped:
-            doubt = f"{prompt!r} asks for more than the generator can do at once"
-        if doubt:
-            warnings.warn(f"{doubt}; doing the nearest, {str(request)!r}", PromptWarning, stacklevel=2)
+            warning = f"{prompt!r} asks for more than the generator can do at once"
+        if warning:
+            warnings.warn(f"{warning}; doing the nearest, {str(request)!r}", PromptWarning, stacklevel=2)
         return Stream(self._policy, self._body, request, seed)

@@ -1,16 +1,45 @@
 """The goals that a live character is given, a step at a time."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
+import numpy as np
+
+from maskmime.body import CONTROL_HZ
+from maskmime.control.commands import FOREVER, AdaptCommand, Command, PoseCommand, SitCommand, SteerCommand, TextCommand
+from maskmime.control.commands.reading import MAX_SECONDS, ReadContext
+from maskmime.control.commands.sit import LieCommand
+from maskmime.control.trajectory import TOP_SPEED, limited
+from maskmime.document import Node, from_data
 from maskmime.geometry.rotations import Array
 
 Vector = Sequence[float] | Array
+_Keyed = tuple[Hashable, Command]
+_Last = Mapping[Hashable, Command]
+_FASTEST_TARGET = 2 * TOP_SPEED
+_SMOOTHING = 0.3
+"""The share of a moving target's last velocity that is kept."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Steer:
+class Goal(ABC):
+    """What a live character can be given for a step."""
+
+    @abstractmethod
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        """Its command, and the key under which the next step finds that in `last`. A step keeps one for each key."""
+
+    def _node(self) -> Node:
+        values, name = vars(self), type(self).__name__
+        # A goal is read in every frame, and plain numbers and words need no converting.
+        if all(value is None or type(value) in (int, float, str) for value in values.values()):
+            return Node({key: Node(value, name, key) for key, value in values.items()}, name, "")
+        return from_data(values, name)
+
+
+@dataclass(frozen=True)
+class Steer(Goal):
     """Walk or run. Angles are degrees counter-clockwise from +X."""
 
     direction: float = 0
@@ -19,9 +48,12 @@ class Steer:
     facing: float | None = None
     """None looks along the direction."""
 
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        return Steer, SteerCommand.read(self._node(), time, FOREVER, context)
+
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Target(Goal):
     """Put a joint somewhere, turn it some way, or both: in the world frame, but with its height above the ground."""
 
     joint: str
@@ -33,16 +65,45 @@ class Target:
     """Seconds to get there, walking if need be, counted from the first step given an equal target; it is then held.
     Zero is for a target that moves, such as a headset: it is followed at once, and its velocity is carried forward."""
 
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        node = self._node()
+        fields = node.fields(("joint", "position", "rotation", "within"), ["joint", "within"])
+        link = context.body.index(fields["joint"].choice("joint", context.body.names))
+        frames = round(fields["within"].number(0, MAX_SECONDS) * CONTROL_HZ)
+        pose = PoseCommand.empty(context.body, time, time + frames, FOREVER)
+        pose.read_joint(node, fields, link)
+        if not frames:
+            pose.velocities = np.zeros_like(pose.positions)
+        before = last.get(key := (Target, link))
+        if not isinstance(before, PoseCommand) or before.arrival - before.start != frames:
+            return key, pose
+        if (pose.mask != before.mask).any():
+            return key, pose
+        if pose.velocities is None or before.velocities is None:
+            same = (pose.positions == before.positions).all() and (pose.quats == before.quats).all()
+            return key, before if same else pose
+        x, y, z = (pose.positions[link] - before.positions[link]) * CONTROL_HZ
+        if abs(z) < _FASTEST_TARGET:
+            planar = limited(complex(x, y), _FASTEST_TARGET)
+            velocity = np.array([planar.real, planar.imag, z])
+            pose.velocities[link] = (1 - _SMOOTHING) * velocity + _SMOOTHING * before.velocities[link]
+        return key, pose
+
 
 @dataclass(frozen=True)
-class Text:
+class Text(Goal):
     """Do what a sentence says. A gesture's clock runs for as long as an equal text is given."""
 
     prompt: str
 
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        node = self._node().fields(["prompt"], ["prompt"])["prompt"]
+        key = Text, node.text()
+        return key, last.get(key) or TextCommand.read(node, time, FOREVER, context)
+
 
 @dataclass(frozen=True)
-class Sit:
+class Sit(Goal):
     """Walk to the object of this name and sit on it. The character stays until it is given another goal."""
 
     name: str
@@ -50,9 +111,13 @@ class Sit:
     lie: bool = False
     """Lie down on it, if it is a sofa."""
 
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        kind = LieCommand if self.lie else SitCommand
+        return Sit, kind.read(from_data(self.name, "Sit"), time, FOREVER, context)
+
 
 @dataclass(frozen=True)
-class Adapt:
+class Adapt(Goal):
     """Move some parts as a sentence says or as a clip does, while the rest carries on. Give one of the two.
 
     The source plays on for as long as an equal goal is given, and the parts blend in and out over half a second.
@@ -65,5 +130,7 @@ class Adapt:
     clip: str | Path | None = None
     """A motion file, which repeats. A character reads each file once."""
 
-
-Goal = Steer | Target | Text | Sit | Adapt
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        node = self._node()
+        key = Adapt, repr(node)
+        return key, last.get(key) or AdaptCommand.read(node, time, FOREVER, context)

@@ -1,13 +1,15 @@
-"""The parts of the body that can be adapted, and which links and gestures belong to them."""
+"""The parts of the body that can be adapted, their links and gestures, and how far they are from a target."""
 
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from maskmime.body import Body
 from maskmime.control.spec import PARTS
-from maskmime.geometry.rotations import Array
+from maskmime.geometry.frames import to_heading_frame
+from maskmime.geometry.rotations import Array, heading, norm
 from maskmime.motion.captions.vocabulary import Gesture
 
 PART_NAMES = ("left_arm", "right_arm", "arms", "left_leg", "right_leg", "legs", "torso")
@@ -46,8 +48,33 @@ def gesture_parts(body: Body, gesture: Gesture) -> Array:
     return chosen(body, needs.get(gesture.part, [gesture.part]))
 
 
-def about_root(positions: Array, facings: Array) -> Array:
-    """Joints [T, B, 3] relative to the root, in the frame of its heading [T]."""
-    offsets = positions - positions[:, :1]
-    planar = (offsets[..., 0] + 1j * offsets[..., 1]) * np.exp(-1j * facings)[:, None]
-    return np.stack([planar.real, planar.imag, offsets[..., 2]], -1)
+def about_root(positions: Array, facings: Array) -> Array:  # ALIAS
+    return to_heading_frame(positions, positions[:, 0], facings)
+
+
+class PartErrors(NamedTuple):
+    """Adapted parts' mean distances from their targets in the heading frame, in metres."""
+
+    tracking: float
+    """Of the parts' joints, relative to the pelvis."""
+    pose: float
+    """Of their other joints, relative to each part's first."""
+    tip: float
+    """Of each part's last joint, relative to the pelvis."""
+
+
+def pose_offsets(body: Body, positions: Array, facings: Array, targets: Array) -> Array:
+    """From the joints of target poses [T, nq] to a character's [T, B, 3], each about its own root and heading."""
+    wanted, rotations = body.kinematics(targets)
+    wanted = to_heading_frame(wanted, wanted[:, 0], heading(rotations[:, 0]))
+    return np.asarray(to_heading_frame(positions, positions[:, 0], facings) - wanted)
+
+
+def part_errors(body: Body, positions: Array, facings: Array, targets: Array, parts: Array) -> PartErrors:
+    """Of what `pose_offsets` takes, over the parts [T, P]."""
+    offsets = pose_offsets(body, positions, facings, targets)
+    limbs = [offsets[parts[:, part]][:, links] for part, links in enumerate(part_links(body))]
+    measures = ((limb, limb[:, 1:] - limb[:, :1], limb[:, -1]) for limb in limbs)
+    return PartErrors(
+        *(float(np.concatenate([norm(one).ravel() for one in own]).mean()) for own in zip(*measures, strict=True))
+    )

@@ -1,6 +1,7 @@
 """A point on the floor that speeds up and turns no faster than a walker can. Planar vectors are complex numbers."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from maskmime.body import CONTROL_HZ
@@ -9,6 +10,11 @@ ACCELERATION = 2.5
 """m/s²."""
 TURN_RATE = 3.3
 """rad/s."""
+TOP_SPEED = 3.5
+"""The fastest that any character is asked to go, in m/s."""
+
+VelocityCommand = tuple[complex, float, float]
+"""A velocity, a facing, and the acceleration allowed."""
 
 
 def turn_between(start: float, end: float) -> float:
@@ -20,6 +26,8 @@ def limited(vector: complex, length: float) -> complex:
 
 
 class RootState(NamedTuple):
+    """The root's place on the floor, its velocity and its facing."""
+
     position: complex
     velocity: complex
     facing: float
@@ -33,3 +41,16 @@ class RootState(NamedTuple):
         turn = max(-TURN_RATE * seconds, min(TURN_RATE * seconds, turn_between(self.facing, facing)))
         position = self.position + self.velocity * seconds + change * (seconds - ramp / 2)
         return RootState(position, self.velocity + change, self.facing + turn)
+
+
+RootTrajectory = Mapping[int, RootState]
+"""A route, by frames ahead, which include `GOALS_AHEAD`."""
+
+
+class CharacterState(NamedTuple):
+    """What the planner knows of its character. Heights are above the ground, as if it had the humanoid's size."""
+
+    root: RootState
+    head: complex
+    head_height: float
+    pelvis_height: float

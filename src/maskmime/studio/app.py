@@ -16,11 +16,11 @@ from maskmime import InputError, LiveScene, PromptWarning, UnstableSimulationErr
 from maskmime.body import CONTROL_HZ
 from maskmime.geometry.rotations import heading
 from maskmime.studio import controls
-from maskmime.studio.command_queue import AUDITION, CommandQueue
+from maskmime.studio.command_queue import TRIAL, CommandQueue
 from maskmime.studio.gizmos import JOINTS, Gizmo
 from maskmime.studio.panel import Transport, add_downloads
 from maskmime.studio.server import Server, listen
-from maskmime.studio.session import Casting, Session
+from maskmime.studio.session import Model, Session
 from maskmime.studio.transfers import Transfers
 from maskmime.studio.view import View
 
@@ -33,52 +33,52 @@ _MOST_BEHIND = 0.25
 class Studio:
     def __init__(self, server: Server, session: Session, folder: Path) -> None:
         self.server, self.session = server, session
-        self.desk = desk = CommandQueue(server, session)
-        gui, transfers = server.gui, Transfers(folder, session.casting)
+        self.jobs = jobs = CommandQueue(server, session)
+        gui, transfers = server.gui, Transfers(folder, session.model)
         gui.configure_theme(
             control_width="medium", show_logo=False, show_share_button=False, brand_color=(18, 140, 240)
         )
         gui.main_panel.dock_right()
         gui.main_panel.set_width(340)
         self.view = view = View(server, session.body)
-        self.transport = Transport(desk)
-        add_downloads(desk, transfers)
+        self.transport = Transport(jobs)
+        add_downloads(jobs, transfers)
         gui.add_divider()
-        controls.add_prompt(desk)
+        controls.add_prompt(jobs)
         tabs = gui.add_tab_group()
         move, joints, parts, world, clip = (tabs.add_tab(name) for name in ("Move", "Joints", "Parts", "World", "Clip"))
         with move:
-            self.refreshers: list[Callable[[], None]] = [controls.add_steering(desk, server)]
-            controls.add_seats(desk, view)
-            controls.add_pushes(desk)
+            self.refreshers: list[Callable[[], None]] = [controls.add_steering(jobs, server)]
+            controls.add_seats(jobs, view)
+            controls.add_pushes(jobs)
         with joints:
-            self.refreshers += [Gizmo(desk, view, label).refresh for label in JOINTS]
+            self.refreshers += [Gizmo(jobs, view, label).refresh for label in JOINTS]
         with world:
-            controls.add_world(desk)
+            controls.add_world(jobs)
         with clip:
-            clips = controls.Clips(desk, server, transfers)
+            clips = controls.Clips(jobs, server, transfers)
         with parts:
-            controls.add_parts(desk, clips.source)
+            controls.add_parts(jobs, clips.source)
         self._count = 0
 
     def frame(self) -> None:
         """Do what the pages have asked for, step, and draw."""
         session, held = self.session, dict(self.session.held)
-        self.desk.run_jobs()
+        self.jobs.run_jobs()
         try:
             session.tick()
         except UnstableSimulationError as error:
             session.scrub(max(0, session.live.time - 1))
-            self.desk.tell("The simulation went unstable", f"{error}. Direct it from here, or press Reset.", bad=True)
+            self.jobs.tell("The simulation went unstable", f"{error}. Direct it from here, or press Reset.", bad=True)
         positions, rotations = session.body.kinematics(session.pose)
-        gaps = list(session.live.gaps(positions, rotations)) if session.cursor is None else []
+        statuses = list(session.live.statuses(positions, rotations)) if session.cursor is None else []
         world, relabel = session.live.world, self._count % _PANEL_EVERY == 0 or held != session.held
         self._count += 1
         with self.server.atomic():
             self.view.draw(world, positions, rotations)
-            self.view.marks.draw(gaps, positions[0], float(heading(rotations[0])), world.terrain, relabel=relabel)
+            self.view.marks.draw(statuses, positions[0], float(heading(rotations[0])), world.terrain, relabel=relabel)
             if relabel:
-                self.transport.refresh(gaps)
+                self.transport.refresh(statuses)
             for refresh in self.refreshers if held.keys() != session.held.keys() else ():
                 refresh()
         self.server.flush()
@@ -92,10 +92,10 @@ class Studio:
             time.sleep(max(0, due - now))
 
 
-def _warm_up(casting: Casting) -> None:
+def _warm_up(model: Model) -> None:
     """Load the adapter and the generator, so that the first use of them is as quick as the second."""
     try:
-        LiveScene(**casting).direct("adapt", {"adapt": {"parts": ["arms"], "text": "wave"}})
+        LiveScene(**model).direct("adapt", {"adapt": {"parts": ["arms"], "text": "wave"}})
     except InputError:
         return
 
@@ -123,11 +123,11 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, body: s
             print(f"The studio is at http://{name}:{port}  (Ctrl-C stops it)", flush=True)
             # With no display, Python would start a text browser in this terminal.
             if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
-                studio.desk.aside(lambda: webbrowser.open(f"http://{name}:{port}"))
-            studio.desk.aside(lambda: _warm_up(session.casting))
+                studio.jobs.aside(lambda: webbrowser.open(f"http://{name}:{port}"))
+            studio.jobs.aside(lambda: _warm_up(session.model))
             with warnings.catch_warnings():
                 warnings.simplefilter("always", PromptWarning)
-                warnings.showwarning = lambda message, category, *_, **__: _show(studio.desk, message, category)
+                warnings.showwarning = lambda message, category, *_, **__: _show(studio.jobs, message, category)
                 studio.run()
         except KeyboardInterrupt:
             return
@@ -137,9 +137,9 @@ def serve(scene: Path | None, host: str, port: int, weights: str | None, body: s
             server.stop()
 
 
-def _show(desk: CommandQueue, message: Warning | str, category: type[Warning]) -> None:
+def _show(jobs: CommandQueue, message: Warning | str, category: type[Warning]) -> None:
     if category is not PromptWarning:
         print(f"warning: {message}", file=sys.stderr)
-    # A prompt is read again by the simulation and for each download, but only its audition speaks.
-    elif threading.current_thread().name == AUDITION:
-        desk.tell("About that prompt", str(message))
+    # A prompt is read again by the simulation and for each download, but only its trial speaks.
+    elif threading.current_thread().name == TRIAL:
+        jobs.tell("About that prompt", str(message))

@@ -14,7 +14,7 @@ from maskmime.control.scene.recorder import Data
 from maskmime.studio.session import Session
 
 Job = Callable[[], object]
-AUDITION = "audition"
+TRIAL = "try_goal"
 """The name of the threads that try a goal out."""
 _LONGEST_MESSAGE = 600
 _DOWNLOAD = "A new wording needs the sentence encoder, which is downloaded once (90 MB)."
@@ -76,16 +76,16 @@ class CommandQueue:
     def buttons(self, label: str, actions: Mapping[str, Job]) -> None:
         self.on(self.server.gui.add_button_group(label, list(actions)).on_click, lambda pressed: actions[pressed]())
 
-    def audition(self, name: str, goal: Data) -> None:
+    def try_goal(self, name: str, goal: Data) -> None:
         """Give a goal once it has been read aside, since a new wording may need the encoder, or even its download."""
 
         def read() -> None:
             slow = threading.Timer(2, self.tell, ("Reading the prompt", _DOWNLOAD))
             slow.start()
             try:
-                LiveScene(**self.session.casting).direct(name.split()[0], goal)
+                LiveScene(**self.session.model).direct(name.split()[0], goal)
             finally:
                 slow.cancel()
             self.soon(lambda: self.session.direct(name, goal))
 
-        self.aside(read, AUDITION)
+        self.aside(read, TRIAL)

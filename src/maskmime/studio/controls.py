@@ -10,7 +10,7 @@ from typing import Any, get_args
 import viser
 
 from maskmime import InputError
-from maskmime.control.commands.base import ROBOT_TOP_SPEED
+from maskmime.body import Robot
 from maskmime.control.generator import ARM_BEHAVIOURS, done_by_arms
 from maskmime.control.offline import JointSet
 from maskmime.control.spec import PARTS
@@ -29,10 +29,10 @@ _PUSHES = {"Forward": 1, "Back": -1, "Left": 1j, "Right": -1j}
 
 
 def _sentence(
-    desk: CommandQueue, label: str, first: str, suggestions: list[str], say: Callable[[str], None]
+    jobs: CommandQueue, label: str, first: str, suggestions: list[str], say: Callable[[str], None]
 ) -> Callable[[], str]:
     """A field that is sent with Enter, and suggestions that fill and send it. Returns a way to read the field."""
-    gui = desk.server.gui
+    gui = jobs.server.gui
     with gui.add_form(None) as form:
         field = gui.add_text(label, first, hint="Your own words, then Enter")
     menu = gui.add_dropdown("Suggestions", [_CHOOSE, *suggestions])
@@ -43,30 +43,30 @@ def _sentence(
             put(menu, _CHOOSE)
             say(prompt)
 
-    desk.on(form.on_submit, lambda _: say(field.value))
-    desk.on(menu.on_update, suggest)
+    jobs.on(form.on_submit, lambda _: say(field.value))
+    jobs.on(menu.on_update, suggest)
     return lambda: field.value
 
 
-def add_prompt(desk: CommandQueue) -> None:
+def add_prompt(jobs: CommandQueue) -> None:
     def say(prompt: str) -> None:
         if prompt.strip():
-            desk.audition("text", {"text": prompt})
+            jobs.try_goal("text", {"text": prompt})
         else:
-            desk.session.drop("text")
+            jobs.session.drop("text")
 
     paces, manners, gestures = HEADS
-    if desk.session.body.is_robot:
+    if not jobs.session.body.capabilities.text:
         manners, gestures = (), tuple(gesture.name for gesture in GESTURES if done_by_arms(gesture))
-    prompt = _sentence(desk, "Prompt", "", [*gestures, *manners, *paces], say)
-    desk.buttons("", {"Do it": lambda: say(prompt()), "End it": lambda: say(""), "Stop all": desk.session.stop})
+    prompt = _sentence(jobs, "Prompt", "", [*gestures, *manners, *paces], say)
+    jobs.buttons("", {"Do it": lambda: say(prompt()), "End it": lambda: say(""), "Stop all": jobs.session.stop})
 
 
-def add_steering(desk: CommandQueue, server: Server) -> Callable[[], None]:
+def add_steering(jobs: CommandQueue, server: Server) -> Callable[[], None]:
     """Sliders that keep the character going, and the page's stick. Returns what brings the sliders up to date."""
-    gui, session = server.gui, desk.session
+    gui, session = server.gui, jobs.session
     speed = gui.add_slider(
-        "Speed", 0.0, ROBOT_TOP_SPEED if session.body.is_robot else 3.0, 0.1, 0.0, marks=(), hint="Metres a second"
+        "Speed", 0.0, min(session.body.capabilities.top_speed, 3.0), 0.1, 0.0, marks=(), hint="Metres a second"
     )
     direction = gui.add_slider("Direction", -180, 180, 5, 0, marks=(), hint="Degrees")
     stick = gui.add_vector2("Stick", (0.0, 0.0), visible=False)
@@ -80,8 +80,8 @@ def add_steering(desk: CommandQueue, server: Server) -> Callable[[], None]:
         put(speed, speed.value or 1.2)
         steer(degrees, speed.value)
 
-    desk.on(speed.on_update, lambda pace: steer(direction.value, pace))
-    desk.on(direction.on_update, turn)
+    jobs.on(speed.on_update, lambda pace: steer(direction.value, pace))
+    jobs.on(direction.on_update, turn)
 
     @stick.on_update
     async def _(event: viser.GuiEvent[Any]) -> None:
@@ -89,13 +89,13 @@ def add_steering(desk: CommandQueue, server: Server) -> Callable[[], None]:
             ahead = complex(*(event.client.camera.look_at - event.client.camera.position)[:2])
             pace, angle = cmath.polar(complex(*stick.value) * -1j * cmath.rect(1, cmath.phase(ahead)))
             holder[:] = [event.client.client_id] * bool(pace)
-            desk.soon(lambda: steer(math.degrees(angle), pace))
+            jobs.soon(lambda: steer(math.degrees(angle), pace))
 
     @server.on_client_disconnect
     async def _(client: viser.ClientHandle) -> None:
         if client.client_id in holder:
             put(stick, (0.0, 0.0))
-            desk.soon(lambda: session.drop("steer"))
+            jobs.soon(lambda: session.drop("steer"))
 
     settings = json.dumps({"stick": control_id(stick), "maxUploadBytes": MAX_UPLOAD_BYTES})
     server.run_script(f"const settings = {settings};\n{Path(__file__).with_name('page.js').read_text('utf-8')}")
@@ -107,25 +107,25 @@ def add_steering(desk: CommandQueue, server: Server) -> Callable[[], None]:
     return refresh
 
 
-def add_pushes(desk: CommandQueue) -> None:
-    gui, session = desk.server.gui, desk.session
+def add_pushes(jobs: CommandQueue) -> None:
+    gui, session = jobs.server.gui, jobs.session
     buttons = gui.add_button_group("Push", list(_PUSHES))
     force = gui.add_slider(
-        "Force", 50, 2000, 50, 100 if session.body.is_robot else 300, marks=(), hint="Newtons, for 0.2 s"
+        "Force", 50, 2000, 50, 100 if isinstance(session.body, Robot) else 300, marks=(), hint="Newtons, for 0.2 s"
     )
-    desk.on(buttons.on_click, lambda way: session.push(_PUSHES[way] * cmath.rect(force.value, session.place[1])))
+    jobs.on(buttons.on_click, lambda way: session.push(_PUSHES[way] * cmath.rect(force.value, session.place[1])))
 
 
-def add_seats(desk: CommandQueue, view: View) -> None:
+def add_seats(jobs: CommandQueue, view: View) -> None:
     """A click on the ground is a waypoint, unless a seat is being placed."""
-    gui, session = desk.server.gui, desk.session
-    kind = gui.add_dropdown("Seat", SEAT_KINDS, initial_value="chair", visible=not session.body.is_robot)
+    gui, session = jobs.server.gui, jobs.session
+    kind = gui.add_dropdown("Seat", SEAT_KINDS, initial_value="chair", visible=session.body.capabilities.seats)
     placing = False
 
     def place() -> None:
         nonlocal placing
         placing = True
-        desk.tell(f"Click the ground where the {kind.value} goes")
+        jobs.tell(f"Click the ground where the {kind.value} goes")
 
     def get_up() -> None:
         if session.live.world.seats:
@@ -144,17 +144,17 @@ def add_seats(desk: CommandQueue, view: View) -> None:
 
     if kind.visible:
         sit = {"Sit": lambda: session.sit(kind.value), "Lie": lambda: session.sit(kind.value, lie=True)}
-        desk.buttons("", {"Place": place, **sit, "Get up": get_up})
-    desk.server.scene.on_click()(lambda event: desk.soon(lambda: click(event)))
+        jobs.buttons("", {"Place": place, **sit, "Get up": get_up})
+    jobs.server.scene.on_click()(lambda event: jobs.soon(lambda: click(event)))
 
 
-def add_world(desk: CommandQueue) -> None:
-    gui, session = desk.server.gui, desk.session
+def add_world(jobs: CommandQueue) -> None:
+    gui, session = jobs.server.gui, jobs.session
     opened = session.opened.get("terrain", "flat")
     terrains = {kind: kind for kind in KINDS} | ({} if opened in KINDS else {_OWN_TERRAIN: opened})
     terrain = gui.add_dropdown("Terrain", list(terrains), initial_value=opened if opened in KINDS else _OWN_TERRAIN)
-    terrain.visible = not session.body.is_robot
-    desk.on(terrain.on_update, lambda name: session.change(terrain=terrains[name]))
+    terrain.visible = session.body.capabilities.terrain
+    jobs.on(terrain.on_update, lambda name: session.change(terrain=terrains[name]))
     with gui.add_form(None) as form:
         seed = gui.add_text("Seed", str(session.opened.get("seed", 0)), hint="Picks the manner of moving; then Enter")
 
@@ -162,16 +162,16 @@ def add_world(desk: CommandQueue) -> None:
         session.change(seed=text.strip())
         put(seed, text)
 
-    desk.on(form.on_submit, lambda _: reseed(seed.value))
+    jobs.on(form.on_submit, lambda _: reseed(seed.value))
     another = gui.add_button("Another seed", color="gray")
-    desk.on(another.on_click, lambda _: reseed(str(int(float(session.live.scene().get("seed", 0))) + 1)))
+    jobs.on(another.on_click, lambda _: reseed(str(int(float(session.live.scene().get("seed", 0))) + 1)))
 
 
 class Clips:
     """The last motion file that was uploaded."""
 
-    def __init__(self, desk: CommandQueue, server: Server, transfers: Transfers) -> None:
-        self.desk, self.transfers = desk, transfers
+    def __init__(self, jobs: CommandQueue, server: Server, transfers: Transfers) -> None:
+        self.jobs, self.transfers = jobs, transfers
         self.clip: Path | None = None
         gui = server.gui
         upload = gui.add_upload_button(
@@ -179,20 +179,20 @@ class Clips:
         )
         self.name = gui.add_text("Clip", "none", disabled=True)
         self.joints = gui.add_dropdown("Joints", get_args(JointSet), hint="What the character is shown of the clip")
-        desk.buttons("", {"Track": self.track, "Stop tracking": lambda: desk.session.drop("follow")})
-        desk.on(upload.on_upload, lambda file: desk.aside(lambda: self._receive(file.name, file.content)))
-        desk.on(self.joints.on_update, lambda _: self.track() if self.clip else None)
+        jobs.buttons("", {"Track": self.track, "Stop tracking": lambda: jobs.session.drop("follow")})
+        jobs.on(upload.on_upload, lambda file: jobs.aside(lambda: self._receive(file.name, file.content)))
+        jobs.on(self.joints.on_update, lambda _: self.track() if self.clip else None)
         limit = f"larger than the limit of {MAX_UPLOAD_BYTES // MEGABYTE} MB; use 'maskmime track' for it"
-        server.limit_uploads(lambda name: desk.tell("That did not work", f"{name[:100]}: {limit}", bad=True))
+        server.limit_uploads(lambda name: jobs.tell("That did not work", f"{name[:100]}: {limit}", bad=True))
 
     def _receive(self, name: str, content: bytes) -> None:
         clip, assumed = self.transfers.receive(name, content)
         if assumed:
-            self.desk.tell(name[:100], f"Assumed {assumed}" if clip else assumed)
+            self.jobs.tell(name[:100], f"Assumed {assumed}" if clip else assumed)
         if clip:
             self.clip = clip
             put(self.name, name[:100])
-            self.desk.soon(self.track)
+            self.jobs.soon(self.track)
 
     def source(self) -> str:
         if not self.clip:
@@ -200,23 +200,23 @@ class Clips:
         return str(self.clip)
 
     def track(self) -> None:
-        self.desk.session.direct("follow", {"follow": {"clip": self.source(), "joints": self.joints.value}})
+        self.jobs.session.direct("follow", {"follow": {"clip": self.source(), "joints": self.joints.value}})
 
 
-def add_parts(desk: CommandQueue, clip: Callable[[], str]) -> None:
-    gui = desk.server.gui
+def add_parts(jobs: CommandQueue, clip: Callable[[], str]) -> None:
+    gui = jobs.server.gui
     boxes = {part: gui.add_checkbox(part.replace("_", " ").capitalize(), part == "right_arm") for part in PARTS}
 
     def adapt(**source: str) -> None:
         parts = [part for part, box in boxes.items() if box.value]
-        desk.audition(f"adapt {' '.join(parts)}", {"adapt": {"parts": parts, **source}})
+        jobs.try_goal(f"adapt {' '.join(parts)}", {"adapt": {"parts": parts, **source}})
 
-    words = _sentence(desk, "They do", "wave", list(ARM_BEHAVIOURS), lambda text: adapt(text=text))
-    desk.buttons(
+    words = _sentence(jobs, "They do", "wave", list(ARM_BEHAVIOURS), lambda text: adapt(text=text))
+    jobs.buttons(
         "",
         {
             "Adapt": lambda: adapt(text=words()),
             "From clip": lambda: adapt(clip=clip()),
-            "Release": lambda: desk.session.drop("adapt"),
+            "Release": lambda: jobs.session.drop("adapt"),
         },
     )

@@ -22,29 +22,29 @@ _WITHIN = 0.3
 
 
 class Gizmo:
-    def __init__(self, desk: CommandQueue, view: View, label: str) -> None:
-        self.desk, self.view, self.joint = desk, view, JOINTS[label]
+    def __init__(self, jobs: CommandQueue, view: View, label: str) -> None:
+        self.jobs, self.view, self.joint = jobs, view, JOINTS[label]
         self.name = f"reach {self.joint}"
-        self.box = desk.server.gui.add_checkbox(label, False)
-        self.handle = desk.server.scene.add_transform_controls(
+        self.box = jobs.server.gui.add_checkbox(label, False)
+        self.handle = jobs.server.scene.add_transform_controls(
             f"{ROOT}/{self.joint}",
             0.28,
             disable_rotations=self.joint not in _TURNING,
             depth_test=False,
             visible=False,
         )
-        desk.on(self.box.on_update, self._switch)
+        jobs.on(self.box.on_update, self._switch)
 
         @self.handle.on_update
         async def _(event: viser.TransformControlsEvent) -> None:
-            desk.soon(lambda: self._drag(event.phase))
+            jobs.soon(lambda: self._drag(event.phase))
 
-        @desk.server.on_client_disconnect
+        @jobs.server.on_client_disconnect
         async def _(client: viser.ClientHandle) -> None:
             view.following = True
 
     def _switch(self, on: bool) -> None:
-        session = self.desk.session
+        session = self.jobs.session
         if not on:
             session.drop(self.name)
             return
@@ -56,7 +56,7 @@ class Gizmo:
     def _drag(self, phase: str) -> None:
         # If the picture slid while a handle was held, the character would chase the pointer for ever.
         self.view.following = phase == "end"
-        session, (x, y, z) = self.desk.session, self.handle.position.tolist()
+        session, (x, y, z) = self.jobs.session, self.handle.position.tolist()
         height = z - float(session.live.world.terrain.height(complex(x, y)))
         reach: dict[str, Any] = {"joint": self.joint, "position": [round(value, 2) for value in (x, y, height)]}
         if self.joint in _TURNING:
@@ -64,6 +64,6 @@ class Gizmo:
         session.direct(self.name, {"reach": reach | {"within": _WITHIN}})
 
     def refresh(self) -> None:
-        if self.handle.visible != (on := self.name in self.desk.session.held):
+        if self.handle.visible != (on := self.name in self.jobs.session.held):
             self.handle.visible = on
             put(self.box, on)

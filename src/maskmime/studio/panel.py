@@ -7,16 +7,16 @@ from typing import Any
 import viser
 
 from maskmime.body import CONTROL_HZ
+from maskmime.control.commands.command import Status
 from maskmime.studio.command_queue import CommandQueue, put
-from maskmime.studio.goal_errors import Gap
 from maskmime.studio.transfers import FORMATS, ROBOT_FORMATS, Transfers
 
 _ROWS = 4
 
 
-def _status(state: str, colour: str, seconds: float, gaps: Sequence[Gap]) -> str:
+def _status(state: str, colour: str, seconds: float, statuses: Sequence[Status]) -> str:
     rows = [(f'<b style="color:{colour}">● {state}</b>', f"{seconds:.1f} s")]
-    rows += [(html.escape(gap.goal), html.escape(gap.off)) for gap in gaps] or [("No goals", "")]
+    rows += [(html.escape(status.goal), html.escape(status.off)) for status in statuses] or [("No goals", "")]
     cell = "overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
     cells = "".join(
         f'<div style="{cell}">{left}</div><div style="{cell};opacity:.7;text-align:right">{right}</div>'
@@ -31,9 +31,9 @@ def _status(state: str, colour: str, seconds: float, gaps: Sequence[Gap]) -> str
 
 
 class Transport:
-    def __init__(self, desk: CommandQueue) -> None:
-        self.session = session = desk.session
-        gui = desk.server.gui
+    def __init__(self, jobs: CommandQueue) -> None:
+        self.session = session = jobs.session
+        gui = jobs.server.gui
         self.status = gui.add_html("")
         self.timeline = gui.add_slider(
             "Time",
@@ -44,16 +44,16 @@ class Transport:
             marks=(),
             hint="Drag to look back. A direction given there records over the rest.",
         )
-        desk.on(self.timeline.on_update, session.scrub)
+        jobs.on(self.timeline.on_update, session.scrub)
         self.buttons = gui.add_button_group(
             "Take", ("Pause", "Record", "Reset"), hint="Record begins a new take from here"
         )
         actions = {"Pause": session.toggle, "Play": session.toggle, "Record": session.record, "Reset": session.reset}
-        desk.on(self.buttons.on_click, lambda pressed: actions[pressed]())
-        desk.on(gui.add_command("Play or pause", hotkey="space").on_trigger, lambda _: session.toggle())
-        desk.on(gui.add_command("Drop all goals", hotkey="escape").on_trigger, lambda _: session.stop())
+        jobs.on(self.buttons.on_click, lambda pressed: actions[pressed]())
+        jobs.on(gui.add_command("Play or pause", hotkey="space").on_trigger, lambda _: session.toggle())
+        jobs.on(gui.add_command("Drop all goals", hotkey="escape").on_trigger, lambda _: session.stop())
 
-    def refresh(self, gaps: Sequence[Gap]) -> None:
+    def refresh(self, statuses: Sequence[Status]) -> None:
         session = self.session
         still, last = session.paused or session.waiting, len(session.frames) - 1
         if still:
@@ -63,16 +63,16 @@ class Transport:
         else:
             state = ("Recording", "#e03131") if session.live.recording else ("Take full: not recording", "#e8890c")
         shown = session.now if session.cursor is None else session.cursor
-        self.status.content = _status(*state, shown / CONTROL_HZ, gaps)
+        self.status.content = _status(*state, shown / CONTROL_HZ, statuses)
         self.buttons.options = "Play" if still else "Pause", "Record", "Reset"
         self.timeline.max = max(0.1, round(last / CONTROL_HZ, 1))
         if not session.paused or session.cursor is None:
             put(self.timeline, round(min(shown, last) / CONTROL_HZ, 1))
 
 
-def add_downloads(desk: CommandQueue, transfers: Transfers) -> None:
-    formats = ROBOT_FORMATS if desk.session.body.is_robot else FORMATS
-    buttons = desk.server.gui.add_button_group("Download", formats, hint="GLB opens in Blender and game engines")
+def add_downloads(jobs: CommandQueue, transfers: Transfers) -> None:
+    formats = ROBOT_FORMATS if len(jobs.session.body.hinge_links) else FORMATS
+    buttons = jobs.server.gui.add_button_group("Download", formats, hint="GLB opens in Blender and game engines")
 
     def send(client: viser.ClientHandle, scene: dict[str, Any], kind: str) -> None:
         note = client.add_notification("Writing the take", "", loading=True, with_close_button=False)
@@ -82,10 +82,10 @@ def add_downloads(desk: CommandQueue, transfers: Transfers) -> None:
             note.remove()
 
     def begin(client: viser.ClientHandle, kind: str) -> None:
-        scene = desk.session.live.scene()
-        desk.aside(lambda: send(client, scene, kind))
+        scene = jobs.session.live.scene()
+        jobs.aside(lambda: send(client, scene, kind))
 
     @buttons.on_click
     async def _(event: viser.GuiEvent[viser.GuiButtonGroupHandle]) -> None:
         if (client := event.client) and (kind := buttons.value) in formats:
-            desk.soon(lambda: begin(client, kind))
+            jobs.soon(lambda: begin(client, kind))

@@ -13,7 +13,7 @@ from maskmime.body import CONTROL_HZ, load_body
 from maskmime.control.parts import chosen
 from maskmime.control.scene.recorder import Data
 from maskmime.geometry.rotations import Array, heading
-from maskmime.studio.goal_errors import InspectedScene
+from maskmime.studio.inspected_scene import InspectedScene
 from maskmime.world.seats import SIZES, USUAL_HEIGHT, Seat, SeatKind
 
 TAKE_FRAMES = 300 * CONTROL_HZ
@@ -30,8 +30,8 @@ def _rounded(point: complex) -> list[float]:
     return [round(point.real, 2), round(point.imag, 2)]
 
 
-class Casting(TypedDict):
-    """Who plays, as the public functions take it."""
+class Model(TypedDict):
+    """The weights and the body, as the public functions take it."""
 
     weights: str | None
     body: str
@@ -39,8 +39,8 @@ class Casting(TypedDict):
 
 class Session:
     def __init__(self, scene: Path | None, weights: str | None, body: str = "humanoid") -> None:
-        self.body, self.casting = load_body(body), Casting(weights=weights, body=body)
-        self.live = InspectedScene(scene, **self.casting)
+        self.body, self.model = load_body(body), Model(weights=weights, body=body)
+        self.live = InspectedScene(scene, **self.model)
         self.opened = self.live.scene() if scene else {}
         self.held: dict[str, Data] = {}
         """The goals that are being given, by name."""
@@ -95,7 +95,7 @@ class Session:
 
     def _replay(self, scene: Data, frames: int, *, keep_goals: bool) -> None:
         """Play this scene up to a frame, and go on from there. If it cannot be played, nothing changes."""
-        live = InspectedScene(scene, **self.casting)
+        live = InspectedScene(scene, **self.model)
         if frames > _NOTICEABLE:
             self.announce("Simulating the take again")
         poses = [live.qpos.astype(np.float32)]
@@ -157,11 +157,11 @@ class Session:
         dues = self.live.time + np.abs(np.diff(points)).cumsum() / pace
         self._waypoints = list(zip(points[1:], dues.tolist(), strict=True))
 
-    def change(self, **setting: Any) -> None:
+    def change(self, **changes: Any) -> None:
         """Play all that was directed again with another terrain, seed or seats, up to the same moment."""
         if not self.live.recording:
             raise InputError("the take is full; download it, and press Record for a new one")
-        cursor, scene = self.cursor, self.live.scene() | setting
+        cursor, scene = self.cursor, self.live.scene() | changes
         self._replay(scene, len(self.frames) - 1, keep_goals=True)
         self.cursor = cursor if cursor != self.now else None
 
@@ -186,12 +186,12 @@ class Session:
         name = objects[-1].get("name", objects[-1]["kind"]) if objects else self.add_seat("sofa" if lie else kind)
         self.direct("sit", {"lie" if lie else "sit": name})
 
-    def _setting(self, *keys: str) -> Data:
+    def _scene_keys(self, *keys: str) -> Data:
         return {key: value for key, value in self.live.scene().items() if key in keys}
 
     def record(self) -> None:
         """Begin a new take, standing where the character is, with the goals that it has."""
-        (here, facing), scene = self.place, self._setting("seed", "terrain", "start", "objects")
+        (here, facing), scene = self.place, self._scene_keys("seed", "terrain", "start", "objects")
         if not any(seat.covers(here, 0.45) for seat in self.live.world.seats):
             scene["start"] = {"position": _rounded(here), "facing": round(math.degrees(facing))}
         self._replay(scene, 0, keep_goals=True)
@@ -199,5 +199,5 @@ class Session:
 
     def reset(self) -> None:
         """Back to the scene that was opened, on the terrain and with the seed that are chosen."""
-        self._replay(self.opened | self._setting("seed", "terrain"), 0, keep_goals=False)
+        self._replay(self.opened | self._scene_keys("seed", "terrain"), 0, keep_goals=False)
         self.paused, self.wait_at = False, max(_SETTLING, self.live.frames_opened)

@@ -13,7 +13,7 @@ import maskmime
 from maskmime.control.scene.recorder import Data
 from maskmime.control.scene.sources import HEADSET_SUFFIXES
 from maskmime.files import MEGABYTE, write_bytes
-from maskmime.studio.session import Casting
+from maskmime.studio.session import Model
 
 FORMATS = ("GLB", "BVH", "NPZ", "Scene")
 ROBOT_FORMATS = ("GLB", "CSV", "NPZ", "Scene")
@@ -38,8 +38,8 @@ def scene_text(scene: Data) -> str:
 
 
 class Transfers:
-    def __init__(self, folder: Path, casting: Casting) -> None:
-        self.folder, self.casting = folder, casting
+    def __init__(self, folder: Path, model: Model) -> None:
+        self.folder, self.model = folder, model
         self._receiving, self._sending = threading.Lock(), threading.Lock()
 
     def receive(self, name: str, content: bytes) -> tuple[Path | None, str]:
@@ -59,8 +59,8 @@ class Transfers:
             clip = self._free(source.stem.replace(".", "_"), suffix if suffix in HEADSET_SUFFIXES else ".npz")
             try:
                 if suffix not in HEADSET_SUFFIXES:
-                    return clip, maskmime.convert(source, clip, body=self.casting["body"])
-                maskmime.LiveScene(**self.casting).direct("clip", {"follow": {"clip": source}})
+                    return clip, maskmime.convert(source, clip, body=self.model["body"])
+                maskmime.LiveScene(**self.model).direct("clip", {"follow": {"clip": source}})
                 return source.replace(clip), ""
             except maskmime.InputError as error:
                 raise maskmime.InputError(str(error).replace(str(source), name)) from error
@@ -80,7 +80,7 @@ class Transfers:
         if kind != "Scene":
             with self._sending:
                 path = self.folder / "made" / f"take.{kind.lower()}"
-                maskmime.animate(scene, **self.casting).save(path)
+                maskmime.animate(scene, **self.model).save(path)
                 return path.name, path.read_bytes()
         sources = [goal[key] for goal in scene.get("goals", []) for key in ("follow", "adapt") if key in goal]
         uploads = set()

@@ -14,9 +14,9 @@ import viser
 
 from maskmime.body import Body
 from maskmime.body.mannequin import COLOURS, shells
+from maskmime.control.commands.command import Status
 from maskmime.geometry.rotations import Array, matrix_to_quat, quat_to_matrix
 from maskmime.motion.writers.scenery import props_within
-from maskmime.studio.goal_errors import Gap
 from maskmime.studio.server import Server
 from maskmime.world import World
 from maskmime.world.terrain import Terrain
@@ -122,7 +122,7 @@ class Marks:
     def __init__(self, server: Server, body: Body) -> None:
         scene = server.scene
         self.lines = scene.add_line_segments(
-            f"{ROOT}/gaps", np.zeros((1, 2, 3)), _GOAL, thickness=2.5, thickness_units="screen", visible=False
+            f"{ROOT}/errors", np.zeros((1, 2, 3)), _GOAL, thickness=2.5, thickness_units="screen", visible=False
         )
         self.targets, self.dots = (
             scene.add_point_cloud(
@@ -138,17 +138,19 @@ class Marks:
         ]
         self.ghost, self._aside = Figure(server, f"{ROOT}/ghost", body, ghost=True), 0j
 
-    def draw(self, gaps: Sequence[Gap], pelvis: Array, facing: float, terrain: Terrain, *, relabel: bool) -> None:
+    def draw(
+        self, statuses: Sequence[Status], pelvis: Array, facing: float, terrain: Terrain, *, relabel: bool
+    ) -> None:
         wanted, actual, dots = (
-            np.concatenate([np.zeros((0, 3)), *(getattr(gap, key) for gap in gaps)], dtype=np.float32)
+            np.concatenate([np.zeros((0, 3)), *(getattr(status, key) for status in statuses)], dtype=np.float32)
             for key in ("wanted", "actual", "dots")
         )
         for handle, points in ((self.lines, np.stack([wanted, actual], 1)), (self.targets, wanted), (self.dots, dots)):
             handle.visible = bool(len(points))
             if len(points):
                 handle.points = points
-        labels = [(gap.off, gap.wanted[0] + (0, 0, 0.3)) for gap in gaps if len(gap.wanted)]
-        steer = next((gap for gap in reversed(gaps) if gap.velocity), None)
+        labels = [(status.off, status.wanted[0] + (0, 0, 0.3)) for status in statuses if len(status.wanted)]
+        steer = next((status for status in reversed(statuses) if status.velocity), None)
         self.arrow.visible = bool(steer)
         if steer and steer.velocity:
             way = steer.velocity / abs(steer.velocity)
@@ -162,7 +164,7 @@ class Marks:
                 if relabel or not label.visible:
                     label.text = labels[number][0]
             label.visible = number < len(labels)
-        self._draw_ghost(next((gap.ghost for gap in gaps if gap.ghost), None), facing, terrain)
+        self._draw_ghost(next((status.ghost for status in statuses if status.ghost), None), facing, terrain)
 
     def _draw_ghost(self, pose: tuple[Array, Array] | None, facing: float, terrain: Terrain) -> None:
         if pose and not self.ghost.root.visible:

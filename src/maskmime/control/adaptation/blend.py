@@ -6,12 +6,11 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.adaptation.placement import Placement
-from maskmime.control.adaptation.splice import Playing, Splice, Window, placed
-from maskmime.control.commands.base import AdaptCommand, VelocityCommand
+from maskmime.control.adaptation.splice import ActiveStream, Splice, Window, placed
+from maskmime.control.commands import AdaptCommand
 from maskmime.control.parts import LEGS
-from maskmime.control.planning.goal_buffer import RootTrajectory
 from maskmime.control.spec import BLEND_FRAMES, GOALS_AHEAD, PARTS, TRACKER_AHEAD
-from maskmime.control.trajectory import RootState
+from maskmime.control.trajectory import RootState, RootTrajectory, VelocityCommand
 from maskmime.geometry.rotations import Array
 from maskmime.world.terrain import Terrain
 
@@ -21,13 +20,13 @@ _ON_THE_SPOT = 0.35
 
 
 class Adaptation:
-    """It lasts from the frame in which a first part begins to blend in until the last has blended out."""
+    """One character's adapted parts, from when the first begins to blend in until the last has blended out."""
 
     def __init__(self, body: Body, terrain: Terrain) -> None:
         self.terrain, self.splice = terrain, Splice(body)
         self.blended = [0] * len(PARTS)
         """For each part, from 0 to `BLEND_FRAMES`."""
-        self.owners: list[Playing | None] = [None] * len(PARTS)
+        self.owners: list[ActiveStream | None] = [None] * len(PARTS)
         self.placement: Placement | None = None
         self.ref_qpos = self.ref_qvel = np.zeros(0)
         self.root_height = np.inf
@@ -43,32 +42,34 @@ class Adaptation:
     def leads(self) -> bool:
         return all(self.blended[leg] for leg in LEGS)
 
-    def blend(self, time: int, cues: Sequence[AdaptCommand], qpos: Array, *, seated: bool) -> bool:
+    def blend(self, time: int, commands: Sequence[AdaptCommand], qpos: Array, *, seated: bool) -> bool:
         """Move each part one frame in or out; return whether any is adapted."""
-        wanted = {part: cue for cue in cues for part in cue.indices if not (seated and part in LEGS)}
+        wanted = {part: command for command in commands for part in command.indices if not (seated and part in LEGS)}
         for part in range(len(PARTS)):
-            cue = wanted.get(part)
-            self.blended[part] = min(BLEND_FRAMES, self.blended[part] + 1) if cue else max(0, self.blended[part] - 1)
-            if cue:
-                playing = next((owner for owner in self.owners if owner and owner.cue is cue), None)
-                self.owners[part] = playing or Playing(cue, cue.feed(qpos.copy()), time)
+            command = wanted.get(part)
+            self.blended[part] = (
+                min(BLEND_FRAMES, self.blended[part] + 1) if command else max(0, self.blended[part] - 1)
+            )
+            if command:
+                active = next((owner for owner in self.owners if owner and owner.command is command), None)
+                self.owners[part] = active or ActiveStream(command, command.start_stream(qpos.copy()), time)
             elif not self.blended[part]:
                 self.owners[part] = None
         return any(self.blended)
 
-    def stream(self, time: int, actual: RootState, command: VelocityCommand | None) -> RootTrajectory | None:
-        """Work out this frame's reference. A source that leads is turned towards the command, and gives a route."""
+    def stream(self, time: int, actual: RootState, velocity: VelocityCommand | None) -> RootTrajectory | None:
+        """Work out this frame's reference. A source that leads is turned towards the velocity, and gives a route."""
         window, route = self.splice.window(time, self.owners), None
         self.ref_qpos, self.ref_qvel = window.qpos[_SHOWN], window.qvel[_SHOWN]
         one_leg = not self.leads and any(self.blended[leg] for leg in LEGS)
         self.halts = one_leg and abs(window.steps.sum()) < _ON_THE_SPOT
         if self.leads:
             self.placement, self.root_height = self.placement or Placement(actual, window), float(window.qpos[0, 2])
-            route = self._place(window, *self.placement.advance(actual, window, command))
+            route = self._place(window, *self.placement.advance(actual, window, velocity))
         else:
             self.placement, self.root_height = None, np.inf
-        for cue in {owner.cue for owner in self.owners if owner}:
-            cue.note(time, [frames == BLEND_FRAMES for frames in self.blended], self.ref_qpos[0])
+        for command in {owner.command for owner in self.owners if owner}:
+            command.note(time, [frames == BLEND_FRAMES for frames in self.blended], self.ref_qpos[0])
         return route
 
     def _place(self, window: Window, places: Array, facings: Array, drifts: Array) -> RootTrajectory:

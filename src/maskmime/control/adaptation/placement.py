@@ -6,11 +6,11 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.adaptation.splice import WINDOW, Window, travelled
-from maskmime.control.commands.base import VelocityCommand
-from maskmime.control.trajectory import ACCELERATION, RootState, limited, turn_between
+from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
 from maskmime.geometry.rotations import Array
 
-_LEASH, _FACING_LEASH = 0.2, 0.5
+_MAX_LAG = 0.2
+_MAX_FACING_LAG = 0.5
 _TURN_RATE = 1.2
 """rad/s at which a source is turned towards where another goal wants to go."""
 _TRAVELLING = 0.25
@@ -19,6 +19,8 @@ _SECONDS = np.arange(WINDOW) / CONTROL_HZ
 
 
 class Placement:
+    """Keeps a source that leads near the character, and turns it where other goals want to go."""
+
     def __init__(self, actual: RootState, window: Window) -> None:
         self.position, self.facing = actual.position, actual.facing
         self.drift = actual.velocity - complex(window.steps[0]) * cmath.rect(CONTROL_HZ, actual.facing)
@@ -26,8 +28,8 @@ class Placement:
 
     def advance(self, actual: RootState, window: Window, command: VelocityCommand | None) -> tuple[Array, Array, Array]:
         """The root's places, facings and added velocities in this frame's window."""
-        position = actual.position + limited(self.position - actual.position, _LEASH)
-        facing = actual.facing + max(-_FACING_LEASH, min(_FACING_LEASH, turn_between(actual.facing, self.facing)))
+        position = actual.position + limited(self.position - actual.position, _MAX_LAG)
+        facing = actual.facing + max(-_MAX_FACING_LAG, min(_MAX_FACING_LAG, turn_between(actual.facing, self.facing)))
         facings = facing + window.facings - window.facings[0]
         if command:
             way, (velocity, wanted, _) = complex(travelled(window.steps, facings)[-1]), command

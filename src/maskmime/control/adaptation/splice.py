@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import Body
-from maskmime.control.adaptation.poses import Poses
-from maskmime.control.adaptation.streams import MotionStream, eased
-from maskmime.control.commands.base import AdaptCommand
+from maskmime.control.commands import AdaptCommand
 from maskmime.control.parts import LEGS, TORSO, part_links
 from maskmime.control.spec import BLEND_FRAMES, GOALS_AHEAD
+from maskmime.control.streams import MotionStream, Poses
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array
 
 WINDOW = GOALS_AHEAD[-1] + 1
@@ -20,15 +20,17 @@ _REUSES = 45
 
 
 @dataclass(frozen=True, eq=False)
-class Playing:
-    cue: AdaptCommand
-    reel: MotionStream
+class ActiveStream:
+    """A command's source, as it has been playing since some frame."""
+
+    command: AdaptCommand
+    stream: MotionStream
     began: int
 
     def poses(self, time: int, count: int) -> Poses:
         """Before it began, it holds its first pose."""
         frames = (time - self.began + np.arange(count)).clip(min=0)
-        poses, rows = self.reel(int(frames[0]), count), frames - frames[0]
+        poses, rows = self.stream(int(frames[0]), count), frames - frames[0]
         return Poses(*(values[rows] for values in poses))
 
 
@@ -43,13 +45,15 @@ class Window(NamedTuple):
 
 
 class Splice:
+    """Joins the parts' sources into one motion of the whole body."""
+
     def __init__(self, body: Body) -> None:
         self.body, self.groups = body, [*part_links(body), [0]]
-        self.layers: list[list[tuple[Playing, int]]] = [[] for _ in self.groups]
+        self.layers: list[list[tuple[ActiveStream, int]]] = [[] for _ in self.groups]
         """For each part and then the root, its sources and when each took over."""
         self._made: tuple[int, Window] | None = None
 
-    def window(self, time: int, owners: Sequence[Playing | None]) -> Window:
+    def window(self, time: int, owners: Sequence[ActiveStream | None]) -> Window:
         """From each part's source. The rest of the body comes from the source that began first."""
         first = min((owner for owner in owners if owner), key=lambda owner: owner.began)
         root = next((owner for part in (*LEGS, TORSO) if (owner := owners[part])), first)
@@ -68,13 +72,13 @@ class Splice:
         for layers in self.layers:
             while len(layers) > 1 and layers[1][1] + BLEND_FRAMES < time:
                 del layers[0]
-        sources = {playing for layers in self.layers for playing, _ in layers}
-        played = {playing: playing.poses(time - 1, len(times)) for playing in sources}
+        sources = {active for layers in self.layers for active, _ in layers}
+        played = {active: active.poses(time - 1, len(times)) for active in sources}
         poses = Poses(*(values.copy() for values in played[self.layers[-1][0][0]]))
         for links, layers in zip(self.groups, self.layers, strict=True):
             poses.take_from(self.body, played[layers[0][0]], links, np.ones(len(times)))
-            for playing, since in layers[1:]:
-                poses.take_from(self.body, played[playing], links, eased((times - since) / BLEND_FRAMES))
+            for active, since in layers[1:]:
+                poses.take_from(self.body, played[active], links, smoothstep((times - since) / BLEND_FRAMES))
         qpos, steps, turns = poses.qpos(self.body), poses.roots[:, 1:3] @ [1, 1j], poses.roots[:, 3]
         facings = turns.cumsum() - turns
         qpos = placed(qpos, travelled(steps, facings), facings)

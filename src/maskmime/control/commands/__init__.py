@@ -1,0 +1,39 @@
+"""One class for each kind of goal. To add a kind, subclass `Command` in a new file, and list it in `COMMANDS`."""
+
+from maskmime.control.commands.adapt import AdaptCommand
+from maskmime.control.commands.command import FOREVER, Command
+from maskmime.control.commands.path import PathCommand
+from maskmime.control.commands.pose import KeyframeCommand, PoseCommand
+from maskmime.control.commands.sit import LieCommand, SitCommand
+from maskmime.control.commands.steer import SteerCommand
+from maskmime.control.commands.text import TextCommand
+from maskmime.control.commands.track import TrackCommand
+
+COMMANDS: dict[str, type[Command]] = {
+    "steer": SteerCommand,
+    "path": PathCommand,
+    "reach": PoseCommand,
+    "follow": TrackCommand,
+    "sit": SitCommand,
+    "lie": LieCommand,
+    "text": TextCommand,
+    "adapt": AdaptCommand,
+    "keyframe": KeyframeCommand,
+}
+"""By their keys in a scene."""
+SPANS = tuple(key for key, kind in COMMANDS.items() if not kind.instant)
+"""The keys of the goals that last for a while."""
+
+__all__ = [
+    "COMMANDS",
+    "FOREVER",
+    "SPANS",
+    "AdaptCommand",
+    "Command",
+    "PathCommand",
+    "PoseCommand",
+    "SitCommand",
+    "SteerCommand",
+    "TextCommand",
+    "TrackCommand",
+]

@@ -43,7 +43,7 @@ def route_over_feet(ankles: Array, forwards: Array) -> Array:
 
 
 class Balance:
-    """Of one placed clip: its mask [3, B], positions [T, B, 3] and rotations [T, B, 4]."""
+    """The aids for one placed clip, given its mask [3, B], positions [T, B, 3] and rotations [T, B, 4]."""
 
     def __init__(self, body: Body, mask: Array, positions: Array, quats: Array) -> None:
         ankles, headset = body.indices(*body.joint_sets["feet"]), body.mask_of("vr")
@@ -64,7 +64,7 @@ class Balance:
         self.stumbling = abs(miss) > (_STEADY if self.stumbling else _STUMBLING)
         return self.loosened if self.stumbling else self.mask
 
-    def course(self, frame: int, shift: complex) -> RootState | None:
+    def root(self, frame: int, shift: complex) -> RootState | None:
         if self.route is None:
             return None
         x, y, facing = self.route[frame].tolist()

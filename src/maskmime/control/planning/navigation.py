@@ -4,8 +4,7 @@ import cmath
 import heapq
 from collections.abc import Sequence
 
-from maskmime.control.commands.base import VelocityCommand
-from maskmime.control.trajectory import ACCELERATION, RootState, limited, turn_between
+from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
 from maskmime.world.seats import Seat
 
 _SPEED, _LAST_STEPS = 1.1, 0.55
@@ -61,38 +60,40 @@ def find_way(start: complex, end: complex, seats: Sequence[Seat]) -> list[comple
     return [end]
 
 
-def avoid_obstacles(
-    command: VelocityCommand, course: RootState, goal: complex, seats: Sequence[Seat]
-) -> VelocityCommand:
-    """The command, turned aside if a seat lies between the course and a goal that is not itself on a seat."""
-    near = [seat for seat in seats if abs(seat.position - course.position) < 3 and not seat.covers(goal, _CLEARANCE)]
-    if not command[0] or not any(_blocks(seat, course.position, goal) for seat in near):
+def avoid_obstacles(command: VelocityCommand, root: RootState, goal: complex, seats: Sequence[Seat]) -> VelocityCommand:
+    """The command, turned aside if a seat lies between the root and a goal that is not itself on a seat."""
+    near = [seat for seat in seats if abs(seat.position - root.position) < 3 and not seat.covers(goal, _CLEARANCE)]
+    if not command[0] or not any(_blocks(seat, root.position, goal) for seat in near):
         return command
-    way = find_way(course.position, goal, near)
-    direction = cmath.phase(next((p for p in way if abs(p - course.position) > _PASSED), goal) - course.position)
+    way = find_way(root.position, goal, near)
+    direction = cmath.phase(next((p for p in way if abs(p - root.position) > _PASSED), goal) - root.position)
     return cmath.rect(min(abs(command[0]), _SPEED), direction), direction, command[2]
 
 
 class SeatApproach:
+    """The walk to one seat, which ends with the character's back to it."""
+
     def __init__(self, seat: Seat, seats: Sequence[Seat], start: complex) -> None:
         self.seat, self.stance = seat, seat.in_front()
         self.way = find_way(start, seat.in_front(_TURNING_ROOM), seats)
 
-    def advance(self, course: RootState) -> None:
-        while len(self.way) > 1 and abs(self.way[0] - course.position) < _PASSED:
+    def advance(self, root: RootState) -> None:
+        while len(self.way) > 1 and abs(self.way[0] - root.position) < _PASSED:
             del self.way[0]
 
-    def command(self, course: RootState) -> VelocityCommand:
-        goal = next((point for point in self.way if abs(point - course.position) > _PASSED), self.way[-1])
-        way = goal - course.position
+    def velocity_command(self, root: RootState) -> VelocityCommand:
+        goal = next((point for point in self.way if abs(point - root.position) > _PASSED), self.way[-1])
+        way = goal - root.position
         if goal != self.way[-1] or abs(way) > 0.6:
             # It slows for a sharp turn rather than walking sideways into it.
-            pace = _SPEED * max(0.35, 1 - abs(turn_between(course.facing, cmath.phase(way))) / 2.5)
+            pace = _SPEED * max(0.35, 1 - abs(turn_between(root.facing, cmath.phase(way))) / 2.5)
             return cmath.rect(pace, cmath.phase(way)), cmath.phase(way), ACCELERATION
-        if abs(turn_between(course.facing, self.seat.facing)) < 0.9:
-            way = self.stance - course.position
+        if abs(turn_between(root.facing, self.seat.facing)) < 0.9:
+            way = self.stance - root.position
         return limited(way / 0.4, _LAST_STEPS), self.seat.facing, ACCELERATION
 
-    def is_there(self, course: RootState, slack: float = 1) -> bool:
-        facing = abs(turn_between(course.facing, self.seat.facing))
-        return max(abs(course.position - self.stance) / 0.08, abs(course.velocity) / 0.25, facing / 0.25) < slack
+    command = velocity_command  # ALIAS
+
+    def is_there(self, root: RootState, slack: float = 1) -> bool:
+        facing = abs(turn_between(root.facing, self.seat.facing))
+        return max(abs(root.position - self.stance) / 0.08, abs(root.velocity) / 0.25, facing / 0.25) < slack

@@ -1,67 +1,48 @@
-"""Turns one character's cues into what the controller is shown, a frame at a time.
+"""Turns one character's commands into what the controller is shown, a frame at a time.
 
 Steering, paths, idling, the pace that a text asks for and the walk to a seat or a distant keyframe all become a route:
-a course that a walker could keep, which stays on a short leash from the character. A character that is down is shown
-nothing, which the controller takes as "get up". While both legs are adapted, the route is their source's.
+a root trajectory that a walker could keep, which stays near the character. A character that is down is shown nothing,
+which the controller takes as "get up". While both legs are adapted, the route is their source's.
 """
 
 from collections.abc import Iterable
-from typing import TypeVar
-
-import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.body.posture import UP_HEAD, floor_heights
 from maskmime.control.adaptation.blend import Adaptation
-from maskmime.control.commands.base import (
-    PREVIEW,
-    ROBOT_TOP_SPEED,
-    AdaptCommand,
-    Command,
-    PathCommand,
-    PoseCommand,
-    SitCommand,
-    SteerCommand,
-    TextCommand,
-    TrackCommand,
-    VelocityCommand,
-)
-from maskmime.control.planning.goal_buffer import RUN, GoalBuffer, RootTrajectory
+from maskmime.control.commands import Command, PoseCommand, TextCommand
+from maskmime.control.commands.intent import Intent
+from maskmime.control.commands.path import PREVIEW
+from maskmime.control.planning.goal_buffer import RUN, GoalBuffer
 from maskmime.control.planning.navigation import avoid_obstacles
-from maskmime.control.planning.posture import RISEN_HEAD, CharacterState, PostureStateMachine
+from maskmime.control.planning.posture import PostureStateMachine
 from maskmime.control.planning.reach import Approach, feasible_positions, merged, plan_approach
-from maskmime.control.spec import (
-    GOALS_AHEAD,
-    HEIGHT,
-    KEYFRAME_HORIZON,
-    ROUTE_SLOTS,
-    SLOTS,
+from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, ROUTE_SLOTS, SLOTS
+from maskmime.control.trajectory import (
+    ACCELERATION,
+    CharacterState,
+    RootState,
+    RootTrajectory,
+    VelocityCommand,
+    limited,
+    turn_between,
 )
-from maskmime.control.trajectory import ACCELERATION, RootState, limited, turn_between
 from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, World
 
-_LEASH, _FACING_LEASH = 0.3, 1.6
+_MAX_LAG = 0.3
+"""Metres by which the route may get ahead of the character."""
+_MAX_FACING_LAG = 1.6
 _HOPS = (1, 4, 10, 17, 24)
 """The frames ahead at which the route is worked out. They include `GOALS_AHEAD`."""
 _FREE_FRAMES = 32
 """Within this many frames of a keyframe that places the trunk or legs, the controller finds its own way."""
-_LOW_PELVIS, _LOW_TRUNK = 0.55, 0.95
-"""A goal that puts the pelvis or another joint of the trunk below these wants the body near the floor."""
-_SKIRTING = 4 * CONTROL_HZ
+_AVOIDING_FRAMES = 4 * CONTROL_HZ
 """For this long after standing up, steering goes round the seats."""
-
-_Kind = TypeVar("_Kind", bound=Command)
-
-
-def _current(cues: list[_Kind], time: int) -> _Kind | None:
-    for cue in cues:
-        if cue.start <= time < cue.end:
-            return cue
-    return None
 
 
 class Planner:
-    """Turns one character's commands into the controller's goals, a frame at a time.
+    """Resolves what one character's commands want into the controller's goals.
 
     `aids=False` measures the controller without the planner's help. A followed clip is then shown as it is: its legs
     stay in view in a stumble, feet alone get no route for the pelvis, and it is not brought nearer when it gets ahead.
@@ -69,199 +50,218 @@ class Planner:
     to a seat or to a joint's target, which is shown at once, however far off.
     """
 
-    def __init__(self, body: Body, cues: Iterable[Command] = (), world: World = EMPTY, *, aids: bool = True) -> None:
+    def __init__(
+        self, body: Body, commands: Iterable[Command] = (), world: World = EMPTY, *, aids: bool = True
+    ) -> None:
+        self.body = body
+        self.world = world
         self.aids = aids
-        self.body, self.head, self.world, self.terrain = body, body.index("head"), world, world.terrain
-        self.repose = PostureStateMachine(world.seats, aids=aids)
-        self.lows = np.full(len(body.names), -np.inf)
-        self.lows[body.indices(*body.parts["torso"][2:])], self.lows[0] = _LOW_TRUNK, _LOW_PELVIS
-        self.lows *= body.scale
-        self.pacer: TextCommand | None = None
-        self.course: RootState | None = None
-        self.leader = 0
-        self.plan: tuple[tuple[PoseCommand, ...], Approach] | None = None
+        self.posture = PostureStateMachine(world.seats, aids=aids)
         self.adaptation: Adaptation | None = None
-        self.recast(cues)
+        self._head = body.index("head")
+        self._pacer: TextCommand | None = None
+        """The text whose pace the route keeps, if no other goal says where to go."""
+        self._root: RootState | None = None
+        """Where the last route wanted the character to be by now."""
+        self._leader = 0
+        """The link that follows the route."""
+        self._approach: tuple[tuple[PoseCommand, ...], Approach] | None = None
+        self.set_commands(commands)
 
-    def recast(self, cues: Iterable[Command]) -> None:
-        """Replace the cues. Where two conflict, the later in the list wins."""
-        self.cues = list(cues)
-        self.sorted_until = -1
+    def set_commands(self, commands: Iterable[Command]) -> None:
+        """Replace the commands. Where two conflict, the later in the list wins."""
+        self.commands = list(commands)
+        self._selected_until = -1
 
-    def _sort(self, time: int) -> None:
-        """Once a second, set aside the cues that are over or far off, so that a long scene costs no more a frame."""
-        self.sorted_until = time + CONTROL_HZ
-        self.cues = [cue for cue in self.cues if cue.end > time]
-        soon = self.sorted_until + KEYFRAME_HORIZON
-        holds = sorted((cue for cue in self.cues if isinstance(cue, PoseCommand)), key=lambda hold: hold.arrival)
-        later = [hold for hold in holds if hold.arrival > soon and hold.start <= self.sorted_until][:1]
-        self.holds = [hold for hold in holds if hold.arrival <= soon] + later
-        self.feasible = {hold: hold.in_world(self.terrain, feasible_positions(self.body, hold)) for hold in self.holds}
-        near = [cue for cue in self.cues if cue.start <= soon]
-        self.steerings = [cue for cue in reversed(near) if isinstance(cue, SteerCommand)]
-        self.walkways = [cue for cue in reversed(near) if isinstance(cue, PathCommand)]
-        self.followings = [cue for cue in near if isinstance(cue, TrackCommand)]
-        self.sittings = [cue for cue in reversed(near) if isinstance(cue, SitCommand)]
-        self.sayings = [cue for cue in near if isinstance(cue, TextCommand)]
-        self.adaptings = [cue.arms for cue in self.sayings if cue.arms]
-        self.adaptings += [cue for cue in near if isinstance(cue, AdaptCommand)]
+    def _select(self, time: int) -> None:
+        """Once a second, set aside what is over or far off, so that a long scene costs no more a frame."""
+        self._selected_until = time + CONTROL_HZ
+        soon = self._selected_until + KEYFRAME_HORIZON
+        self.commands = [command for command in self.commands if command.end > time]
+        self._near = [command for command in self.commands if command.due <= soon]
+        # The next keyframe is set out for, however late it is due.
+        if later := [one for one in self.commands if one.due > soon and one.start <= self._selected_until]:
+            self._near.append(min(later, key=lambda command: command.due))
+        self._feasible: dict[PoseCommand, Array] = {}
 
-    def direct(self, time: int, bearing: CharacterState, qpos: Array, slate: GoalBuffer) -> None:
-        if time > self.sorted_until:
-            self._sort(time)
-        slate.wipe()
-        repose, route = self.repose, None
-        followings = [cue for cue in self.followings if cue.start <= time < cue.end]
-        holds = [cue for cue in self.holds if cue.start <= time < cue.end]
-        sayings = [cue for cue in self.sayings if cue.start <= time < cue.end]
-        sitting = _current(self.sittings, time)
-        posing = bool(followings or holds or sayings or self.leader or (self.adaptation and self.adaptation.leads))
-        floored = posing and bearing.head_height < RISEN_HEAD and self._wants_floor(time, followings, holds)
-        called = bool(repose.seat and (followings or holds or sayings or self._walkway(time) or self._steering(time)))
-        repose.update(time, bearing, sitting, called=called, posing=posing, floored=floored)
-        if self.adaptings or self.adaptation:
-            route = self._adapt(time, bearing.course, qpos, slate)
-            for following in followings:
-                # A clip of which nothing is shown goes on, later, from wherever the character is by then.
-                following.placed &= not slate.withholds(following.mask)
-            followings = [cue for cue in followings if not slate.withholds(cue.mask)]
-        if repose.seat:
-            slate.show_seat(repose.seat, repose.aim)
-            holds = [hold for hold in holds if sitting and hold.arrival <= sitting.end]
-        if repose.rising or repose.seat:
-            self.course, self.plan, self.leader = None, None, 0
-            if repose.rising or not sitting:
+    def step(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
+        """Write this frame's goals."""
+        if time > self._selected_until:
+            self._select(time)
+        intent = Intent(time, state, self.world)
+        for command in self._near:
+            command.plan(intent)
+        intent.poses.sort(key=lambda pose: pose.arrival)
+        goals.clear()
+        self._pacer = None
+        self._update_posture(intent)
+        self._set_goals(intent, qpos, goals)
+        posture = self.posture
+        for text in intent.texts:
+            leads = text is self._pacer and not (intent.travels or posture.approach)
+            text.note(intent, self.body, leads=leads, down=posture.rising, seated=bool(posture.seat))
+
+    def _update_posture(self, intent: Intent) -> None:
+        busy = bool(intent.tracks or intent.poses or intent.texts)
+        posing = busy or bool(self._leader or (self.adaptation and self.adaptation.leads))
+        floored = posing and intent.state.head_height < UP_HEAD and self._wants_floor(intent)
+        called = bool(self.posture.seat) and (busy or intent.travels)
+        self.posture.update(intent.time, intent.state, intent.sit, called=called, posing=posing, floored=floored)
+
+    def _wants_floor(self, intent: Intent) -> bool:
+        body, time = self.body, intent.time
+        return (
+            (self.adaptation is not None and self.adaptation.root_height < floor_heights(body)[0])
+            or any(track.wants_floor(time, body, self.world.terrain) for track in intent.tracks)
+            or any(pose.arrival - time < _FREE_FRAMES and pose.wants_floor(body) for pose in intent.poses)
+        )
+
+    def _set_goals(self, intent: Intent, qpos: Array, goals: GoalBuffer) -> None:
+        time, posture, poses = intent.time, self.posture, intent.poses
+        route = self._adapt(intent, qpos, goals)
+        for track in intent.tracks:
+            # A clip of which nothing is shown goes on, later, from wherever the character is by then.
+            track.placed &= not goals.withholds(track.mask)
+        tracks = [track for track in intent.tracks if not goals.withholds(track.mask)]
+        if posture.seat:
+            goals.set_seat(posture.seat, posture.aim)
+            poses = [pose for pose in poses if intent.sit and pose.arrival <= intent.sit.end]
+        if posture.rising or posture.seat:
+            self._forget_route()
+            if posture.rising or not intent.sit:
                 return
         else:
-            route = route or self._lead(time, bearing, slate, holds, sayings, following=bool(followings))
-            for following in followings:
-                slate.show_following(time, following, bearing, route, aids=self.aids)
-        for saying in sayings:
-            slate.show_text(time, saying, seated=bool(repose.seat))
-        if holds:
-            slate.show_holds(
-                time, [(hold, self.feasible[hold]) for hold in holds], bearing.course.position, route, aids=self.aids
-            )
+            route = route or self._lead(intent, goals, following=bool(tracks))
+            for track in tracks:
+                goals.set_track(time, track, intent.state, route)
+        for text in intent.texts:
+            goals.set_text(time, text, seated=bool(posture.seat))
+        if poses:
+            shown = [(pose, self._positions(pose, intent, route)) for pose in poses]
+            goals.set_poses(time, shown, intent.state.root.position, route)
 
-    def _adapt(self, time: int, actual: RootState, qpos: Array, slate: GoalBuffer) -> RootTrajectory | None:
+    def _forget_route(self) -> None:
+        self._root = self._approach = None
+        self._leader = 0
+
+    def _positions(self, pose: PoseCommand, intent: Intent, route: RootTrajectory | None) -> Array:
+        """Those in the world that are shown for a pose."""
+        left = pose.arrival - intent.time
+        if pose.clip and (route or intent.tracks or left >= _FREE_FRAMES or pose not in self._feasible):
+            hop = max((hop for hop in route if hop <= left), default=1) if route else 0
+            root = route[hop] if route else intent.state.root
+            pose.place(root._replace(position=root.position + root.velocity * (left - hop) / CONTROL_HZ * bool(route)))
+            self._feasible.pop(pose, None)
+        if pose not in self._feasible:
+            self._feasible[pose] = pose.in_world(self.world.terrain, feasible_positions(self.body, pose))
+        return self._feasible[pose]
+
+    def _adapt(self, intent: Intent, qpos: Array, goals: GoalBuffer) -> RootTrajectory | None:
         """Blend the parts and stream their sources. If they have both legs, show their route and return it."""
-        cues = [cue for cue in self.adaptings if cue.start <= time < cue.end]
-        if self.repose.rising or not (cues or self.adaptation):
+        time, actual = intent.time, intent.state.root
+        adapts = [text.arms for text in intent.texts if text.arms] + intent.adapts
+        if self.posture.rising or not (adapts or self.adaptation):
             self.adaptation = None
             return None
-        adaptation = self.adaptation = self.adaptation or Adaptation(self.body, self.terrain)
-        if not adaptation.blend(time, cues, qpos, seated=bool(self.repose.seat)):
+        adaptation = self.adaptation = self.adaptation or Adaptation(self.body, self.world.terrain)
+        if not adaptation.blend(time, adapts, qpos, seated=bool(self.posture.seat)):
             self.adaptation = None
             return None
-        slate.hide(adaptation.parts)
-        steered = adaptation.leads and (self.repose.arrival or self._steering(time) or self._walkway(time))
-        if steered and (walkway := self._walkway(time)):
-            walkway.begin_at(actual.position)
-        route = adaptation.stream(time, actual, self._command(time, 1, actual, None) if steered else None)
-        if not route or self.repose.seat:
+        goals.hide(adaptation.parts)
+        steered = adaptation.leads and (self.posture.approach or intent.travels)
+        if steered and (path := intent.path_at(time)):
+            path.begin_at(actual.position)
+        route = adaptation.stream(time, actual, self._velocity(intent, time, 1, actual, None) if steered else None)
+        if not route or self.posture.seat:
             return None
         for slot in range(SLOTS)[ROUTE_SLOTS]:
-            slate.show_course(slot, route[GOALS_AHEAD[slot]], 0, None)
-        self.course, self.plan, self.leader = None, None, 0
+            goals.set_root(slot, route[GOALS_AHEAD[slot]], 0, None)
+        self._forget_route()
         return route
 
-    def _lead(
-        self,
-        time: int,
-        bearing: CharacterState,
-        slate: GoalBuffer,
-        holds: list[PoseCommand],
-        sayings: list[TextCommand],
-        *,
-        following: bool,
-    ) -> RootTrajectory | None:
+    def _lead(self, intent: Intent, goals: GoalBuffer, *, following: bool) -> RootTrajectory | None:
         """Work out and show the route, unless goals for joints are better left to find their own."""
-        actual, head, repose = bearing.course, bearing.head, self.repose
-        walkway = None if repose.arrival else self._walkway(time)
-        if walkway:
-            walkway.begin_at(head if walkway.heights else actual.position)
-        course = self._leashed(actual, head, self.head if walkway and walkway.heights else 0)
-        self.pacer = next((cue for cue in reversed(sayings) if cue.reading.travel), None) if sayings else None
-        if self.pacer and (following or (holds and holds[0].arrival <= self.pacer.end)):
-            self.pacer = None
-        steered = bool(walkway or self._steering(time) or repose.arrival or self.pacer)
-        approach = self._approach(time, holds, course) if holds and not steered and self.aids else None
-        close = approach and not approach.by_arms and approach.arrival - time <= _FREE_FRAMES
-        close = close and not slate.withholds(holds[0].mask)
-        attainable = approach and abs(approach.spot - actual.position) < 1 + RUN * max(0, approach.arrival - time)
-        if not steered and (following or (close and attainable) or (holds and not self.aids)):
-            self.course = None
+        time, state = intent.time, intent.state
+        path = None if self.posture.approach else intent.path_at(time)
+        if path:
+            path.begin_at(state.head if path.heights else state.root.position)
+        root = self._route_start(state, self._head if path and path.heights else 0)
+        placed = [pose for pose in intent.poses if not pose.clip]
+        pacer = next((text for text in reversed(intent.texts) if text.labels.travel), None)
+        if pacer and not (following or (placed and placed[0].arrival <= pacer.end)):
+            self._pacer = pacer
+        steered = intent.travels or self.posture.approach or self._pacer
+        approach = self._approach_to(time, placed, root) if placed and not steered and self.aids else None
+        if not steered and (following or self._finds_own_way(intent, approach, goals)):
+            self._root = None
             return None
-        route = self._route(time, course, approach)
+        route = self._route(intent, root, approach)
         for slot in range(SLOTS)[ROUTE_SLOTS]:
             ahead = GOALS_AHEAD[slot]
-            ducking = self.leader and (self._walkway(time + ahead) or walkway)
-            slate.show_course(slot, route[ahead], self.leader, ducking.height(time + ahead) if ducking else None)
-        self.course = route[1]
+            ducking = self._leader and (intent.path_at(time + ahead) or path)
+            goals.set_root(slot, route[ahead], self._leader, ducking.height(time + ahead) if ducking else None)
+        self._root = route[1]
         return route
 
-    def _wants_floor(self, time: int, followings: list[TrackCommand], holds: list[PoseCommand]) -> bool:
-        if self.adaptation and self.adaptation.root_height < self.lows[0]:
-            return True
-        for cue in followings:
-            positions = cue.positions[time - cue.start]
-            if (cue.mask[HEIGHT] & (positions[:, 2] - self.terrain.under(positions) * cue.placed < self.lows)).any():
-                return True
-        near = (hold for hold in holds if hold.arrival - time < _FREE_FRAMES)
-        return any((hold.mask[HEIGHT] & (hold.positions[:, 2] < self.lows - 0.15)).any() for hold in near)
+    def _finds_own_way(self, intent: Intent, approach: Approach | None, goals: GoalBuffer) -> bool:
+        """Whether the next pose is so near that the controller needs no route to it."""
+        if not intent.poses or goals.withholds((pose := intent.poses[0]).mask):
+            return False
+        if pose.clip:
+            return pose.arrival - intent.time <= _FREE_FRAMES
+        if not approach:
+            return not self.aids
+        left = approach.arrival - intent.time
+        attainable = abs(approach.spot - intent.state.root.position) < 1 + RUN * max(0, left)
+        return not approach.by_arms and left <= _FREE_FRAMES and attainable
 
-    def _walkway(self, time: int) -> PathCommand | None:
-        return _current(self.walkways, time)
+    def _approach_to(self, time: int, poses: list[PoseCommand], root: RootState) -> Approach:
+        """The way to the poses that are due first, planned when they become so."""
+        due = tuple(pose for pose in poses if pose.arrival <= max(time, poses[0].arrival))
+        if not self._approach or self._approach[0] != due:
+            self._approach = due, plan_approach(self.body, merged(self.body, due), root)
+        return self._approach[1]
 
-    def _steering(self, time: int) -> SteerCommand | None:
-        return _current(self.steerings, time)
+    def _route_start(self, state: CharacterState, leader: int) -> RootState:
+        """Where the last route had got to, but no further from the character than the greatest lag."""
+        position = state.head if leader else state.root.position
+        root = self._root or state.root
+        if self._root and leader == self._leader and self.aids:
+            position += limited(root.position - position, _MAX_LAG)
+        self._leader = leader
+        turn = max(-_MAX_FACING_LAG, min(_MAX_FACING_LAG, turn_between(state.root.facing, root.facing)))
+        return RootState(position, root.velocity, state.root.facing + turn)
 
-    def _approach(self, time: int, holds: list[PoseCommand], course: RootState) -> Approach:
-        """The way to the holds that are due first, planned when they become so."""
-        due = tuple(hold for hold in holds if hold.arrival <= max(time, holds[0].arrival))
-        if not self.plan or self.plan[0] != due:
-            self.plan = due, plan_approach(self.body, merged(self.body, due), course)
-        return self.plan[1]
-
-    def _leashed(self, actual: RootState, head: complex, leader: int) -> RootState:
-        here = head if leader else actual.position
-        course = self.course or actual
-        position = (
-            here + limited(course.position - here, _LEASH * self.aids)
-            if self.course and leader == self.leader
-            else here
-        )
-        self.leader = leader
-        turn = max(-_FACING_LEASH, min(_FACING_LEASH, turn_between(actual.facing, course.facing)))
-        return RootState(position, course.velocity, actual.facing + turn)
-
-    def _command(self, time: int, frames: int, course: RootState, approach: Approach | None) -> VelocityCommand:
+    def _velocity(
+        self, intent: Intent, time: int, frames: int, root: RootState, approach: Approach | None
+    ) -> VelocityCommand:
+        """For so many frames from this time, by the first goal that has a say."""
+        stand = 0j, root.facing, ACCELERATION
         if self.adaptation and self.adaptation.halts:
-            return 0j, course.facing, ACCELERATION
-        if self.repose.arrival:
-            return self.repose.arrival.command(course)
-        walkway, steering = self._walkway(time), self._steering(time)
-        if walkway and len(walkway.points) > 1:
-            coming = self._walkway(time + PREVIEW)
-            velocity, facing, acceleration = (coming if coming and len(coming.points) > 1 else walkway).command(
-                time, course
-            )
-            return velocity, steering.facing if steering and steering.facing is not None else facing, acceleration
-        if steering:
-            command = steering.command()
-            if time - self.repose.left_at < _SKIRTING:
-                return avoid_obstacles(command, course, course.position + 3 * command[0], self.world.seats)
+            return stand
+        if self.posture.approach:
+            return self.posture.approach.velocity_command(root)
+        path, steer = intent.path_at(time), intent.steer_at(time)
+        if path and len(path.points) > 1:
+            coming = intent.path_at(time + PREVIEW)
+            path = coming if coming and len(coming.points) > 1 else path
+            velocity, facing, acceleration = path.velocity_command(time, root)
+            return velocity, steer.facing if steer and steer.facing is not None else facing, acceleration
+        if steer:
+            command = steer.velocity_command()
+            if time - self.posture.left_at < _AVOIDING_FRAMES:
+                return avoid_obstacles(command, root, root.position + 3 * command[0], self.world.seats)
             return command
         if approach:
-            return avoid_obstacles(approach.command(time, course), course, approach.spot, self.world.seats)
-        paced = self.pacer.command(time, frames, course) if self.pacer and time < self.pacer.end else None
-        return paced or (0j, course.facing, ACCELERATION)
+            return avoid_obstacles(approach.velocity_command(time, root), root, approach.spot, self.world.seats)
+        if self._pacer and time < self._pacer.end:
+            return self._pacer.velocity_command(time, frames, root) or stand
+        return stand
 
-    def _route(self, time: int, course: RootState, approach: Approach | None) -> RootTrajectory:
-        route, done = {}, 0
-        for hop in _HOPS:
-            velocity, facing, acceleration = self._command(time + done, hop - done, course, approach)
-            velocity = limited(velocity, ROBOT_TOP_SPEED) if self.body.is_robot else velocity
-            course = route[hop] = course.after(hop - done, velocity, facing, acceleration)
-            done = hop
+    def _route(self, intent: Intent, root: RootState, approach: Approach | None) -> RootTrajectory:
+        route = {}
+        for done, hop in zip((0, *_HOPS), _HOPS, strict=False):
+            velocity, facing, acceleration = self._velocity(intent, intent.time + done, hop - done, root, approach)
+            velocity = limited(velocity, self.body.capabilities.top_speed)
+            root = route[hop] = root.after(hop - done, velocity, facing, acceleration)
         return route

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import PoseCommand, VelocityCommand
+from maskmime.control.commands import PoseCommand
 from maskmime.control.spec import PLANAR, ROTATION
-from maskmime.control.trajectory import ACCELERATION, RootState, limited, turn_between
+from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
 from maskmime.geometry.rotations import Array, heading, norm, quat_to_matrix
 
 _STROLL, _BRISK, _HURRY = 0.7, 1.5, 2.6
@@ -33,25 +33,27 @@ def _standing_reach(body: Body) -> Array:
     return np.asarray(heights)
 
 
-def feasible_positions(body: Body, hold: PoseCommand) -> Array:
+def feasible_positions(body: Body, pose: PoseCommand) -> Array:
     """Its positions, with any that are under the floor or too high moved to the nearest height that is not."""
-    positions, tallest = hold.positions.copy(), _standing_reach(body)
-    slack = _HIGHEST_JUMP if hold.end == hold.arrival else 0
+    positions, tallest = pose.positions.copy(), _standing_reach(body)
+    slack = _HIGHEST_JUMP if pose.end == pose.arrival else 0
     positions[:, 2] = np.where(positions[:, 2] > tallest + slack, tallest, positions[:, 2]).clip(min=0.02)
     return positions
 
 
-def merged(body: Body, holds: Sequence[PoseCommand]) -> PoseCommand:
-    """Several holds as one, due with the last."""
-    result = PoseCommand.empty(body, holds[-1].start, holds[-1].arrival, holds[-1].end)
-    for hold in holds:
-        result.mask |= hold.mask
-        result.positions[hold.mask[PLANAR]] = hold.positions[hold.mask[PLANAR]]
-        result.quats[hold.mask[ROTATION]] = hold.quats[hold.mask[ROTATION]]
+def merged(body: Body, poses: Sequence[PoseCommand]) -> PoseCommand:
+    """Several poses as one, due with the last."""
+    result = PoseCommand.empty(body, poses[-1].start, poses[-1].arrival, poses[-1].end)
+    for pose in poses:
+        result.mask |= pose.mask
+        result.positions[pose.mask[PLANAR]] = pose.positions[pose.mask[PLANAR]]
+        result.quats[pose.mask[ROTATION]] = pose.quats[pose.mask[ROTATION]]
     return result
 
 
 class Approach(NamedTuple):
+    """The walk to where a pose can be met."""
+
     spot: complex
     facing: float | None
     """None keeps whichever way the walk there leaves."""
@@ -59,41 +61,41 @@ class Approach(NamedTuple):
     by_arms: bool
     """Only arms have goals, so the body is to stand still; otherwise it passes through the spot on time."""
 
-    def command(self, time: int, course: RootState) -> VelocityCommand:
-        way, seconds = self.spot - course.position, (self.arrival - time) / CONTROL_HZ
+    def velocity_command(self, time: int, root: RootState) -> VelocityCommand:
+        way, seconds = self.spot - root.position, (self.arrival - time) / CONTROL_HZ
         velocity = limited(way / max(seconds - 0.8 * self.by_arms, 0.5), _BRISK if self.by_arms else _HURRY)
-        if seconds > 2 and abs(velocity) < _STROLL and abs(course.velocity) < 0.25:
+        if seconds > 2 and abs(velocity) < _STROLL and abs(root.velocity) < 0.25:
             # Nobody creeps: it waits until the way can be walked.
-            return 0j, course.facing, ACCELERATION
+            return 0j, root.facing, ACCELERATION
         walking = abs(way) > (0.6 if self.facing is not None else 0.4)
-        facing = cmath.phase(way) if walking else course.facing if self.facing is None else self.facing
+        facing = cmath.phase(way) if walking else root.facing if self.facing is None else self.facing
         return velocity, facing, ACCELERATION
 
 
-def _given_facing(body: Body, hold: PoseCommand) -> float | None:
+def _given_facing(body: Body, pose: PoseCommand) -> float | None:
     for link in body.indices("pelvis", "head"):
-        if hold.mask[ROTATION, link]:
-            return float(heading(quat_to_matrix(hold.quats[link])))
+        if pose.mask[ROTATION, link]:
+            return float(heading(quat_to_matrix(pose.quats[link])))
     return None
 
 
-def plan_approach(body: Body, hold: PoseCommand, course: RootState) -> Approach:
-    facing, links = _given_facing(body, hold), np.flatnonzero(hold.mask[PLANAR])
-    planar = hold.positions[:, 0] + 1j * hold.positions[:, 1]
+def plan_approach(body: Body, pose: PoseCommand, root: RootState) -> Approach:
+    facing, links = _given_facing(body, pose), np.flatnonzero(pose.mask[PLANAR])
+    planar = pose.positions[:, 0] + 1j * pose.positions[:, 1]
     if len(links) == 1 and body.names[links[0]] in body.parts["legs"]:
         # A raised foot or knee is put out from where the body stands.
-        way = complex(planar[links[0]]) - course.position
-        stretch = min(0.55, 0.15 + float(hold.positions[links[0], 2]))
-        return Approach(course.position + way - limited(way, stretch), facing, hold.arrival, False)
+        way = complex(planar[links[0]]) - root.position
+        stretch = min(0.55, 0.15 + float(pose.positions[links[0], 2]))
+        return Approach(root.position + way - limited(way, stretch), facing, pose.arrival, False)
     if trunk := [link for link in links if body.names[link] not in body.parts["arms"]]:
-        return Approach(complex(planar[trunk[:1] if trunk[0] == 0 else trunk].mean()), facing, hold.arrival, False)
+        return Approach(complex(planar[trunk[:1] if trunk[0] == 0 else trunk].mean()), facing, pose.arrival, False)
     if not len(links):
-        return Approach(course.position, facing, hold.arrival, True)
+        return Approach(root.position, facing, pose.arrival, True)
 
-    target, height = complex(planar[links].mean()), float(hold.positions[links, 2].mean()) / body.scale
+    target, height = complex(planar[links].mean()), float(pose.positions[links, 2].mean()) / body.scale
     side = float(np.sign(body.t_pose[links, 1]).mean())
-    way = target - course.position
-    bearing = cmath.phase(way) if abs(way) > 0.05 else course.facing + _OUTWARD * side
+    way = target - root.position
+    bearing = cmath.phase(way) if abs(way) > 0.05 else root.facing + _OUTWARD * side
     furthest = max(_NEAREST, _FURTHEST - 0.7 * max(0, height - 1.55) - 0.3 * max(0, 0.6 - height))
     spot = target - cmath.rect(min(max(abs(way), body.scale * _NEAREST * (side != 0)), body.scale * furthest), bearing)
     if facing is None:
@@ -101,6 +103,6 @@ def plan_approach(body: Body, hold: PoseCommand, course: RootState) -> Approach:
         if side == 0:
             across = complex((planar[links] * np.sign(body.t_pose[links, 1])).sum())
             facing = cmath.phase(across) - math.pi / 2 if abs(across) > 0.3 else facing
-        if abs(spot - course.position) < 0.15 and abs(turn_between(course.facing, facing)) < 0.6:
-            facing = course.facing
-    return Approach(spot, facing, hold.arrival, True)
+        if abs(spot - root.position) < 0.15 and abs(turn_between(root.facing, facing)) < 0.6:
+            facing = root.facing
+    return Approach(spot, facing, pose.arrival, True)

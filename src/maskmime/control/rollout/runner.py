@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import AdaptCommand, Command, SitCommand, TextCommand
+from maskmime.control.commands import Command
 from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.planning.goal_buffer import GoalBuffer
 from maskmime.control.planning.planner import Planner
-from maskmime.control.planning.posture import CharacterState
 from maskmime.control.spec import (
     HISTORY_LAGS,
     MAP_POINTS,
@@ -22,10 +21,11 @@ from maskmime.control.spec import (
     TRACKER_AHEAD,
     controller_inputs,
 )
-from maskmime.control.trajectory import RootState
+from maskmime.control.trajectory import CharacterState, RootState
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, Backend, World, make_simulator
+from maskmime.world.entities import CHARACTER
 
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
@@ -33,6 +33,8 @@ _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
 _MAP_IN_FRAME = np.stack([np.ones(MAP_POINTS.size), MAP_POINTS.ravel()])
 _NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
 """Takes the mean of a height map's sixteen central points."""
+_TOKENS = {"seat": ("seats", ["seat"]), "text": ("text", ["text", "text_time"])}
+"""For a command's need, its name in an error, and the inputs that serve it."""
 _SHARED = ("qpos", "qvel", "parts", "ground")
 """The inputs that the adapter has in common with the controller."""
 
@@ -51,6 +53,8 @@ def seeded_noise(seed: int) -> Array:
 
 
 class Recording(NamedTuple):
+    """One world's states, with its character's numbers first, and the PD targets between them."""
+
     qpos: Array
     qvel: Array
     ctrl: Array
@@ -71,16 +75,21 @@ def unstable(frame: int) -> UnstableSimulationError:
 
 
 class Runner:
-    """Subclasses say how the PD targets are found."""
+    """Steps a batch of simulations. Subclasses say how the PD targets are found."""
 
     def __init__(
         self, body: Body, qpos: Array, qvel: Array, policy: OnnxPolicy, world: World, backend: Backend = "mujoco"
     ) -> None:
-        self.body, self.policy, self.terrain = body, policy, world.terrain
+        self.body = body
+        self.policy = policy
+        self.terrain = world.terrain
         if not world.terrain.is_flat:
             policy.require("ground", "terrain")
         self.simulator = make_simulator(world.mjcf(body), len(qpos), backend)
-        self.simulator.qpos[:], self.simulator.qvel[:] = qpos, qvel
+        entity = self.simulator.entities[CHARACTER]
+        self.qpos, self.qvel = self.simulator.qpos[:, entity.qpos], self.simulator.qvel[:, entity.qvel]
+        """The characters' own columns of their worlds' state, live."""
+        self.qpos[:], self.qvel[:] = qpos, qvel
         self.time = 0
         self.late = False
         """Whether targets take effect a frame after they are chosen, as in the tests of a robot."""
@@ -90,7 +99,7 @@ class Runner:
         raise NotImplementedError
 
     def _height_maps(self) -> Array:
-        roots = self.simulator.qpos[:, :7].tolist()
+        roots = self.qpos[:, :7].tolist()
         frames = [(complex(x, y), complex(w, k) / complex(w + 1e-12, -k)) for x, y, _, w, _, _, k in roots]
         return self.terrain.height((np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape))
 
@@ -105,7 +114,8 @@ class Runner:
 
     def run(self, lengths: Sequence[int], pushes: Array | None = None) -> list[Recording]:
         """Record each character for its number of frames, the first included. Pushes are [frames - 1, N or 1, 3]."""
-        simulator, ends = self.simulator, np.array(lengths)
+        simulator = self.simulator
+        ends = np.array(lengths)
         first = ends.cumsum() - ends
         qpos, qvel, ctrl = (np.empty((ends.sum(), size)) for size in simulator.sizes)
         qpos[first], qvel[first] = simulator.qpos, simulator.qvel
@@ -128,45 +138,49 @@ class Runner:
 
 
 class ControllerRunner(Runner):
-    """Run by the controller and the adapter, on what each character's director shows. They share one world."""
+    """Run by the controller and the adapter, on what each character's planner shows. They share one world."""
 
     def __init__(
         self,
         body: Body,
         qpos: Array,
         qvel: Array,
-        directors: Sequence[Planner],
+        planners: Sequence[Planner],
         noise: Array,
         weights: str | Path | None,
         *,
         backend: Backend = "mujoco",
     ) -> None:
         policy = OnnxPolicy(weights, "controller", body, alone=len(qpos) == 1)
-        super().__init__(body, qpos, qvel, policy, directors[0].world, backend)
-        self.directors, self.head = directors, body.index("head")
+        super().__init__(body, qpos, qvel, policy, planners[0].world, backend)
+        self.planners = planners
+        self.directors = planners  # ALIAS
+        self.head = body.index("head")
         self.weights = weights
         self.adapter: OnnxPolicy | None = None
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
         rows = ({name: values[who] for name, values in self.inputs.items()} for who in range(len(qpos)))
-        self.slates = [GoalBuffer(body, self.terrain, row) for row in rows]
+        self.goal_buffers = [
+            GoalBuffer(body, self.terrain, row, aids=planner.aids) for row, planner in zip(rows, planners, strict=True)
+        ]
         # The graph's defaults stand in for inputs that are not in use.
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
         if not self.terrain.is_flat:
             self.fed["ground"] = self.inputs["ground"]
-        self.prepare_for([cue for director in directors for cue in director.cues])
+        self.prepare_for([command for planner in planners for command in planner.commands])
         self.past = np.repeat(body.kinematics(qpos)[0][:, None], _MEMORY, 1).astype(np.float32)
 
-    def prepare_for(self, cues: Sequence[Command]) -> None:
-        for kind, need, names in ((SitCommand, "seats", ["seat"]), (TextCommand, "text", ["text", "text_time"])):
-            if any(isinstance(cue, kind) for cue in cues) and not (kind is TextCommand and self.body.is_robot):
-                self.policy.require(names[0], need)
+    def prepare_for(self, commands: Sequence[Command]) -> None:
+        """Check that the weights can do these, and load or feed whatever more they need."""
+        needs = {need for command in commands for need in command.needs(self.body)}
+        for need, (ability, names) in _TOKENS.items():
+            if need in needs:
+                self.policy.require(names[0], ability)
                 self.fed |= {name: self.inputs[name] for name in names}
-        if not self.adapter and any(
-            isinstance(cue, AdaptCommand) or (isinstance(cue, TextCommand) and cue.arms) for cue in cues
-        ):
+        if "adapter" in needs and not self.adapter:
             self.hide(0)
-            self.adapter = OnnxPolicy(self.weights, "adapter", self.body, alone=len(self.directors) == 1)
+            self.adapter = OnnxPolicy(self.weights, "adapter", self.body, alone=len(self.planners) == 1)
 
     def hide(self, parts: Array | float) -> None:
         """Hide parts [N, P] from the controller, with no adapter to move them."""
@@ -175,8 +189,11 @@ class ControllerRunner(Runner):
         self.fed["parts"][:] = parts
 
     def _targets(self, ids: Array | None) -> Array:
-        qpos, qvel, inputs, now = self.simulator.qpos, self.simulator.qvel, self.fed, self.time % _MEMORY
-        grounds, scale = None, self.body.scale
+        qpos, qvel = self.qpos, self.qvel
+        inputs = self.fed
+        now = self.time % _MEMORY
+        scale = self.body.scale
+        grounds = None
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
             grounds = inputs["ground"].reshape(len(qpos), -1).dot(_NEAR_ROOT).tolist()
@@ -184,9 +201,10 @@ class ControllerRunner(Runner):
             x, y, z, w, _, _, k = qpos[who, :7].tolist()
             head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
             actual = RootState(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
-            head, ground = complex(head_x, head_y) + actual.velocity / CONTROL_HZ, grounds[who] if grounds else 0
-            bearing = CharacterState(actual, head, (head_z - ground) / scale, (z - ground) / scale)
-            self.directors[who].direct(self.time, bearing, qpos[who], self.slates[who])
+            head = complex(head_x, head_y) + actual.velocity / CONTROL_HZ
+            ground = grounds[who] if grounds else 0
+            state = CharacterState(actual, head, (head_z - ground) / scale, (z - ground) / scale)
+            self.planners[who].step(self.time, state, qpos[who], self.goal_buffers[who])
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
         ctrl, positions = self.policy(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
@@ -197,9 +215,9 @@ class ControllerRunner(Runner):
 
     def _adapt(self, adapter: OnnxPolicy, ids: Array, ctrl: Array) -> None:
         """Replace the PD targets of those characters that have adapted parts."""
-        adapted = {row: own for row, who in enumerate(ids.tolist()) if (own := self.directors[who].adaptation)}
+        adapted = {row: own for row, who in enumerate(ids.tolist()) if (own := self.planners[who].adaptation)}
         if rows := list(adapted):
-            some, who = (slice(None),) * 2 if len(rows) == len(self.directors) else (rows, ids[rows])
+            some, who = (slice(None),) * 2 if len(rows) == len(self.planners) else (rows, ids[rows])
             inputs = {name: self.fed[name][who] for name in _SHARED if name in self.fed}
             inputs["ref_qpos"] = np.array([own.ref_qpos for own in adapted.values()], np.float32)
             inputs["ref_qvel"] = np.array([own.ref_qvel for own in adapted.values()], np.float32)
@@ -213,19 +231,19 @@ class TrackerRunner(Runner):
         super().__init__(body, *clip_starts(body, clips, world), OnnxPolicy(weights, "tracker", body), world)
         lengths = np.array([len(clip) for clip in clips])
         self.first, self.last = lengths.cumsum() - lengths, lengths.cumsum() - 1
-        self.qpos = np.concatenate(clips, dtype=np.float32)
-        self.qvel = np.concatenate([body.velocities(clip) for clip in clips], dtype=np.float32)
+        self.ref_qpos = np.concatenate(clips, dtype=np.float32)
+        self.ref_qvel = np.concatenate([body.velocities(clip) for clip in clips], dtype=np.float32)
 
     def _targets(self, ids: Array | None) -> Array:
         who = slice(None) if ids is None else ids
         frames = np.minimum(self.first[who, None] + self.time + TRACKER_AHEAD, self.last[who, None])
         state = {
-            "qpos": self.simulator.qpos[who].astype(np.float32),
-            "qvel": self.simulator.qvel[who].astype(np.float32),
+            "qpos": self.qpos[who].astype(np.float32),
+            "qvel": self.qvel[who].astype(np.float32),
         }
         if not self.terrain.is_flat:
             state["ground"] = self._height_maps()[who].astype(np.float32)
-        return self.policy(state | {"ref_qpos": self.qpos[frames], "ref_qvel": self.qvel[frames]})[0]
+        return self.policy(state | {"ref_qpos": self.ref_qpos[frames], "ref_qvel": self.ref_qvel[frames]})[0]
 
 
 def clip_starts(body: Body, clips: Sequence[Array], world: World = EMPTY) -> tuple[Array, Array]:

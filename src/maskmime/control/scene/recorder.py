@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.scene.loader import FORMAT_VERSION, MAX_GOALS, SPANS
+from maskmime.control.commands import SPANS
+from maskmime.control.scene.loader import FORMAT_VERSION, GOAL_KEYS, MAX_GOALS
 from maskmime.control.scene.world import MAX_PUSHES, read_push
 from maskmime.document import MAX_VALUES, Node
 from maskmime.geometry.rotations import Array
@@ -16,7 +17,7 @@ Push = tuple[range, Array]
 _TIMES = 8
 """At least the keys and values that an item has besides its goal or force."""
 _FILES = ("clip", "height_map", "mapping", "skeleton")
-_WORDS = {"name", "sit", "lie", "mapping", "text"}
+_WORDS = {"name", "sit", "lie", "mapping", "text", "animation"}
 
 
 def plain(node: Node, folder: Path) -> Any:
@@ -54,7 +55,7 @@ def _seconds(frames: int) -> float:
 
 @dataclass(eq=False)
 class TimedGoal:
-    """A live goal."""
+    """A live goal as plain data, with its frames."""
 
     start: int
     end: int
@@ -62,12 +63,12 @@ class TimedGoal:
 
 
 class SceneRecorder:
-    """Made from a scene of `frames` frames that has been read without error."""
+    """Writes down what a live scene is told, after the scene of `frames` frames that it was opened with."""
 
     def __init__(self, root: Node, folder: Path, frames: int) -> None:
         assert isinstance(root.value, dict)
         given = {key: node for key, node in root.value.items() if node.value is not None}
-        self.setting: Data = {
+        self.world: Data = {
             key: plain(given[key], folder) for key in ("seed", "terrain", "start", "objects") if key in given
         }
         self.pushes: list[Push] = [
@@ -75,16 +76,16 @@ class SceneRecorder:
         ]
         self.frames = frames if given.keys() & {"seconds", "goals", "pushes"} else 0
         self.planned: list[Data] = []
-        self.lines: list[TimedGoal] = []
+        self.live: list[TimedGoal] = []
         self.planned_frames = 0
         """The character has been told of the planned goals, so no shorter scene would give the same take."""
         for goal in given["goals"].items() if "goals" in given else ():
             if goal.value is None:
                 continue
-            fields, data = goal.fields(("from", "to", "at", "live", "keyframe", *SPANS)), plain(goal, folder)
+            fields, data = goal.fields(GOAL_KEYS), plain(goal, folder)
             end = _frame(fields.get("to") or fields.get("at"), frames)
             if "live" in fields and fields["live"].flag():
-                self.lines.append(
+                self.live.append(
                     TimedGoal(_frame(fields.get("from"), 0), end, {kind: data[kind] for kind in SPANS if kind in data})
                 )
             else:
@@ -95,11 +96,11 @@ class SceneRecorder:
     def add(self, item: TimedGoal | Push) -> bool:
         """Unless the scene would then be past its limits."""
         size = self._size + _TIMES + _size(item.goal if isinstance(item, TimedGoal) else [0] * 3)
-        if size > MAX_VALUES or len(self.planned) + len(self.lines) >= MAX_GOALS or len(self.pushes) >= MAX_PUSHES:
+        if size > MAX_VALUES or len(self.planned) + len(self.live) >= MAX_GOALS or len(self.pushes) >= MAX_PUSHES:
             return False
         self._size = size
         if isinstance(item, TimedGoal):
-            self.lines.append(item)
+            self.live.append(item)
         else:
             self.pushes.append(item)
         return True
@@ -107,9 +108,9 @@ class SceneRecorder:
     def written(self, frames: int) -> Data:
         """The scene, with its live goals and pushes cut off at this frame."""
         goals = self.planned + [
-            {"from": _seconds(line.start), "to": _seconds(end), "live": True} | line.goal
-            for line in self.lines
-            if line.start < (end := min(line.end, frames))
+            {"from": _seconds(timed.start), "to": _seconds(end), "live": True} | timed.goal
+            for timed in self.live
+            if timed.start < (end := min(timed.end, frames))
         ]
         pushes = [
             {
@@ -121,4 +122,4 @@ class SceneRecorder:
             if span.start < frames
         ]
         lengths = {"format_version": FORMAT_VERSION, "seconds": _seconds(max(1, frames, self.planned_frames))}
-        return lengths | self.setting | {key: rows for key, rows in (("pushes", pushes), ("goals", goals)) if rows}
+        return lengths | self.world | {key: rows for key, rows in (("pushes", pushes), ("goals", goals)) if rows}

@@ -7,26 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.control.commands.reading import MAX_METRES, read_angle
 from maskmime.document import Node
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, about_axis, norm
+from maskmime.geometry.rotations import Array, norm
 from maskmime.world import World, height_maps
 from maskmime.world.landscapes import DEFAULT_DIFFICULTY, KINDS, landscape
+from maskmime.world.placement import standing_on as standing_on  # ALIAS
 from maskmime.world.seats import HIGHEST, LOWEST, SEAT_KINDS, SIZES, USUAL_HEIGHT, Seat
 from maskmime.world.terrain import FLAT, Terrain
 
-MAX_METRES = 10_000
-MAX_DEGREES = 1e6
 MAX_OBJECTS = 100
 MAX_PUSHES = 10_000
 MAX_NEWTONS = 10_000
 START_CLEARANCE = 0.06
 """Metres between a seat and any joint of a character as it starts."""
 _PUSH_SECONDS = 0.2
-
-
-def read_angle(node: Node) -> float:
-    return math.remainder(math.radians(node.number(-MAX_DEGREES, MAX_DEGREES)), math.tau)
 
 
 def _point(fields: Mapping[str, Node]) -> complex:
@@ -71,24 +67,29 @@ def read_objects(node: Node, terrain: Terrain) -> dict[str, Seat]:
     return seats
 
 
-def standing_on(body: Body, terrain: Terrain, position: complex, facing: float, *, lying: bool = False) -> Array:
-    pose = body.lying if lying else body.standing
-    pose = body.placed(pose, about_axis(2, facing), np.array([position.real, position.imag, 0]))
-    return pose if terrain.is_flat else body.clear_of(pose, terrain.under)
-
-
-def read_setting(fields: Mapping[str, Node], body: Body, folder: Path) -> tuple[World, dict[str, Seat], Array]:
-    """From a scene's "terrain", "objects" and "start": the world, its seats by name, and the first `qpos`."""
-    start = fields["start"].fields(("position", "facing", "pose")) if "start" in fields else {}
-    position, facing = _point(start), read_angle(start["facing"]) if "facing" in start else 0
-    lying = "pose" in start and start["pose"].choice("pose", ("standing", "lying")) == "lying"
-    terrain = read_terrain(fields["terrain"], folder, position) if "terrain" in fields else FLAT
+def read_world(fields: Mapping[str, Node], folder: Path, around: complex) -> tuple[World, dict[str, Seat]]:
+    """From a scene's "terrain" and "objects": the world, and its seats by name."""
+    terrain = read_terrain(fields["terrain"], folder, around) if "terrain" in fields else FLAT
     seats = read_objects(fields["objects"], terrain) if "objects" in fields else {}
-    qpos = standing_on(body, terrain, position, facing, lying=lying)
+    return World(terrain, tuple(seats.values())), seats
+
+
+def read_start(fields: Mapping[str, Node]) -> tuple[complex, float, bool]:
+    """From a scene's "start": the position, the facing, and whether the character is lying."""
+    start = fields["start"].fields(("position", "facing", "pose")) if "start" in fields else {}
+    facing = read_angle(start["facing"]) if "facing" in start else 0
+    return _point(start), facing, "pose" in start and start["pose"].choice("pose", ("standing", "lying")) == "lying"
+
+
+def read_world_and_start(fields: Mapping[str, Node], body: Body, folder: Path) -> tuple[World, dict[str, Seat], Array]:
+    """What `read_world` gives, and the first `qpos`."""
+    position, facing, lying = read_start(fields)
+    world, seats = read_world(fields, folder, position)
+    qpos = standing_on(body, world.terrain, position, facing, lying=lying)
     for name, seat in seats.items():
         if any(seat.covers(complex(x, y), START_CLEARANCE) for x, y, _ in body.kinematics(qpos)[0].tolist()):
             fields["objects"].fail(f"{name!r} is where the character starts; move it, or the 'start'")
-    return World(terrain, tuple(seats.values())), seats, qpos
+    return world, seats, qpos
 
 
 def read_force(node: Node) -> Array:
@@ -98,7 +99,8 @@ def read_force(node: Node) -> Array:
 
 def read_push(node: Node, frames: int) -> tuple[range, Array]:
     """Its frames, within a scene of so many, and its force."""
-    fields, length = node.fields(("at", "seconds", "from", "to", "force"), ["force"]), frames / CONTROL_HZ
+    fields = node.fields(("at", "seconds", "from", "to", "force"), ["force"])
+    length = frames / CONTROL_HZ
     if set(fields) - {"force", "seconds"} != {"at"} and set(fields) != {"force", "from", "to"}:
         node.fail("a push takes 'at' and perhaps 'seconds', or else 'from' and 'to'")
     start = fields["at" if "at" in fields else "from"].number(0, max(0, length - 0.5 / CONTROL_HZ))

@@ -25,7 +25,7 @@ _KEYS = ("names", "first", "first_bias", "last", "last_bias", "phrases", "embedd
 
 
 class PromptLabels(NamedTuple):
-    """Indices in the vocabulary's lists, or None."""
+    """What a prompt asks for: indices in the vocabulary's lists, or None."""
 
     pace: int | None = None
     manner: int | None = None
@@ -50,16 +50,25 @@ class PromptLabels(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    reading: PromptLabels
-    doubt: str = ""
+    """What a prompt was read as."""
+
+    labels: PromptLabels
+    warning: str = ""
     """A warning, if the prompt is far from all that was trained."""
+
+    @property
+    def reading(self) -> PromptLabels:  # ALIAS
+        return self.labels
 
 
 class PromptClassifier:
+    """Takes a prompt to its labels, by the weights in a file."""
+
     def __init__(self, path: Path) -> None:
         arrays = self.arrays = read_arrays(path, _KEYS)
         try:
-            self.names, self.phrases = arrays["names"].tolist(), arrays["phrases"].tolist()
+            self.names = arrays["names"].tolist()
+            self.phrases = arrays["phrases"].tolist()
             self.embeddings = arrays["embeddings"].astype(np.float32)
             self.heads = [[0, *(1 + self.names.index(name) for name in head if name in self.names)] for head in HEADS]
             self._decide(self.embeddings[len(self.phrases) - 1])
@@ -70,11 +79,12 @@ class PromptClassifier:
         arrays = self.arrays
         hidden = np.maximum(arrays["first"] @ embedding + arrays["first_bias"], 0)
         scores = arrays["last"] @ hidden + arrays["last_bias"]
-        odds, cosines = np.concatenate([[0], scores[:-1]]), self.embeddings @ embedding
+        odds = np.concatenate([[0], scores[:-1]])
+        cosines = self.embeddings @ embedding
         names = [self.names[best - 1] for head in self.heads if (best := head[odds[head].argmax()])]
         return names, bool(scores[-1] > 0), int(arrays["meanings"][cosines.argmax()]), float(cosines.max())
 
-    @lru_cache(maxsize=1024)  # noqa: B019 (readers are few, and are themselves kept)
+    @lru_cache(maxsize=1024)  # noqa: B019 (classifiers are few, and are themselves kept)
     def read(self, prompt: str) -> Prediction:
         plain = " ".join(prompt.lower().split()).rstrip(".!")
         if plain in self.phrases:
@@ -83,23 +93,26 @@ class PromptClassifier:
         names, foreign, nearest, cosine = self._decide(encoder.embed([plain])[0])
         if names and not foreign and cosine >= _NEAR:
             return Prediction(PromptLabels.of(names))
-        doubt = f"{prompt!r} is far from all that was trained; doing the nearest, {self.names[nearest]!r}"
-        return Prediction(PromptLabels.of([self.names[nearest]]), doubt)
+        warning = f"{prompt!r} is far from all that was trained; doing the nearest, {self.names[nearest]!r}"
+        return Prediction(PromptLabels.of([self.names[nearest]]), warning)
 
 
 @lru_cache(maxsize=4)
-def _reader(path: Path, modified: int) -> PromptClassifier:
+def _classifier(path: Path, modified: int) -> PromptClassifier:
     return PromptClassifier(path)
 
 
-def load_reader(weights: str | Path | None) -> PromptClassifier:
+def load_classifier(weights: str | Path | None) -> PromptClassifier:
     """The run's own, or else the shipped one."""
     folder = folder_or_shipped(weights, STAGE)
     trained_for = read_card(folder, STAGE, humanoid()).get("encoder")
     if trained_for != {"name": encoder.NAME, "width": encoder.WIDTH}:
         raise InputError(f"{folder}: its reader of text was trained for another sentence encoder; train it again")
     path = folder / f"{STAGE}.npz"
-    return _reader(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
+    return _classifier(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
+
+
+load_reader = load_classifier  # ALIAS
 
 
 def check_prompt(prompt: str) -> str:

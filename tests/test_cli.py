@@ -55,7 +55,7 @@ def test_an_unstable_simulation_writes_nothing(body, cli, tmp_path):
     ("line", "message"),
     [
         ("dance", "demo"),
-        ("train everything", "train controller"),
+        ("train everything", "controller"),
         ("demo -o a.fbx", ".bvh, .glb"),
         ("demo --seed -1", "seed"),
         ("animate gone.yaml -o a.npz", "gone.yaml: no such file"),

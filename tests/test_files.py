@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from maskmime import InputError
-from maskmime.document import read_document
+from maskmime.document import from_data, read_document
 from maskmime.files import MEGABYTE, check_output, protect_inputs, read_text, write_bytes
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links and POSIX's limits")
@@ -49,6 +49,11 @@ def test_what_json_dump_writes_is_read(tmp_path, options):
     names = ["chair \U0001f642", "\\\U0001f642", r"C:\ud83d\ude42", "caf\xe9 / \u6b69"]
     (tmp_path / "a.json").write_text(json.dumps({"names": names}, **options), "utf-8")
     assert [node.text() for node in read_document(tmp_path / "a.json").fields(["names"])["names"].items()] == names
+
+
+@pytest.mark.parametrize("typed", ["Caf\xe9 chair", "cafe\u0301-chair", "caf\xe9\xa0chair", "\uff43af\xe9\u3000chair"])
+def test_a_name_is_found_however_its_letters_are_composed(typed):
+    assert from_data(typed, "scene").choice("object", ["stool", "caf\xe9_chair"]) == "caf\xe9_chair"
 
 
 @posix_only

@@ -5,6 +5,7 @@ import json
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ def _shown(value: object) -> str:
 
 def plain(word: str) -> str:
     """As keys and choices are compared."""
-    return word.strip().lower().replace(" ", "_").replace("-", "_")
+    return re.sub(r"[\s-]", "_", unicodedata.normalize("NFKC", word).strip().lower())
 
 
 @dataclass(frozen=True)

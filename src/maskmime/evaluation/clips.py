@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import PoseCommand, TrackCommand
+from maskmime.control.commands import PoseCommand, TrackCommand
 from maskmime.control.rollout.runner import Recording
 from maskmime.control.rollout.tracking import LOST_AT
 from maskmime.evaluation import quality

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import AdaptCommand, TrackCommand
+from maskmime.control.commands import AdaptCommand, TrackCommand
 from maskmime.control.parts import chosen, links_of
-from maskmime.control.results.part_errors import streamed_gaps
 from maskmime.control.rollout.runner import clip_starts
 from maskmime.control.spec import BLEND_FRAMES
 from maskmime.evaluation.entropy import visitation
@@ -91,7 +90,7 @@ def compose(evaluator: Evaluator, pairing: Pairing, count: int) -> Result:
         (qpos,), (qvel,) = clip_starts(body, [clip])
 
         def score(rollout: Rollout) -> Score:
-            parts = score_parts(streamed_gaps(body, adapt, rollout.positions, rollout.facings))
+            parts = score_parts(adapt.errors(rollout.positions, rollout.facings))
             error = norm(rollout.positions - body.kinematics(clip[: frames + 1])[0])[:, kept].mean()
             figures = {**parts.figures, "kept_error_mm": 1000 * error}
             return Score(parts.success, figures, parts.strict and error <= _KEPT_TOLERANCE)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import Command, SteerCommand, TextCommand
+from maskmime.control.commands import Command, SteerCommand, TextCommand
 from maskmime.control.spec import PARTS
 from maskmime.control.text.classifier import PromptLabels
 from maskmime.evaluation.episodes import VELOCITY_TOLERANCE, Episode, Rng, Rollout, score_episodes, seeded

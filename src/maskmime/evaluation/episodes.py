@@ -8,7 +8,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import is_down
-from maskmime.control.commands.base import Command, SteerCommand
+from maskmime.control.commands import Command, SteerCommand
 from maskmime.control.rollout.runner import Recording
 from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import Array, heading

@@ -11,7 +11,7 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.control.character import Character
-from maskmime.control.commands.base import Command, TrackCommand
+from maskmime.control.commands import Command, TrackCommand
 from maskmime.control.goals import Target
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, clip_starts, seeded_noise

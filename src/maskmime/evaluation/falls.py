@@ -6,7 +6,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD
-from maskmime.control.commands.base import SteerCommand
+from maskmime.control.commands import SteerCommand
 from maskmime.evaluation.episodes import VELOCITY_TOLERANCE, Episode, Rng, Rollout
 from maskmime.evaluation.results import Score
 from maskmime.geometry.rotations import about_axis

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import AdaptCommand, SteerCommand, TrackCommand
+from maskmime.control.commands import AdaptCommand, SteerCommand, TrackCommand
 from maskmime.control.generator import ARM_BEHAVIOURS, Generator
-from maskmime.control.parts import links_of
-from maskmime.control.results.part_errors import PartErrors, part_gaps, streamed_gaps
+from maskmime.control.parts import PartErrors, links_of, part_errors
 from maskmime.control.spec import BLEND_FRAMES
 from maskmime.errors import InputError
 from maskmime.evaluation.episodes import TURNING, VELOCITY_TOLERANCE, Episode, Rng, Rollout, seeded, walking_speed
@@ -75,7 +74,7 @@ def _behaviours(evaluator: Evaluator, count: int) -> list[_Case]:
 
 def _tracked(body: Body, name: str, walk: SteerCommand, adapt: AdaptCommand) -> Episode:
     def score(rollout: Rollout) -> Score:
-        return score_walking(streamed_gaps(body, adapt, rollout.positions, rollout.facings), walk, rollout)
+        return score_walking(adapt.errors(rollout.positions, rollout.facings), walk, rollout)
 
     return Episode(_SECONDS, [walk, adapt], score, name=name)
 
@@ -90,12 +89,12 @@ def without_adapter(evaluator: Evaluator, count: int, *, given_hands: bool) -> R
 
     def episode(name: str, walk: SteerCommand, adapt: AdaptCommand) -> Episode:
         # They run on past the end, so that the controller sees as far ahead in the last frame as in any.
-        targets = adapt.feed(body.standing)(0, _FRAMES + CONTROL_HZ).qpos(body)
+        targets = adapt.start_stream(body.standing)(0, _FRAMES + CONTROL_HZ).qpos(body)
         hands = TrackCommand.of(body, targets, body.mask_of("hands") & links_of(body, adapt.chosen), placed=False)
 
         def score(rollout: Rollout) -> Score:
             parts = np.tile(adapt.chosen, (len(targets[scored]), 1))
-            errors = part_gaps(body, rollout.positions[scored], rollout.facings[scored], targets[scored], parts)
+            errors = part_errors(body, rollout.positions[scored], rollout.facings[scored], targets[scored], parts)
             return score_walking(errors, walk, rollout)
 
         return Episode(_SECONDS, [walk, hands] if given_hands else [walk], score, name=name)
@@ -155,7 +154,7 @@ def switch_parts(evaluator: Evaluator, clips: Sequence[Clip], count: int) -> Res
         def score(rollout: Rollout) -> Score:
             misses = [rollout.velocity_errors(walk, max(TURNING, one.start), one.end).real.mean() for one in spans]
             shares = np.abs(misses) / walk.speed
-            tracked = [score_parts(streamed_gaps(body, one, rollout.positions, rollout.facings)) for one in spans]
+            tracked = [score_parts(one.errors(rollout.positions, rollout.facings)) for one in spans]
             figures = {
                 "speed_error_%": 100 * shares.mean(),
                 "tracking_mm": np.array([one.figures["tracking_mm"] for one in tracked if one.success]),

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import AdaptCommand, SteerCommand
+from maskmime.control.commands import AdaptCommand, SteerCommand
 from maskmime.control.generator import Generator
-from maskmime.control.results.part_errors import streamed_gaps
 from maskmime.evaluation.clips import summarise_clips
 from maskmime.evaluation.episodes import Episode, Rng, Rollout, seeded, walking_speed
 from maskmime.evaluation.evaluator import Evaluator
@@ -47,7 +46,7 @@ def walk_punch(evaluator: Evaluator, count: int, *, altered: bool) -> Result:
         adapt = AdaptCommand.of_text(body, 0, walk.end, [_ARMS[seed % len(_ARMS)]], "punch", generator, seed)
 
         def score(rollout: Rollout) -> Score:
-            walked = score_walking(streamed_gaps(body, adapt, rollout.positions, rollout.facings), walk, rollout)
+            walked = score_walking(adapt.errors(rollout.positions, rollout.facings), walk, rollout)
             punching = shows(body, "punch", rollout.qpos, adapt.parts)
             figures = {**walked.figures, "always_punching_%": 100 * punching}
             return Score(walked.success, figures, walked.strict and punching)

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import Command, SitCommand, SteerCommand
-from maskmime.control.results.report import SEATED_WITHIN, seat_distance
+from maskmime.control.commands import Command, SitCommand, SteerCommand
+from maskmime.control.commands.sit import SEATED_WITHIN, seat_distance
 from maskmime.evaluation.episodes import Episode, Rng, Rollout, seeded
 from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score

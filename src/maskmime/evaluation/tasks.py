@@ -8,7 +8,8 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD
-from maskmime.control.commands.base import REACH_FRAMES, PathCommand, PoseCommand, SteerCommand
+from maskmime.control.commands import PathCommand, PoseCommand, SteerCommand
+from maskmime.control.commands.pose import REACH_FRAMES
 from maskmime.control.rollout.runner import clip_starts
 from maskmime.evaluation import quality
 from maskmime.evaluation.episodes import TURNING, VELOCITY_TOLERANCE, Episode, Rng, Rollout, walking_speed

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import TextCommand
-from maskmime.control.text.classifier import load_reader
+from maskmime.control.commands import TextCommand
+from maskmime.control.text.classifier import load_classifier
 from maskmime.evaluation.episodes import Episode, Rollout
 from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score
@@ -102,10 +102,10 @@ RULES: dict[str, Callable[[Motion], object]] = {
 
 def follow_prompts(evaluator: Evaluator, seeds: int) -> Result:
     """A prompt that is only a pace tests the classifier and the planner, and shows the controller no text at all."""
-    classifier = load_reader(evaluator.weights)
+    classifier = load_classifier(evaluator.weights)
 
     def episode(prompt: str) -> Episode:
-        labels = classifier.read(prompt).reading
+        labels = classifier.read(prompt).labels
         sort = "paces" if labels.manner is None and labels.gesture is None else "manners_and_gestures"
 
         def score(rollout: Rollout) -> Score:

@@ -6,14 +6,14 @@ import pytest
 import warp as wp
 
 from maskmime import InputError, UnstableSimulationError
-from maskmime.control.commands.base import SteerCommand
+from maskmime.control.commands import SteerCommand
 from maskmime.control.planning.planner import Planner
 from maskmime.control.results.report import fallen
 from maskmime.control.rollout.runner import ControllerRunner
-from maskmime.control.scene.world import standing_on
 from maskmime.control.spec import NOISE
 from maskmime.world import World, backends, make_simulator, scene_mjcf, warp_batch
 from maskmime.world.landscapes import landscape
+from maskmime.world.placement import standing_on
 
 RELAXED = np.zeros((3, 69))
 
@@ -90,13 +90,11 @@ def test_one_that_diverges_is_flagged_and_reset_and_harms_no_other(simulator, bo
 @pytest.mark.parametrize(("terrain", "climb"), [("flat", 0), ("stairs", 0.6), ("slope", 0.5)])
 def test_the_shipped_controller_walks(body, backend, terrain, climb):
     world = World(landscape(terrain))
-    start, director = (
-        standing_on(body, world.terrain, 0j, 0),
-        Planner(body, [SteerCommand(0, 999, 0, 1.2, None)], world),
-    )
-    cast = ControllerRunner(body, start[None], np.zeros(1), [director], np.zeros(NOISE), None, backend=backend)
-    positions = body.kinematics(cast.run([151])[0].sound().qpos)[0]
-    assert isinstance(cast.simulator, backends.WarpSimulator) == (backend != "mujoco")
+    start = standing_on(body, world.terrain, 0j, 0)
+    planner = Planner(body, [SteerCommand(0, 999, 0, 1.2, None)], world)
+    runner = ControllerRunner(body, start[None], np.zeros(1), [planner], np.zeros(NOISE), None, backend=backend)
+    positions = body.kinematics(runner.run([151])[0].sound().qpos)[0]
+    assert isinstance(runner.simulator, backends.WarpSimulator) == (backend != "mujoco")
     assert not fallen(body, positions, world.terrain).any()
     assert positions[-1, 0, 0] > 5 and positions[-1, 0, 2] > 0.8 + climb
 

@@ -66,7 +66,8 @@ def protect_inputs(inputs: Iterable[Path] = (), outputs: Iterable[Path] = ()) ->
     The `outputs` are checked at once, and to read one of them is refused, so that a clash shows before the work is
     done. Yields the paths read so far, which a later block can take as its `inputs`. Blocks nest.
     """
-    read, planned = {path.absolute() for path in inputs}, list(outputs)
+    read = {path.absolute() for path in inputs}
+    planned = list(outputs)
     token = _RUNS.set((*_RUNS.get(), _Run(read, _FileSet(read), _FileSet(planned))))
     try:
         for path in planned:

@@ -23,7 +23,8 @@ from maskmime.geometry.rotations import Array
 
 FORMAT_VERSION = 1
 ROBOTS = ("g1", "h1")
-MAX_HINGES, MAX_LINKS = 100, 200
+MAX_HINGES = 100
+MAX_LINKS = 200
 MAX_MJCF_BYTES = 16 * MEGABYTE
 EXTRA = "install maskmime with its extra, as 'maskmime[robots]'"
 _KEYS = ("format_version", "name", "mjcf", "menagerie", "parts", "t_pose", "standing", "gains")
@@ -115,11 +116,13 @@ def _linkage(model: mujoco.MjModel, posed: mujoco.MjData, markers: list[Marker])
     """Segment i is what joint i turns."""
     segment_of = (model.body_jntadr + model.body_jntnum - 1)[model.body_weldid]
     own = [link for link in range(model.nbody) if hangs_from(model, link, markers[0].body)]
-    masses, moments = np.zeros(model.njnt), np.zeros((model.njnt, 3))
+    masses = np.zeros(model.njnt)
+    moments = np.zeros((model.njnt, 3))
     np.add.at(masses, segment_of[own], model.body_mass[own])
     np.add.at(moments, segment_of[own], model.body_mass[own, None] * posed.xipos[own])
     parents = -1, *model.dof_jntid[model.dof_parentid[6:]].tolist()
-    carriers, places = [int(segment_of[marker.body]) for marker in markers], [marker.place for marker in markers]
+    carriers = [int(segment_of[marker.body]) for marker in markers]
+    places = [marker.place for marker in markers]
     return Linkage(
         parents, posed.xanchor.copy(), masses, moments / (masses[:, None] + 1e-12), carriers, np.array(places)
     )
@@ -127,12 +130,14 @@ def _linkage(model: mujoco.MjModel, posed: mujoco.MjData, markers: list[Marker])
 
 def _owners(frame: Linkage) -> Array:
     """For each segment, the first named link that it turns; or failing that, the last that carries it."""
-    turns, carried = frame.ancestry[frame.carriers].T, frame.ancestry[:, frame.carriers]
+    turns = frame.ancestry[frame.carriers].T
+    carried = frame.ancestry[:, frame.carriers]
     return np.asarray(np.where(turns.any(1), turns.argmax(1), (carried * np.add(frame.carriers, 1)).argmax(1)))
 
 
 def _twins(node: Node, names: tuple[str, ...], links: Array, axes: Array) -> tuple[Array, Array]:
-    twins, mirror_map = np.arange(len(names)), humanoid().mirror_map
+    twins = np.arange(len(names))
+    mirror_map = humanoid().mirror_map
     for link in set(links.tolist()):
         own, others = np.flatnonzero(links == link), np.flatnonzero(links == mirror_map[link])
         if len(own) != len(others):

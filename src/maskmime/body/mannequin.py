@@ -8,7 +8,8 @@ from maskmime.geometry.rotations import Array
 
 COLOURS = {"shell": (0.93, 0.6, 0.33), "joint": (0.2, 0.23, 0.29)}
 """sRGB."""
-_AROUND, _STEPS = 20, 4
+_AROUND = 20
+_STEPS = 4
 X, Y, Z = range(3)
 
 Ring = tuple[float, float, float] | tuple[float, float, float, float]

@@ -37,7 +37,8 @@ def colliders(model: mujoco.MjModel, body: int) -> list[int]:
 
 def surface(model: mujoco.MjModel, geom: int) -> Array:
     """Points [P, 3] in the geom's own frame whose hull is about its shape."""
-    kind, size = _PRIMITIVES.get(int(model.geom_type[geom])), model.geom_size[geom]
+    kind = _PRIMITIVES.get(int(model.geom_type[geom]))
+    size = model.geom_size[geom]
     if model.geom_type[geom] == _MESH:
         return _vertices(model, geom)
     if kind == "box":
@@ -52,14 +53,18 @@ def _add_geom(
     body: mujoco.MjsBody, model: mujoco.MjModel, geom: int, contact: Mapping[str, int], *, foot: bool
 ) -> None:
     """A mesh becomes a capsule along its length, or on a foot a box."""
-    position, turn = model.geom_pos[geom], quat_to_matrix(model.geom_quat[geom])
-    kind, size = _PRIMITIVES.get(int(model.geom_type[geom]), ""), model.geom_size[geom]
+    position = model.geom_pos[geom]
+    turn = quat_to_matrix(model.geom_quat[geom])
+    kind = _PRIMITIVES.get(int(model.geom_type[geom]), "")
+    size = model.geom_size[geom]
     if model.geom_type[geom] == _MESH:
         points = _vertices(model, geom) @ turn.T + position
         turn = np.eye(3) if foot else turn[:, np.ptp(points @ turn, axis=0).argsort()]
         turn[:, 0] *= np.linalg.det(turn)
         low, high = (points @ turn).min(0), (points @ turn).max(0)
-        position, size, kind = turn @ (low + high) / 2, (high - low) / 2, "box" if foot else "capsule"
+        position = turn @ (low + high) / 2
+        size = (high - low) / 2
+        kind = "box" if foot else "capsule"
         if not foot:
             size = np.array([size[:2].mean(), max(1e-3, size[2] - size[:2].mean()), 0])
     if kind:
@@ -172,7 +177,8 @@ def shells(model: mujoco.MjModel, posed: mujoco.MjData, links: Mapping[int, int]
     shown = drawable & (model.geom_group < 3)
     result = []
     for geom in np.flatnonzero(shown if shown.any() else drawable).tolist():
-        link, (points, faces) = links[model.geom_bodyid[geom]], _mesh_of(model, geom)
+        link = links[model.geom_bodyid[geom]]
+        points, faces = _mesh_of(model, geom)
         points = points @ posed.geom_xmat[geom].reshape(3, 3).T + posed.geom_xpos[geom] - places[link]
         _, cells, counts = np.unique(np.rint(points / _GRAIN), axis=0, return_inverse=True, return_counts=True)
         vertices = np.zeros((len(counts), 3))

@@ -34,6 +34,8 @@ class Hinges:
 
 @dataclass(frozen=True, eq=False)
 class Robot(Body):
+    """A body on hinges, read from a body file."""
+
     frame: Linkage
     hinges: Hinges
     looks: Callable[[], list[Shell]]

@@ -23,7 +23,8 @@ PARTS = ("torso", "left_leg", "right_leg", "left_arm", "right_arm")
 
 def _marker(model: mujoco.MjModel, posed: mujoco.MjData, node: Node) -> Marker:
     fields = node.fields(("link", "offset"), ["link"]) if isinstance(node.value, dict) else {"link": node}
-    name, known = fields["link"].text(), [model.body(link).name for link in range(1, model.nbody)]
+    name = fields["link"].text()
+    known = [model.body(link).name for link in range(1, model.nbody)]
     if name not in known:
         fields["link"].refuse_word("link", name, known)
     link = 1 + known.index(name)
@@ -52,13 +53,16 @@ def _between(on: Marker, first: Marker, second: Marker, share: float) -> Marker:
 
 def find_markers(model: mujoco.MjModel, posed: mujoco.MjData, node: Node) -> tuple[dict[str, Marker], dict[str, Array]]:
     """Every named link, in the humanoid's order, and the soles. The root is at the origin."""
-    parts, found = node.fields(PARTS, PARTS, "part"), {"pelvis": Marker(int(model.jnt_bodyid[0]), np.zeros(3))}
+    parts = node.fields(PARTS, PARTS, "part")
+    found = {"pelvis": Marker(int(model.jnt_bodyid[0]), np.zeros(3))}
     for part, entry in parts.items():
         side, _, kind = part.rpartition("_")
         needed, optional = _ROLES[kind]
         for role, given in entry.fields((*needed, *optional), needed, "joint").items():
             found[f"{side}_{role}".lstrip("_")] = _marker(model, posed, given)
-    pelvis, chest, soles = found["pelvis"], found["spine3"], {}
+    pelvis = found["pelvis"]
+    chest = found["spine3"]
+    soles = {}
     found.setdefault("spine1", _between(chest, pelvis, chest, 1 / 3))
     found.setdefault("spine2", _between(chest, found["spine1"], chest, 1 / 2))
     found.setdefault("neck", _between(chest, chest, found["head"], 0.7))
@@ -69,7 +73,8 @@ def find_markers(model: mujoco.MjModel, posed: mujoco.MjData, node: Node) -> tup
         sole = soles[f"{side}_ankle"] = sole_of(model, posed, ankle, parts[f"{side}_leg"])
         tip = sole[1:].mean(0)
         ball = tip * [0.7, 1, 0.6]
-        found[f"{side}_foot"], soles[f"{side}_foot"] = Marker(ankle.body, ankle.place + ball), (tip - ball)[None]
+        found[f"{side}_foot"] = Marker(ankle.body, ankle.place + ball)
+        soles[f"{side}_foot"] = (tip - ball)[None]
     markers = {name: found[name] for name in humanoid().names}
     _check(model, markers, node)
     return markers, soles
@@ -84,7 +89,8 @@ def hangs_from(model: mujoco.MjModel, link: int, above: int) -> bool:
 def _check(model: mujoco.MjModel, markers: dict[str, Marker], node: Node) -> None:
     figure = humanoid()
     for name, parent, twin in zip(figure.names[1:], figure.parents[1:], figure.mirror_map[1:], strict=True):
-        above, other = figure.names[parent], figure.names[twin]
+        above = figure.names[parent]
+        other = figure.names[twin]
         if not hangs_from(model, markers[name].body, markers[above].body):
             node.fail(f"the link of {name} must be that of {above}, or hang from it")
         if np.abs(markers[name].place - MIRROR * markers[other].place).max() > SYMMETRY:

@@ -48,7 +48,9 @@ ramp = smoothstep  # ALIAS
 
 def fit_curve(levels: Array, level_weights: Array, steps: Array, step_weights: Array) -> Array:
     """The x [T, D] that minimises  sum level_weights (x - levels)^2 + sum step_weights (diff(x) - steps)^2."""
-    diagonal, right, pull = level_weights.astype(float), levels * level_weights[:, None], steps * step_weights[:, None]
+    diagonal = level_weights.astype(float)
+    right = levels * level_weights[:, None]
+    pull = steps * step_weights[:, None]
     diagonal[:-1] += step_weights
     diagonal[1:] += step_weights
     right[:-1] -= pull

@@ -44,7 +44,8 @@ class WarpSimulator:
 
     def step(self, ctrl: Array, ids: Array | None = None) -> Array:
         """All are simulated, whatever the `ids`, but only those are changed."""
-        batch, rows = self.batch, slice(None) if ids is None else ids
+        batch = self.batch
+        rows = slice(None) if ids is None else ids
         self._ctrl[rows] = ctrl
         for there, here in zip(self._mirrored, (self.qpos, self.qvel, self._ctrl, self.push), strict=True):
             there.assign(here.astype(np.float32))

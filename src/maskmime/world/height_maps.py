@@ -18,7 +18,8 @@ MAX_RISE = 1000
 _MAX_BYTES = 160 * MEGABYTE
 _MOST_KEPT, _FINEST = 1025, 0.05
 """Samples along a side, and metres between them, beyond which a map is thinned: a foot can touch only so many."""
-_USUAL_SIZE, _USUAL_HEIGHT = 20.0, 1.0
+_USUAL_SIZE = 20.0
+_USUAL_HEIGHT = 1.0
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

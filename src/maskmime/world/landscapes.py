@@ -1,4 +1,4 @@
-"""The named terrains, and the squares of rough ground, hills and stairs that they and the playground are made of."""
+"""The named terrains, and the squares of rough ground, hills and stairs that they and training's are made of."""
 
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -17,8 +17,10 @@ SQUARE = 16
 """Cells along the side of one square of a patchwork."""
 
 Piece = Relief | Block
-_TILE, _TILES = 2 * SQUARE, 11
-_PYRAMID_STEPS, _FLIGHT_STEPS = 6, 8
+_TILE = 2 * SQUARE
+_TILES = 11
+_PYRAMID_STEPS = 6
+_FLIGHT_STEPS = 8
 _FOOT = SQUARE // 2 + 4
 """The cell of a tile at which a slope or a flight begins, 1.2 m past the origin."""
 
@@ -53,7 +55,8 @@ def square(kind: Kind, i: int, j: int, difficulty: float, rng: np.random.Generat
 
 def assemble(origin: complex, pieces: Iterable[Piece]) -> Terrain:
     pieces = list(pieces)
-    reliefs, blocks = [p for p in pieces if isinstance(p, Relief)], [p for p in pieces if isinstance(p, Block)]
+    reliefs = [p for p in pieces if isinstance(p, Relief)]
+    blocks = [p for p in pieces if isinstance(p, Block)]
     return Terrain(CELL, origin, reliefs, blocks)
 
 
@@ -81,7 +84,8 @@ def landscape(kind: Kind, difficulty: float = DEFAULT_DIFFICULTY, around: comple
         return FLAT
     period = _TILE * CELL
     first = complex(round(around.real / period), round(around.imag / period)) - _TILES // 2 * (1 + 1j)
-    shifts, pieces = range(0, _TILES * _TILE, _TILE), list[Piece]()
+    shifts = range(0, _TILES * _TILE, _TILE)
+    pieces = list[Piece]()
     for piece in _tile(kind, difficulty):
         for i in shifts:
             if isinstance(piece, Relief):

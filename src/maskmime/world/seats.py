@@ -22,7 +22,9 @@ STANCE = 0.42
 """How far in front of where the pelvis will rest a character stands to sit down."""
 
 _BACKS = {"chair": (0.04, 0.42), "sofa": (0.18, 0.4)}
-_SLAB, _LEG, _SUNK = 0.05, 0.04, 0.3
+_SLAB = 0.05
+_LEG = 0.04
+_SUNK = 0.3
 _PERCH = 0.19
 """How far behind the front edge the pelvis rests."""
 
@@ -44,6 +46,8 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Seat:
+    """A piece of furniture, placed in the world."""
+
     kind: SeatKind
     position: complex
     """The centre of the surface that is sat on."""
@@ -64,7 +68,8 @@ class Seat:
     def back(self) -> Box | None:
         if self.kind not in _BACKS:
             return None
-        (thickness, rise), (x, y, z) = _BACKS[self.kind], self.surface.low
+        thickness, rise = _BACKS[self.kind]
+        x, y, z = self.surface.low
         return Box((x - thickness, y, z), (x, -y, self.height + rise))
 
     @property
@@ -86,7 +91,8 @@ class Seat:
         return (point - self.position) * cmath.rect(1, -self.facing)
 
     def covers(self, point: complex, margin: float = 0) -> bool:
-        at, back = self.to_local(point), (self.back or self.surface).low[0]
+        at = self.to_local(point)
+        back = (self.back or self.surface).low[0]
         return back - margin < at.real < self.depth / 2 + margin and abs(at.imag) < self.width / 2 + margin
 
     @property

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from maskmime.geometry.rotations import Array
 
-_STENCIL = 0.2 * np.array([0, 1, -1, 1j, -1j, 0.5 + 0.5j, -0.5 - 0.5j, 0.5 - 0.5j, -0.5 + 0.5j])
+LEVEL_STENCIL = 0.2 * np.array([0, 1, -1, 1j, -1j, 0.5 + 0.5j, -0.5 - 0.5j, 0.5 - 0.5j, -0.5 + 0.5j])
+"""The points about a place whose mean height is the ground's level there."""
 
 
 class Relief(NamedTuple):
@@ -69,7 +70,9 @@ class Terrain:
         scaled = (np.asarray(points) - (self.origin - self.cell * (1 + 1j))) / self.cell
         x, y = np.minimum(np.maximum(scaled.real, 0), rows - 1), np.minimum(np.maximum(scaled.imag, 0), columns - 1)
         i, j = x.astype(np.intp), y.astype(np.intp)
-        u, v, planes = x - i, y - j, self.table.reshape(-1, 4).take(i * columns + j, 0)
+        u = x - i
+        v = y - j
+        planes = self.table.reshape(-1, 4).take(i * columns + j, 0)
         return np.asarray(planes[..., 0] + planes[..., 1] * u + planes[..., 2] * v + planes[..., 3] * np.minimum(u, v))
 
     def under(self, positions: Array) -> Array:
@@ -78,7 +81,7 @@ class Terrain:
 
     def level(self, points: ArrayLike) -> Array:
         """The mean height within a stride's width, which a walker's head follows rather than each stair."""
-        return np.asarray(self.height(np.asarray(points)[..., None] + _STENCIL).mean(-1))
+        return np.asarray(self.height(np.asarray(points)[..., None] + LEVEL_STENCIL).mean(-1))
 
 
 FLAT = Terrain()

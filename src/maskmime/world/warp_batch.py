@@ -73,13 +73,15 @@ class WarpBatch:
         scene = self._scene = mujoco.MjModel.from_xml_string(mjcf)
         self.entities = find_entities(scene)
         # Warp has no PGS, and its dense Jacobian is for small bodies.
-        scene.opt.solver, scene.opt.jacobian = mujoco.mjtSolver.mjSOL_NEWTON, mujoco.mjtJacobian.mjJAC_SPARSE
+        scene.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
+        scene.opt.jacobian = mujoco.mjtJacobian.mjJAC_SPARSE
         with wp.ScopedDevice(self.device):
             self._model = mjw.put_model(scene)
             self._model.opt.warn_overflow = False
             self.qpos = wp.array(np.tile(scene.qpos0, (count, 1)), dtype=float)
             self.qvel, self.ctrl = (wp.zeros((count, size), dtype=float) for size in (scene.nv, scene.nu))
-            self.push, self.diverged = wp.zeros(count, dtype=wp.vec3), wp.zeros(count, dtype=bool)
+            self.push = wp.zeros(count, dtype=wp.vec3)
+            self.diverged = wp.zeros(count, dtype=bool)
             self._capture(contacts)
 
     def _capture(self, contacts: int) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.geometry.rotations import Array
-from maskmime.motion.captions.moments import RULES, Moment, gesture_moments
+from maskmime.motion.captions.moments import RULES, Occurrence, gesture_moments
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES
 from maskmime.motion.clip import Clip
 from maskmime.motion.editing import from_standing, looped
 
 
-def clearest_moments(body: Body, clips: Sequence[Clip]) -> dict[str, tuple[Clip, Moment]]:
-    best: dict[str, tuple[Clip, Moment]] = {}
+def clearest_moments(body: Body, clips: Sequence[Clip]) -> dict[str, tuple[Clip, Occurrence]]:
+    best: dict[str, tuple[Clip, Occurrence]] = {}
     for clip in clips:
         for moment in gesture_moments(body, clip):
             if moment.name not in best or moment.merit > best[moment.name][1].merit:
@@ -23,7 +23,8 @@ def clearest_moments(body: Body, clips: Sequence[Clip]) -> dict[str, tuple[Clip,
 
 def gesture_loops(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
     """`LOOP_FRAMES` of `qpos`, by index in `GESTURES`, for those that the clips show."""
-    loops, best = {}, clearest_moments(body, clips)
+    loops = {}
+    best = clearest_moments(body, clips)
     for index, gesture in enumerate(GESTURES):
         if gesture.action in best:
             clip, moment = best[gesture.action]

@@ -22,6 +22,8 @@ _DIRECTIONS = {
 
 
 class Caption(NamedTuple):
+    """A sentence for a clip, with the behaviours that it names."""
+
     text: str
     behaviours: tuple[str, ...]
     """Names from the vocabulary; none for a take that shows something else."""
@@ -50,11 +52,13 @@ def _described(description: str, shown: set[str]) -> Caption | None:
 
 def _together(name: str, rng: np.random.Generator) -> Caption:
     """A behaviour with one of another sort, which takes seldom show but prompts often ask for."""
-    phrase, manners = str(rng.choice(phrases(name))), [manner.name for manner in MANNERS]
+    phrase = str(rng.choice(phrases(name)))
+    manners = [manner.name for manner in MANNERS]
     if name in manners and rng.random() < 0.6:
         pace = str(rng.choice(list(_DIRECTIONS)))
         return Caption(f"{phrase} {rng.choice(_DIRECTIONS[pace])}", (name, pace))
-    gestures, gaits = [gesture.name for gesture in GESTURES], [*manners, *(pace.name for pace in PACES)]
+    gestures = [gesture.name for gesture in GESTURES]
+    gaits = [*manners, *(pace.name for pace in PACES)]
     others = [*gaits, *["walk"] * 12, *["run"] * 4] if name in gestures else gestures
     # A sentence encoder cannot tell which of two sides belongs to which verb.
     other = str(rng.choice([other for other in others if name == swap_sides(name) or other == swap_sides(other)]))

@@ -16,7 +16,9 @@ from maskmime.motion.clip import Clip
 _PACE_FRAMES = 45
 
 
-class Moment(NamedTuple):
+class Occurrence(NamedTuple):
+    """The frames of a clip that show one behaviour."""
+
     name: str
     """A pace's or a manner's name, or a gesture's action."""
     start: int
@@ -27,7 +29,7 @@ class Moment(NamedTuple):
     """It shows the action on the left side."""
 
 
-class Figure:
+class LocalMotion:
     """A motion's joints [T, 3] about the root: forward, leftward, and the height."""
 
     def __init__(self, body: Body, qpos: Array) -> None:
@@ -60,32 +62,38 @@ class Figure:
         return np.asarray((maximum_filter1d(signals, frames, 0) - minimum_filter1d(signals, frames, 0)).sum(1))
 
 
-def _wave(f: Figure) -> Array:
+Figure = LocalMotion  # ALIAS
+
+
+def _wave(f: LocalMotion) -> Array:
     sway = np.abs(np.gradient((f["right_hand"] - f["right_elbow"])[:, 1])) * CONTROL_HZ
     return np.asarray(0.5 * uniform_filter1d(sway, 15).clip(max=0.9) - f.off("right_hand", 0.15, -0.42, 1.7))
 
 
-def _punch(f: Figure) -> Array:
+def _punch(f: LocalMotion) -> Array:
     thrust = maximum_filter1d(np.gradient(f["right_hand"][:, 0]), 13) * CONTROL_HZ
     other = (maximum_filter1d(f["left_hand"][:, 0], 31) - 0.4).clip(min=0)
     return np.asarray(0.15 * thrust.clip(max=3.5) - other - 2 * f.off("right_hand", 0.75, -0.08, 1.4))
 
 
-def _jump(f: Figure) -> Array:
+def _jump(f: LocalMotion) -> Array:
     flight = np.minimum(f["left_foot"][:, 2], f["right_foot"][:, 2])
     return np.asarray(-6 * np.abs(flight - 0.24) - 3 * np.abs(f["pelvis"][:, 2] - 1.27))
 
 
-def _dance(f: Figure) -> Array:
-    arms, hips = f.speed("left_hand") + f.speed("right_hand"), np.abs(np.gradient(f.place)) * CONTROL_HZ
+def _dance(f: LocalMotion) -> Array:
+    arms = f.speed("left_hand") + f.speed("right_hand")
+    hips = np.abs(np.gradient(f.place)) * CONTROL_HZ
     legs = uniform_filter1d(f.speed("left_ankle") + f.speed("right_ankle"), 15)
     return np.asarray(0.3 * arms.clip(max=3) + hips.clip(max=0.35) - np.abs(legs - 0.8) * 0.5)
 
 
 class Rule(NamedTuple):
+    """How a gesture is found in a clip."""
+
     described: str
     """A pattern for the descriptions of the takes to look in."""
-    signal: Callable[[Figure], Array]
+    signal: Callable[[LocalMotion], Array]
     """Highest where the action is clearest."""
     least: float
     """A signal below this is not the action."""
@@ -121,25 +129,27 @@ RULES = {
 }
 
 
-def _best(rule: Rule, figure: Figure, at_ease: Array) -> tuple[float, int]:
+def _best(rule: Rule, motion: LocalMotion, at_ease: Array) -> tuple[float, int]:
     """The merit and the first frame of the rule's best window."""
-    half, signal, joints = rule.frames // 2, rule.signal(figure), figure.joints
+    half = rule.frames // 2
+    signal = rule.signal(motion)
+    joints = motion.joints
     middle = slice(half, len(signal) - rule.frames + half)
     first, last = joints[: -rule.frames], joints[rule.frames :]
-    upright = norm(figure["head"] - at_ease[figure.body.index("head")])
+    upright = norm(motion["head"] - at_ease[motion.body.index("head")])
     if rule.sustained:
         signal = uniform_filter1d(signal, rule.frames)
         flaws = 2 * norm(first - last).mean(1) + uniform_filter1d(upright, rule.frames)[middle]
-        flaws += 0.15 * figure.stirring(rule.frames)[middle]
+        flaws += 0.15 * motion.stirring(rule.frames)[middle]
     else:
         flaws = (
-            1.5 * (norm(first - at_ease) + norm(last - at_ease)).mean(1) + 0.6 * figure.stirring(rule.frames)[middle]
+            1.5 * (norm(first - at_ease) + norm(last - at_ease)).mean(1) + 0.6 * motion.stirring(rule.frames)[middle]
         )
     merit = np.where(signal[middle] > rule.least, signal[middle] - flaws, -np.inf)
     return float(merit.max()), int(merit.argmax())
 
 
-def gesture_moments(body: Body, clip: Clip) -> Iterator[Moment]:
+def gesture_moments(body: Body, clip: Clip) -> Iterator[Occurrence]:
     """The clip's best example of each action that it shows, on each side."""
     rules = {
         action: rule
@@ -148,13 +158,14 @@ def gesture_moments(body: Body, clip: Clip) -> Iterator[Moment]:
     }
     if not rules:
         return
-    figure, at_ease = Figure(body, clip.qpos), body.kinematics(body.standing)[0]
+    motion = LocalMotion(body, clip.qpos)
+    at_ease = body.kinematics(body.standing)[0]
     for mirrored in (False, True):
         for action, rule in rules.items():
-            merit, start = _best(rule, figure, at_ease)
+            merit, start = _best(rule, motion, at_ease)
             if np.isfinite(merit):
-                yield Moment(action, start, start + rule.frames, merit, mirrored)
-        figure.mirror()
+                yield Occurrence(action, start, start + rule.frames, merit, mirrored)
+        motion.mirror()
 
 
 def manner_of(clip: Clip) -> int | None:
@@ -162,15 +173,16 @@ def manner_of(clip: Clip) -> int | None:
     return next((i for i, manner in enumerate(MANNERS) if re.search(manner.described, clip.caption, re.I)), None)
 
 
-def pace_moments(body: Body, clip: Clip) -> Iterator[Moment]:
+def pace_moments(body: Body, clip: Clip) -> Iterator[Occurrence]:
     """Stretches in which the body travels and turns at about one of `PACES`."""
     marks = clip.qpos[:: _PACE_FRAMES // 3]
-    figure, per_second = Figure(body, marks), 3 * CONTROL_HZ / _PACE_FRAMES
-    steps = np.diff(figure.place) * np.exp(-0.5j * (figure.facing[1:] + figure.facing[:-1]))
-    rates = np.column_stack([steps.real, steps.imag, 0.6 * np.diff(figure.facing)]) * per_second
+    motion = LocalMotion(body, marks)
+    per_second = 3 * CONTROL_HZ / _PACE_FRAMES
+    steps = np.diff(motion.place) * np.exp(-0.5j * (motion.facing[1:] + motion.facing[:-1]))
+    rates = np.column_stack([steps.real, steps.imag, 0.6 * np.diff(motion.facing)]) * per_second
     known = np.array([(pace.forward, pace.leftward, 0.6 * pace.turn) for pace in PACES])
     for first in range(0, len(rates) - 2, 3):
         misfit = norm(rates[first : first + 3, None] - known).mean(0)
         if misfit.min() < 0.15 + 0.15 * norm(known[misfit.argmin()]):
             start = first * _PACE_FRAMES // 3
-            yield Moment(PACES[misfit.argmin()].name, start, start + _PACE_FRAMES, -float(misfit.min()))
+            yield Occurrence(PACES[misfit.argmin()].name, start, start + _PACE_FRAMES, -float(misfit.min()))

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 
 class Pace(NamedTuple):
+    """A velocity and a rate of turn that a prompt can name."""
+
     name: str
     forward: float = 0
     """m/s."""
@@ -19,6 +21,8 @@ class Pace(NamedTuple):
 
 
 class Manner(NamedTuple):
+    """A style of walking, learned from the clips that are described so."""
+
     name: str
     described: str
     """A pattern for the descriptions of takes that show it."""
@@ -29,6 +33,8 @@ class Manner(NamedTuple):
 
 
 class Gesture(NamedTuple):
+    """An action of a part of the body, or of all of it, that a prompt can name."""
+
     name: str
     action: str
     """The rule that finds it, always on the right side."""

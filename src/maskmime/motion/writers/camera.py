@@ -134,7 +134,8 @@ def render(bundle: MotionBundle, fps: float, width: int, height: int) -> Generat
         except mujoco.FatalError as error:
             raise InputError(_NO_DRIVER) from error
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
-        scene.flags[mujoco.mjtRndFlag.mjRND_FOG], scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 1, 0
+        scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = 1
+        scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 0
         camera = mujoco.MjvCamera()
         camera.distance, camera.elevation = 4.2, -12
         frame = mujoco.MjrRect(0, 0, width, height)
@@ -147,7 +148,8 @@ def render(bundle: MotionBundle, fps: float, width: int, height: int) -> Generat
                 model.light_pos[0] = x + 1.2, y - 1.4, ground + 4.5
                 mujoco.mj_kinematics(model, data)
                 mujoco.mj_camlight(model, data)
-                camera.lookat, camera.azimuth = (x, y, ground + 0.92), np.degrees(facing) + 120
+                camera.lookat = (x, y, ground + 0.92)
+                camera.azimuth = np.degrees(facing) + 120
                 mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
                 # As decoration, the ground casts no speckled shadow on itself.
                 for index in [0, *(1 + i for i, prop in enumerate(props) if prop.name.startswith("Terrain"))]:

@@ -1,4 +1,13 @@
+import multiprocessing
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from multiprocessing.context import SpawnProcess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +15,7 @@ import pytest
 from maskmime import InputError
 from maskmime.evaluation.quality import foot_slide
 from maskmime.geometry.rotations import about_axis, norm, rotate
+from maskmime.motion import workers
 from maskmime.motion.clip import load_clip
 from maskmime.motion.library import load_library
 from maskmime.motion.writers.bvh import write_bvh
@@ -76,3 +86,79 @@ def test_a_bad_clip_file_is_refused(body, library, tmp_path, change, message):
     np.savez(tmp_path / "a.npz", **(dict(np.load(library / "walk.npz")) | change))
     with pytest.raises(InputError, match=message):
         load_clip(tmp_path / "a.npz", body)
+
+
+def test_no_clip_replaces_an_input_or_the_index(cli, library, walk_bvh, tmp_path):
+    (tmp_path / "out").mkdir()
+    index, clip = tmp_path / "out/walk.npz", shutil.copy(library / "walk.npz", tmp_path / "out/other.npz")
+    index.write_text("file,split\nwalk.bvh,test\n")
+    (tmp_path / "link.npz").symlink_to(clip)
+    other = shutil.copy(walk_bvh, tmp_path / "other.bvh")
+    for inputs in ([walk_bvh, "--index", index], [clip], [other, tmp_path / "link.npz"]):
+        status, printed = cli("import", *inputs, "-o", tmp_path / "out")
+        assert status == 2 and "is an input" in printed
+    assert index.read_text().startswith("file") and clip.read_bytes() == (library / "walk.npz").read_bytes()
+
+
+def test_there_are_never_more_workers_than_windows_can_wait_on(monkeypatch):
+    started = []
+    monkeypatch.setattr(SpawnProcess, "start", lambda process: started.append(process))
+    monkeypatch.setattr(workers, "_stop", lambda processes: None)
+    with closing(workers.map_unordered(abs, range(200), 128)) as results:
+        next(results)
+    assert 1 < len(started) <= 61
+
+
+def test_an_item_that_kills_its_worker_costs_only_itself():
+    results = list(workers.map_unordered(signal.raise_signal, [signal.SIGINT, signal.SIGTERM, signal.SIGINT], 2))
+    assert [result for item, result in results if item == signal.SIGINT] == [None, None]
+    assert [result.retried for item, result in results if item == signal.SIGTERM] == [True, False]
+    assert not multiprocessing.active_children()
+
+
+def processes_in(group):
+    """The command line of each living process, by its id."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getpgid(int(folder.name)) == group and (words := (folder / "cmdline").read_text()):
+                found[int(folder.name)] = words
+    return found
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
+@pytest.mark.parametrize("event", ["sigterm", "ctrl-c", "sigkill", "killed worker"])
+def test_a_parallel_import_ends_cleanly(walk_bvh, tmp_path, event):
+    count, out = 12 if event == "killed worker" else 500, tmp_path / "out"
+    (tmp_path / "in").mkdir()
+    for copy in range(count):
+        (tmp_path / f"in/{copy}.bvh").symlink_to(walk_bvh)
+    program = (
+        "import signal, sys; from maskmime import cli; from maskmime.motion import importing;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); importing.count_workers = lambda jobs: 2;"
+        "sys.exit(cli.main())"
+    )
+    words = [sys.executable, "-c", program, "import", tmp_path / "in", "-o", out]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True) as run:
+        wait_for(lambda: any(out.glob("*.npz")))
+        worker = next(pid for pid, words in processes_in(run.pid).items() if "spawn_main" in words)
+        target, sent, status = {
+            "sigterm": (run.pid, signal.SIGTERM, 143),
+            "ctrl-c": (-run.pid, signal.SIGINT, 130),
+            "sigkill": (run.pid, signal.SIGKILL, -9),
+            "killed worker": (worker, signal.SIGKILL, 0),
+        }[event]
+        os.kill(target, sent)
+        printed = run.communicate(timeout=120)[0].decode()
+    wait_for(lambda: not processes_in(run.pid))
+    assert run.returncode == status and "Traceback" not in printed
+    assert event == "sigkill" or not any(out.glob(".*.part"))
+    if event == "killed worker":
+        assert "killed by signal 9; trying it once more" in printed and len(list(out.glob("*.npz"))) == count

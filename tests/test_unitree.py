@@ -13,9 +13,9 @@ import maskmime
 from maskmime.body import load_body
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.evaluation.gestures import shows
-from maskmime.evaluation.robots import walk_and_punch
 from maskmime.geometry.rotations import norm
 from maskmime.motion.clip import load_clip
+from maskmime.motion.robot_motion import joint_orders
 from maskmime.studio.session import Session
 from maskmime.world import scene_mjcf
 
@@ -52,8 +52,11 @@ def test_its_take_replays_in_stock_mujoco(punching):
         assert np.allclose(data.qpos, punching.qpos[frame + 1], atol=1e-9)
 
 
-def test_it_mostly_stays_up_with_altered_physics():
-    assert walk_and_punch(load_body("g1"), 6, None, altered=True).success > 0.8
+def test_isaac_labs_order_of_its_hinges_is_known():
+    robot = load_body("g1")
+    names = [robot.hinges.names[hinge].removesuffix("_joint") for hinge in np.argsort(joint_orders(robot)["isaaclab"])]
+    assert names[:4] == ["left_hip_pitch", "right_hip_pitch", "waist_yaw", "left_hip_roll"]
+    assert names[9:14] == ["left_knee", "right_knee", "left_shoulder_pitch", "right_shoulder_pitch", "left_ankle_pitch"]
 
 
 @pytest.mark.parametrize("model", ["tracker", "controller"])

@@ -31,9 +31,15 @@ class HintFlags:
     skeleton: Path | None = None
     """The .asf file of an .amc."""
     quaternion: str | None = None
-    """The order in a robot's CSV: wxyz or xyzw."""
+    """The order in a robot's file: wxyz or xyzw."""
     animation: str | None = None
     """Which animation of a GLB or FBX that has several."""
+    joint_order: str | None = None
+    """The order of a robot's hinges, if its file does not name them: mujoco or isaaclab."""
+    head_point: str | None = None
+    """What a headset recording's head position is of: eyes or joint."""
+    hand_pose: str | None = None
+    """What its hand rotations are of: grip, aim, palm or skeleton; none ignores them."""
 
     def hints(self, fallback_fps: float | None) -> Hints:
         flags = {name: value for name, value in vars(self).items() if name != "mapping"}

@@ -1,16 +1,17 @@
 """The `import` command."""
 
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 from maskmime.cli.hints import NO_FLAGS, Guesses
 from maskmime.cli.output import BodyFlag, Output, exit_status
 from maskmime.errors import InputError
-from maskmime.motion.library import ImportJob, Outcome, plan_import, run_import
+from maskmime.motion.importing import ImportJob, Outcome, plan_import, run_import
 
 
 def _print_assumptions(jobs: list[ImportJob], outcomes: list[Outcome]) -> None:
@@ -38,7 +39,7 @@ def import_clips(
     """Retarget motion files into a clip library, to train or measure on.
 
     Args:
-        paths: BVH, AMC or SMPL files, clips, a robot's CSVs, or folders of them.
+        paths: Motion files of any format that 'convert' reads, or folders of them.
         output: The library's folder.
         index: A table with the columns file, split, kind and description; or HumanML3D's index.csv.
         fps: The same as --source-fps, since a library's rate is fixed.
@@ -46,8 +47,14 @@ def import_clips(
     if not paths:
         raise InputError("name at least one file or folder")
     hints = replace(source, source_fps=fps if source.source_fps is None else source.source_fps).hints(None)
-    jobs, console = plan_import(paths, Path(output), index, hints, body), Console(stderr=True)
-    outcomes = list(track(run_import(jobs), "importing", len(jobs), console=console, disable=not console.is_terminal))
+    plan, console = plan_import(paths, Path(output), index, hints, body), Console(stderr=True)
+    plan.inputs.update(filter(None, [source.mapping]))
+    jobs = plan.jobs
+    with Progress(console=console, disable=not console.is_terminal) as progress:
+        task = progress.add_task("importing", total=len(jobs))
+        outcomes = run_import(
+            plan, lambda warning: print(f"warning: {warning}", file=sys.stderr), lambda: progress.advance(task)
+        )
     _print_assumptions(jobs, outcomes)
     status, skipped = 0, [outcome for outcome in outcomes if outcome.problem]
     for outcome in skipped:

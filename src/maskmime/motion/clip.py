@@ -13,7 +13,7 @@ from maskmime.body.body_file import EXTRA, ROBOTS
 from maskmime.errors import InputError, located
 from maskmime.files import read_arrays, write_arrays
 from maskmime.geometry.rotations import Array, matrix_to_quat, norm
-from maskmime.motion import robot_csv
+from maskmime.motion import robot_csv, robot_npz
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.readers.acclaim import read_amc
 from maskmime.motion.readers.bvh import read_bvh
@@ -121,6 +121,9 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
     suffix = path.suffix.lower()
     if suffix == ".npz" and read_arrays(path, ["hinge_names"]):
         check_body(path, body)
+    elif suffix == ".npz" and robot_npz.holds_robot_motion(path):
+        qpos, assumed = robot_npz.read_robot_npz(path, body, hints)
+        return Clip(qpos, path.stem, assumed=assumed)
     elif isinstance(body, Robot):
         if suffix in robot_csv.SUFFIXES:
             qpos, assumed = robot_csv.read_robot_csv(path, body, hints)

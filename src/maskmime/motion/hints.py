@@ -49,6 +49,12 @@ class Hints:
     """The order of a robot CSV's."""
     animation: str | None = None
     """The name of one among a file's several."""
+    joint_order: str | None = None
+    """Of a robot's hinges, in a file that does not name them."""
+    head_point: str | None = None
+    """What a headset recording's head position is of."""
+    hand_pose: str | None = None
+    """What a headset recording's hand rotations are of."""
 
 
 NO_HINTS = Hints()
@@ -81,6 +87,9 @@ def parse_hints(node: Node, folder: Path, base: Hints = NO_HINTS) -> Hints:
         "skeleton": lambda node: folder / node.text(),
         "quaternion": lambda node: node.choice("order", ("wxyz", "xyzw")),
         "animation": Node.text,
+        "joint_order": lambda node: node.choice("order", ("mujoco", "isaaclab")),
+        "head_point": lambda node: node.choice("point", ("eyes", "joint")),
+        "hand_pose": lambda node: node.choice("pose", ("grip", "aim", "palm", "skeleton", "none")),
         "joints": lambda node: {role: name.text() for role, name in node.fields(ROLES, noun="role").items()},
     }
     fields = node.fields((*readers, "format_version"))

@@ -1,98 +1,230 @@
-"""A robot's motion as Unitree's tools keep it: a row a frame, of the root's position, its quaternion and the hinges."""
+"""A robot's motion as a table: a row a frame, of the root's position, its rotation and the hinges' angles."""
 
 import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body
+from maskmime.body import CONTROL_HZ, Body, Robot
 from maskmime.errors import InputError, located
 from maskmime.files import MEGABYTE, atomic_write, read_text
-from maskmime.geometry.rotations import Array, norm, quat_to_matrix, unit
+from maskmime.geometry.rotations import Array, euler_to_matrix, matrix_to_quat, norm
 from maskmime.motion.hints import Hints
-from maskmime.motion.readers.numbers import check_timing, number
-from maskmime.motion.timing import frame_times, poses_at
+from maskmime.motion.readers import table
+from maskmime.motion.readers.numbers import MAX_VALUE, check_timing, number
+from maskmime.motion.readers.timestamps import elapsed_seconds, refuse_rows, time_column
+from maskmime.motion.robot_motion import RobotFrames, as_robot, hinge_columns, robot_qpos
 
 MAX_BYTES = 256 * MEGABYTE
+MAX_COLUMNS = 2000
 SUFFIXES = (".csv", ".tsv")
 G1_COLUMNS = 36
-_MOST_TITLE_LINES, _JUDGED_FRAMES = 50, 1800
-_ORDERS = {"wxyz": [0, 1, 2, 3], "xyzw": [3, 0, 1, 2]}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
+_WRITTEN_ORDERS = {"mujoco": "wxyz", "unitree": "xyzw"}
+_BONES_SEED_FPS = 120
+_MOST_ACCELERATION = 14
+"""In m/s². A root's median acceleration stays below this even in a sprint, most of which is free fall."""
+_ROOT = "(root|base|pelvis|floatingbase|baselink|body)?(joint)?"
+_POSITION = re.compile(f"{_ROOT}(p|pos|position|t|trans|translate|translation)?w?(?P<axis>[xyz])(m|cm|mm)?")
+_ROTATION = re.compile(
+    f"{_ROOT}(q|r|(quat|quaternion|rot|rotate|rotation|ori|orientation|euler)w?q?)?"
+    "(?P<axis>(?<=.)[wxyz]|roll|pitch|yaw)(deg|rad)?"
+)
+_EULER_AXES = {"roll": "x", "pitch": "y", "yaw": "z"}
+_COUNTER = re.compile("(frame|step|sample)s?(id|idx|index|no|number)?|id|idx|index|unnamed|")
+_HEAD_POSITION = re.compile("(head|headset|hmd)(p|pos|position)?x(m|cm|mm)?")
 
 
-def _cells(line: str) -> list[str]:
-    separator = next((mark for mark in "\t;|," if mark in line), None)
-    cells = [cell.strip(" \"'") for cell in line.strip().replace("\N{MINUS SIGN}", "-").split(separator)]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+@dataclass(frozen=True)
+class _Columns:
+    """Where a table keeps each part of a frame."""
+
+    position: list[int]
+    rotation: list[int]
+    """A quaternion's four, or Euler angles about X, Y and Z."""
+    hinges: list[int]
+    time: int | None = None
+    counter: int | None = None
+    named_rotation: bool = False
+    named_hinges: bool = False
 
 
-def _is_row(cells: list[str]) -> bool:
-    return len(cells) > 7 and 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+def _letters(title: str) -> str:
+    return re.sub(r"\(.*\)|\[\D*\]|[^a-z]", "", title[:80].lower())
+
+
+def _open(text: str) -> tuple[list[str], Iterator[table.Row]]:
+    """The titles, if there are any, and the rows from the first that is of numbers."""
+    lines = table.split_lines(text)
+    for index, separator in product(range(min(len(lines), table.MAX_TITLE_LINES)), table.SEPARATORS):
+        if not lines[index].lstrip().startswith("# ") and table.is_numeric(table.titles_at(lines, index, separator)[0]):
+            break
+    else:
+        return [], iter(())
+    above = (table.without_trailing_blanks(table.titles_at(lines, at, separator)[0]) for at in range(index))
+    # A row of units repeats itself, and a title has few cells.
+    header: list[str] = max(above, key=lambda titles: len(set(titles)), default=[])
+    rows = (row for row in table.rows_from(lines, index, separator, table.is_numeric) if row.cells != header)
+    return (header if len(set(header)) > 7 else []), rows
 
 
 def bare_columns(path: Path) -> int:
-    """The width of a table's first row of numbers; or zero if it has none, or a header that speaks of a head."""
-    for line in read_text(path, MAX_BYTES).split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]:
-        if _is_row(cells := _cells(line[:MEGABYTE])):
-            return len(cells)
-        if len(cells) > 3 and re.search("head|hmd", line, re.IGNORECASE):
-            break
-    return 0
+    """The width of a table's first row of numbers; or zero if it has none, or is a headset's."""
+    text = read_text(path, MAX_BYTES)
+    with located(path):
+        header, rows = _open(text[: table.MAX_TITLE_LINES * table.MAX_LINE_LENGTH])
+        if any(_HEAD_POSITION.fullmatch(_letters(title)) for title in header):
+            return 0
+        return next((len(table.without_trailing_blanks(row.cells)) for row in rows), 0)
 
 
-def _rows(text: str, body: Body) -> tuple[Array, list[int]]:
-    rows: list[list[float]] = []
-    lines, width = [], len(body.standing)
-    for line, content in enumerate(text.split("\n"), 1):
-        cells = _cells(content)
-        # A spreadsheet's error value, such as #N/A, is no comment.
-        comment = not cells or cells[0].startswith(("# ", "```")) or (cells[0].startswith("#") and not _is_row(cells))
-        if comment or not (rows or _is_row(cells) or line > _MOST_TITLE_LINES):
-            continue
-        if len(cells) != width:
-            raise InputError(
-                f"line {line}: has {len(cells)} values, but a frame of the {body.name} is {width}: "
-                f"the root's position, its quaternion, and {width - 7} angles"
-            )
-        rows.append([number(cell, line) for cell in cells])
+def _by_axis(titles: dict[int, str], pattern: re.Pattern[str]) -> dict[str, int]:
+    """The first column for each axis."""
+    matches = ((pattern.fullmatch(title), column) for column, title in reversed(titles.items()))
+    return {_EULER_AXES.get(match["axis"], match["axis"]): column for match, column in matches if match}
+
+
+def _titled_columns(header: list[str], robot: Robot, hints: Hints) -> _Columns:
+    """What the titles do not tell is taken in the usual order, from the columns that are left."""
+    hinges, time = hinge_columns(header, robot), time_column(header)
+    titles = {column: _letters(title) for column, title in enumerate(header) if column not in [time, *(hinges or ())]}
+    counters = [at for at, title in titles.items() if _COUNTER.fullmatch(title) and (title or not header[at])]
+    positions = _by_axis(titles, _POSITION)
+    position = [positions[axis] for axis in "xyz"] if len(positions) == 3 else []
+    rotations = _by_axis({at: title for at, title in titles.items() if not _POSITION.fullmatch(title)}, _ROTATION)
+    rotation = [rotations[axis] for axis in "wxyz" if axis in rotations] if rotations.keys() >= {*"xyz"} else []
+    left = [column for column in titles if column not in (*position, *rotation, *counters)]
+    sizes = 3 * (not position), 4 * (not rotation), len(robot.hinges.names) * (not hinges)
+    if any(sizes) and len(left) != sum(sizes):
+        wanted = "root_x, root_y, root_z", "root_qw to root_qz", f"each hinge, such as {robot.hinges.names[0]}"
+        lacking = " or ".join(words for words, size in zip(wanted, sizes, strict=True) if size)
+        raise InputError(f"the header has no columns for {lacking}, nor {sum(sizes)} others to take for them")
+    overruled = len(rotation) == 4 and bool(hints.quaternion)
+    return _Columns(
+        position or left[:3],
+        sorted(rotation) if overruled else rotation or left[sizes[0] : sizes[0] + 4],
+        hinges or left[sizes[0] + sizes[1] :],
+        time,
+        counters[-1] if counters else None,
+        named_rotation=bool(rotation) and not overruled,
+        named_hinges=bool(hinges),
+    )
+
+
+def _value(cells: list[str], column: int, line: int, is_time: bool) -> float:
+    word = cells[column].strip("'").replace("\N{MINUS SIGN}", "-")
+    # Clocks pass the limit on other numbers.
+    return (
+        float(word)
+        if is_time and re.fullmatch(r"[0-9]{1,19}(\.[0-9]*)?(e\+?[01]?[0-9])?", word)
+        else number(word, line)
+    )
+
+
+def _read_rows(rows: Iterator[table.Row], width: int, columns: _Columns, expected: str) -> tuple[Array, Array]:
+    """The values [T, width], which are zero in columns that are not used, and each row's line."""
+    clocks = [column for column in (columns.time, columns.counter) if column is not None]
+    used = [*columns.position, *columns.rotation, *columns.hinges, *clocks]
+    needed, values, lines = max(used) + 1, array("d"), array("q")
+    for line, cells in rows:
+        if not needed <= (count := len(table.without_trailing_blanks(cells))) <= width:
+            raise InputError(f"line {line}: has {count} values, but {expected}")
+        values.extend(_value(cells, column, line, column == columns.time) for column in used)
         lines.append(line)
-    return np.reshape(rows, (-1, width)), lines
+    if len(lines) < 2:
+        raise InputError("a motion needs at least two frames, each a row of numbers")
+    rows_used = np.reshape(values, (len(lines), -1))
+    return rows_used, np.array(lines)
 
 
-def _posed(body: Body, rows: Array, order: str) -> Array:
-    return np.concatenate([rows[:, :3], unit(rows[:, 3:7][:, _ORDERS[order]]), rows[:, 7:]], 1)
+def _in_degrees(titles: list[str], otherwise: bool) -> bool:
+    stated = set(re.findall(r"(?<![a-z])(deg|rad)(?:rees?|ians?)?(?![a-z])", " ".join(titles).lower()))
+    return "deg" in stated if stated else bool(otherwise)
 
 
-def _implausibility(body: Body, qpos: Array) -> float:
-    """Misread, a robot is upside down, or else faces backwards, so that its feet slide."""
-    sample = qpos[:_JUDGED_FRAMES]
-    sliding = norm(np.diff(body.sole_points(sample), axis=0)).min(1).mean() * CONTROL_HZ
-    return float(3 * sliding - quat_to_matrix(sample[:, 3:7])[:, 2, 2].mean())
+def _bones_seed_rate(positions: Array, step: float) -> float:
+    """That set is at 120 fps, unless frames were skipped. A copy at 30 would then move as no body can."""
+    sparse = positions[:: _BONES_SEED_FPS // CONTROL_HZ] / 100
+    accelerations = norm(np.diff(sparse, 2, axis=0)) * CONTROL_HZ**2
+    too_fast = step == 1 and accelerations.size and np.median(accelerations) > _MOST_ACCELERATION
+    return CONTROL_HZ if too_fast else _BONES_SEED_FPS / step
+
+
+def _frames(text: str, robot: Robot, hints: Hints) -> tuple[RobotFrames, list[str]]:
+    header, rows = _open(text)
+    first = next(rows, table.Row(0, []))
+    cells, width = table.without_trailing_blanks(first.cells), len(robot.standing)
+    if not header and [cell for cell in cells if cell] == [str(column) for column in range(width)]:
+        # Columns that pandas has numbered.
+        header = cells
+    elif cells:
+        rows = chain([first], rows)
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"past the limit of {MAX_COLUMNS} columns")
+    if header:
+        columns, expected = _titled_columns(header, robot, hints), f"the header has {len(header)}"
+    else:
+        columns = _Columns([0, 1, 2], [3, 4, 5, 6], [*range(7, width)])
+        expected = f"a frame of the {robot.name} is {width}: the root's position, its quaternion and {width - 7} angles"
+        expected += "; title the columns of any other table"
+    values, lines = _read_rows(rows, len(header) or width, columns, expected)
+    positions, rotations, angles, clocks = np.split(
+        values, np.cumsum([3, len(columns.rotation), len(columns.hinges)]), axis=1
+    )
+    is_bones_seed = bool(header) and _letters(header[columns.position[0]]) == "roottranslatex"
+    in_centimetres = is_bones_seed and np.median(positions[:, 2]) > 6 * robot.standing[2]
+    degrees = bool(header) and _in_degrees(
+        [header[column] for column in columns.hinges], in_centimetres or np.median(np.abs(angles).max(1)) > 2 * np.pi
+    )
+    facts = ["angles in degrees"] * degrees
+    if len(columns.rotation) == 3:
+        beyond_radians = max(np.abs(rotations[:, :2]).max(), abs(rotations[0, 2])) > 2 * np.pi
+        euler_degrees = _in_degrees([header[column] for column in columns.rotation], degrees or beyond_radians)
+        radians = np.radians(rotations) if euler_degrees else rotations
+        rotations = matrix_to_quat(euler_to_matrix((2, 1, 0), radians[:, ::-1]))
+        facts.append(f"the root's Euler angles in {'degrees' if euler_degrees else 'radians'} about fixed X, Y, Z")
+
+    if columns.time is not None and not hints.source_fps:
+        seconds, unit = elapsed_seconds(clocks[:, 0], header[columns.time], lines)
+        timing = f"time in {unit}"
+    else:
+        counts = np.arange(len(lines)) if columns.counter is None else clocks[:, -1]
+        refuse_rows(np.diff(counts) <= 0, lines[1:], "the frame's number does not rise; keep one motion to a file")
+        step = float(np.median(np.diff(counts)))
+        fps = hints.source_fps or (_bones_seed_rate(positions, step) if in_centimetres else CONTROL_HZ)
+        check_timing(min((counts[-1] - counts[0]) / step, MAX_VALUE) + 1, fps)
+        seconds = (counts - counts[0]) / step / fps
+        timing = f"{fps:g} fps" + " (the file states none; see --source-fps)" * (not hints.source_fps)
+    angles = np.radians(angles) if degrees else angles
+    frames = RobotFrames(seconds, positions, rotations, angles, columns.named_rotation, columns.named_hinges, lines)
+    return frames, [timing, *facts]
 
 
 def read_robot_csv(path: Path, body: Body, hints: Hints) -> tuple[Array, str]:
     """`qpos` at the control rate, and what was assumed."""
-    text, fps = read_text(path, MAX_BYTES), hints.source_fps or CONTROL_HZ
+    text = read_text(path, MAX_BYTES)
     with located(path):
-        rows, lines = _rows(text, body)
-        check_timing(len(rows), fps)
-        for wrong, problem in (
-            (np.abs(norm(rows[:, 3:7]) - 1) > 0.05, "columns 4 to 7 are not a unit quaternion"),
-            (np.abs(rows[:, 7:]).max(1) > 2 * np.pi, "an angle is past a whole turn; they must be in radians"),
-            (np.abs(rows[:, :3]).max(1) > 10_000, "the root is over 10,000 m away; positions must be in metres"),
-        ):
-            if wrong.any():
-                raise InputError(f"line {lines[wrong.argmax()]}: {problem}")
-    order = hints.quaternion or min(_ORDERS, key=lambda order: _implausibility(body, _posed(body, rows, order)))
-    qpos = _posed(body, rows, order)
-    if fps != CONTROL_HZ:
-        qpos = poses_at(body, qpos, frame_times(len(qpos), fps, CONTROL_HZ))
-    return qpos, f"{fps:g} fps, quaternions {order}"
+        robot = as_robot(body)
+        frames, facts = _frames(text, robot, hints)
+        return robot_qpos(robot, frames, hints, facts)
 
 
-def write_robot_csv(path: Path, body: Body, qpos: Array, fps: float) -> None:
+def _written_order(layout: str) -> str:
+    if layout not in _WRITTEN_ORDERS:
+        raise InputError(f"unknown layout {layout!r}; the layouts are {', '.join(_WRITTEN_ORDERS)}")
+    return _WRITTEN_ORDERS[layout]
+
+
+def describe_layout(layout: str, fps: float) -> str:
+    """What a table with no header cannot say of itself."""
+    advice = "; for Unitree's and mjlab's scripts, add --layout unitree" if layout == "mujoco" else ""
+    return f"{fps:g} fps, quaternions {_written_order(layout)}{advice}"
+
+
+def write_robot_csv(path: Path, body: Body, qpos: Array, fps: float, layout: str = "mujoco") -> None:
+    quaternion = [3 + "wxyz".index(part) for part in _written_order(layout)]
     with atomic_write(path) as stream:
-        np.savetxt(stream, qpos, "%.7f", ",")
+        np.savetxt(stream, np.hstack([qpos[:, :3], qpos[:, quaternion], qpos[:, 7:]]), "%.7f", ",")

@@ -1,4 +1,4 @@
-"""Reads a CSV of head and hand poses from a VR headset."""
+"""Reads a table of head and hand poses from a VR headset."""
 
 import math
 import re
@@ -11,21 +11,32 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.errors import InputError, located
 from maskmime.files import MEGABYTE, read_text
-from maskmime.geometry.rotations import Array, interpolate_quats, inverse, matrix_to_quat, norm, quat_to_matrix, rotate
-from maskmime.motion.hints import AXES, NO_HINTS, UNITS, Hints
-from maskmime.motion.readers.table import read_table
-from maskmime.motion.retargeting.conventions import axes_matrix, unit_name
-from maskmime.motion.skeleton import MAX_SECONDS
+from maskmime.geometry.rotations import Array, interpolate_quats, matrix_to_quat, norm, quat_to_matrix, unit
+from maskmime.motion.hints import NO_HINTS, UNITS, Hints
+from maskmime.motion.readers import headset_conventions as conventions
+from maskmime.motion.readers.numbers import check_timing
+from maskmime.motion.readers.table import is_numeric, read_table
+from maskmime.motion.readers.timestamps import elapsed_seconds, refuse_rows, time_column
+from maskmime.motion.retargeting.conventions import unit_name
 from maskmime.motion.timing import interpolate
 
 MAX_BYTES = 256 * MEGABYTE
+MAX_COLUMNS = 2000
+MAX_DROPOUT = 2
+"""Seconds for which the head or a hand may be lost, and be bridged."""
 JOINTS = ("head", "left_hand", "right_hand")
-COLUMNS = ("time", *(f"{joint}_{axis}" for joint in JOINTS for axis in "xyz"), *(f"head_q{axis}" for axis in "wxyz"))
+_POSITIONS = tuple(tuple(f"{joint}_{axis}" for axis in "xyz") for joint in JOINTS)
+_QUATS = tuple(tuple(f"{joint}_q{axis}" for axis in "wxyz") for joint in JOINTS)
+COLUMNS = ("time", *(name for names in _POSITIONS for name in names), *_QUATS[0])
+HAND_ROTATIONS = (*_QUATS[1], *_QUATS[2])
 _FURTHEST = 10_000
-_LONGEST_GAP = 10
+_ARM = 0.6
+"""The usual distance in metres from the head to a hand, which tells the unit."""
+_LOWEST_HEAD = 0.5
+"""A head that is never above this is measured from where the headset was centred, and not from the floor."""
+_LOST = {"", "nan", "-nan", "null", "none", "na", "n/a", "#n/a"}
 _SPELLINGS = (
     (r"\(.*\)|\[.*\]|[^a-z]", ""),
-    (r"^(t|seconds|(time|timestamp)(s|sec|seconds|ms)?)$", "time"),
     (r"^(hmd|headset)", "head"),
     (r"^l(eft)?(hand|controller|wrist)?", "lefthand"),
     (r"^r(ight)?(hand|controller|wrist)?", "righthand"),
@@ -36,10 +47,27 @@ _SPELLINGS = (
 
 @dataclass(frozen=True)
 class HeadsetRecording:
+    """The head joint and the hands, in our axes and at the control rate."""
+
     positions: Array
-    """[T, 3, 3]: each of `JOINTS`, in our axes and at the control rate."""
+    """[T, 3, 3]: each of `JOINTS`."""
     head_quats: Array
+    hand_quats: Array | None
+    """[T, 2, 4], as the character's hands have them, if the recording has any."""
     assumed: str
+
+
+@dataclass(frozen=True)
+class _Samples:
+    """A table's rows, with NaN wherever a tracker was lost."""
+
+    seconds: Array
+    lines: Array
+    positions: Array
+    """[T, 3, 3]."""
+    quats: Array
+    """[T, 3, 4], or [T, 1, 4] with only the head's."""
+    timing: str
 
 
 def _column(title: str) -> str:
@@ -49,8 +77,30 @@ def _column(title: str) -> str:
     return title
 
 
-def _cell(cells: list[str], column: int, name: str, line: int) -> float:
-    word = cells[column] if column < len(cells) else ""
+_NAMES = {_column(name): name for name in (*COLUMNS[1:], *HAND_ROTATIONS)}
+
+
+def _count_known(cells: list[str]) -> int:
+    return sum(_column(cell) in _NAMES for cell in cells[:MAX_COLUMNS] if cell[:1] not in "-0123456789")
+
+
+def _find_columns(header: list[str], hints: Hints) -> dict[str, int]:
+    """The positions, the head's rotation, the hands' if both have whole ones, and the time unless a rate is given."""
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"past the limit of {MAX_COLUMNS} columns")
+    names = [_NAMES.get(_column(title)) for title in header]
+    if (time := time_column(header)) is not None:
+        names[time] = "time"
+    wanted = [*COLUMNS[1:], *HAND_ROTATIONS * all(names.count(name) == 1 for name in HAND_ROTATIONS)]
+    wanted += ["time"] * (not hints.source_fps)
+    if wrong := [name for name in wanted if names.count(name) != 1]:
+        raise InputError(f"the header must have {', '.join(wrong)} once; the columns are {', '.join(COLUMNS)}")
+    return {name: names.index(name) for name in wanted}
+
+
+def _cell(word: str, name: str, line: int) -> float:
+    if word.lower() in _LOST and name != "time":
+        return math.nan
     try:
         value = float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
@@ -60,94 +110,142 @@ def _cell(cells: list[str], column: int, name: str, line: int) -> float:
     return value
 
 
-def _read_rows(text: str) -> tuple[Array, Array, list[str]]:
-    """The values of `COLUMNS`, each row's line number, and those columns' titles."""
-    header, rows = read_table(
-        text, lambda cells: "headx" in map(_column, cells[:500]), f"the columns {', '.join(COLUMNS)}"
-    )
-    titles, wanted = [_column(title) for title in header], [_column(name) for name in COLUMNS]
-    if wrong := [name for name, key in zip(COLUMNS, wanted, strict=True) if titles.count(key) != 1]:
-        raise InputError(f"the header must have {', '.join(wrong)} once; the columns are {', '.join(COLUMNS)}")
-    columns, values, lines = [titles.index(key) for key in wanted], array("d"), array("q")
+def _filled(cells: list[str], header: list[str], columns: dict[str, int], line: int) -> list[str]:
+    """A row may end before the columns of a lost hand, but not among a joint's."""
+    if any(cells[len(header) :]):
+        raise InputError(
+            f"line {line}: {len(cells)} cells under {len(header)} titles; decimal commas need quotes or semicolons"
+        )
+    if len(cells) >= len(header):
+        return cells
+    for joint in JOINTS:
+        own = [name for name in columns if name.startswith(joint)]
+        missing = [name for name in own if columns[name] >= len(cells)]
+        if missing and (joint == "head" or missing != own):
+            raise InputError(f"line {line}: {missing[0]} is missing; the row is cut short")
+    return cells + [""] * (len(header) - len(cells))
+
+
+def _read_samples(text: str, hints: Hints) -> _Samples:
+    header, rows = read_table(text, _count_known, f"the columns {', '.join(COLUMNS)}", is_numeric)
+    columns, values, line_numbers = _find_columns(header, hints), array("d"), array("q")
     for line, cells in rows:
-        is_units_row = not lines and not any(map(str.isdigit, "".join(cells))) and "nan" not in map(str.lower, cells)
-        if is_units_row:
-            continue
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"line {line}: {len(cells)} cells under {len(header)} titles; decimal commas need quotes or semicolons"
-            )
-        values.extend(_cell(cells, column, name, line) for column, name in zip(columns, COLUMNS, strict=True))
-        lines.append(line)
-    if len(lines) < 2:
+        is_units_row = not line_numbers and not re.search(r"\d", "".join(cells))
+        if not is_units_row:
+            filled = _filled(cells, header, columns, line)
+            values.extend(_cell(filled[column], name, line) for name, column in columns.items())
+            line_numbers.append(line)
+    if (count := len(line_numbers)) < 2:
         raise InputError("a recording needs at least two rows")
-    return np.array(values).reshape(len(lines), -1), np.array(lines), [header[column].lower() for column in columns]
+    table, lines = np.reshape(values, (count, -1)), np.array(line_numbers)
+    if hints.source_fps:
+        check_timing(count, hints.source_fps)
+        seconds, timing = np.arange(count) / hints.source_fps, f"{hints.source_fps:g} fps"
+    else:
+        seconds, time_unit = elapsed_seconds(table[:, -1], header[columns["time"]], lines)
+        table, timing = table[:, :-1], f"time in {time_unit}"
+    positions, quats = table[:, :9].reshape(count, 3, 3), table[:, 9:].reshape(count, -1, 4)
+    quats[~quats.any(2)] = np.nan
+    # A head may truly be at the origin, as when the headset has just been centred.
+    at_origin = ~positions.any(2)
+    at_origin[:, 0] &= at_origin.all(1) | np.isnan(quats[:, 0, 0])
+    positions[at_origin] = np.nan
+    quats[np.isnan(positions[:, : quats.shape[1]]).any(2)] = np.nan
+    return _Samples(seconds, lines, positions, quats, timing)
 
 
-def _refuse(bad: Array, lines: Array, problem: str) -> None:
-    if bad.any():
-        raise InputError(f"line {lines[bad.argmax()]}: {problem}")
+def _on_frames(samples: _Samples, values: Array, what: str) -> Array:
+    """Positions or quaternions [T, 3 or 4] at the control rate, straight across each dropout and held at the ends."""
+    seconds, lines = samples.seconds, samples.lines
+    seen = np.flatnonzero(~np.isnan(values).any(1))
+    if len(seen) < 2:
+        raise InputError(f"{what} is lost throughout; was it tracked?")
+    before, after = np.insert(seen, 0, -1), np.append(seen, len(values))
+    firsts, lasts = before[after - before > 1] + 1, after[after - before > 1] - 1
+    for first, last in zip(firsts, lasts, strict=True):
+        if (span := seconds[last] - seconds[first]) > MAX_DROPOUT:
+            raise InputError(
+                f"lines {lines[first]} to {lines[last]}: {what} is lost for {span:.1f} s, and at most {MAX_DROPOUT} s "
+                "can be bridged; cut those rows out and split the recording there, or fill them"
+            )
+    times = np.arange(max(1, round(seconds[-1] * CONTROL_HZ)) + 1) / CONTROL_HZ
+    rows = np.interp(times, seconds[seen], np.arange(len(seen)))
+    if values.shape[1] == 3:
+        return interpolate(values[seen], rows)
+    refuse_rows(np.abs(norm(values[seen]) - 1) > 0.1, lines[seen], f"{what}'s quaternion is not of length one")
+    return interpolate_quats(unit(values[seen]), rows)
 
 
-def _axes(positions: Array, quats: Array, hints: Hints) -> tuple[str, str, Array]:
-    """Up, the way that the head looks at zero rotation, and the matrix to our axes, which mirrors left-handed ones."""
-    local = rotate(inverse(quat_to_matrix(quats))[:, None], positions[:, 1:] - positions[:, :1]).mean(0)
-    # A head is mostly level, so the up axis is the one that its rotations leave in place and that it is high on.
-    level = np.diagonal(quat_to_matrix(quats), axis1=1, axis2=2).mean(0)
-    heights = np.median(positions[:, 0], 0) / norm(local).mean()
-    scores = level - local.mean(0) / norm(local).mean() + 0.5 * ((heights > 1) & (heights < 6))
-    up = hints.up or ("+y" if scores[1] > scores[2] else "+z")
-    ahead = local[:, 2].mean() > 0.2 * norm(local).mean()
-    facing = hints.facing or ("+x" if up[1] == "z" else "+z" if ahead else "-z")
-    axes = axes_matrix(up, facing)
-    if (local[0] - local[1]) @ axes[1] < 0:
-        axes[1] *= -1
-    return up, facing, axes
+def _joint_positions(samples: _Samples) -> Array:
+    """A lost hand is carried along with the head."""
+    head = _on_frames(samples, samples.positions[:, 0], "the head")
+    times = np.arange(len(head)) / CONTROL_HZ
+    carrier = np.column_stack([np.interp(samples.seconds, times, axis) for axis in head.T])
+    carrier = np.where(np.isnan(samples.positions[:, 0]), carrier, samples.positions[:, 0])
+    hands = (
+        head + _on_frames(samples, samples.positions[:, joint] - carrier, f"the {side} hand")
+        for joint, side in enumerate(("left", "right"), 1)
+    )
+    return np.stack([head, *hands], 1)
+
+
+def _hand_quats(
+    samples: _Samples, positions: Array, head: Array, axes: Array, hints: Hints
+) -> tuple[Array | None, list[str], list[str]]:
+    """With what was assumed, and any doubt. Rotations that cannot be used never stop the positions from being."""
+    quats = samples.quats[:, 1:]
+    # Loggers fill the columns of a rotation that they do not have with zeros, or with no turn.
+    if hints.hand_pose == "none" or not np.nan_to_num(quats[..., 1:]).any():
+        return None, [], []
+    try:
+        own = [_on_frames(samples, quats[:, hand], f"the {side} hand") for hand, side in enumerate(("left", "right"))]
+    except InputError as error:
+        return None, [], [f"the hands' rotations are ignored: {error}"]
+    hands = axes @ quat_to_matrix(np.stack(own, 1)) @ axes.T
+    pose, doubts = (hints.hand_pose, []) if hints.hand_pose else conventions.find_hand_pose(positions, head, hands)
+    if pose == "none":
+        return None, [], doubts
+    return matrix_to_quat(conventions.skeleton_hands(hands, pose)), [f"hand rotations as {pose}"], doubts
 
 
 def parse_headset(text: str, body: Body, hints: Hints = NO_HINTS) -> HeadsetRecording:
-    rows, lines, titles = _read_rows(text)
-    times, positions, quats = rows[:, 0] - rows[0, 0], rows[:, 1:10].reshape(-1, 3, 3), rows[:, 10:]
-    _refuse(np.diff(times) < 0, lines[1:], "time goes backwards")
-    _refuse(np.abs(norm(quats) - 1) > 0.1, lines, "the head's quaternion is not of length one")
-    in_milliseconds = bool(re.search(r"ms\W*$", titles[0]) or np.median(np.diff(times)) > 2)
-    times = np.arange(len(times)) / hints.source_fps if hints.source_fps else times / (1000 if in_milliseconds else 1)
-    _refuse(times > MAX_SECONDS + 1, lines, f"past the limit of {MAX_SECONDS} s; time is in seconds or milliseconds")
-    _refuse(
-        np.diff(times) > _LONGEST_GAP, lines[1:], f"over {_LONGEST_GAP} s after the row before; split the recording"
-    )
-    if not times[-1] > 0:
-        raise InputError("time never advances; correct it, or give the rate with --source-fps")
+    samples = _read_samples(text, hints)
+    positions = _joint_positions(samples)
+    head = quat_to_matrix(_on_frames(samples, samples.quats[:, 0], "the head"))
     if (arm := np.median(norm(positions[:, 1:] - positions[:, :1]))) < 1e-6:
         raise InputError("the hands are at the head throughout; were they tracked?")
+    length = hints.unit or min((UNITS[name] for name in ("m", "cm", "mm")), key=lambda m: abs(math.log(m * arm / _ARM)))
+    too_far = (np.abs(samples.positions) * length > _FURTHEST).any((1, 2))
+    refuse_rows(too_far, samples.lines, f"a position is over {_FURTHEST} m away")
 
-    quats = quats / norm(quats)[:, None]
-    up, facing, axes = _axes(positions, quats, hints)
-    unit = hints.unit or min(
-        (UNITS[name] for name in ("m", "cm", "mm")), key=lambda size: abs(math.log(size * arm / 0.6))
-    )
-    standing, tallest = (
-        body.kinematics(body.standing)[0][body.index("head"), 2],
-        np.percentile(positions[:, 0] @ AXES[up], 90) * unit,
-    )
-    # Some runtimes measure from where the headset was when it was centred, and not from the floor.
-    floor = hints.floor if hints.floor is not None else (tallest - standing) / unit if tallest < 0.5 else 0
-    tallest -= floor * unit
-    scale = standing / tallest if tallest > standing + 0.04 and not hints.unit else 1
-    positions = (positions @ axes.T - [0, 0, floor]) * (unit * scale)
-    _refuse(~(np.abs(positions).max((1, 2)) < _FURTHEST), lines, f"a position is over {_FURTHEST} m away")
+    up, facing, axes, doubts = conventions.find_axes(positions * length, head, hints)
+    positions, head = positions @ axes.T * length, axes @ head @ axes.T
+    in_our_axes = np.array_equal(axes, np.eye(3))
+    point = hints.head_point or conventions.find_head_point(positions, head, in_our_axes=in_our_axes)
+    if point == "eyes":
+        positions[:, 0] -= head @ conventions.EYES
+    hand_quats, hand_facts, hand_doubts = _hand_quats(samples, positions, head, axes, hints)
 
-    frames = np.interp(np.arange(max(1, round(times[-1] * CONTROL_HZ)) + 1) / CONTROL_HZ, times, np.arange(len(times)))
-    quats = matrix_to_quat(axes @ quat_to_matrix(interpolate_quats(quats, frames)) @ axes.T)
+    standing = body.kinematics(body.standing)[0][body.index("head"), 2]
+    tallest = np.percentile(positions[:, 0, 2], 90)
+    guessed_floor = tallest - standing if tallest < _LOWEST_HEAD else 0
+    floor = guessed_floor if hints.floor is None else hints.floor * length
+    is_taller = tallest - floor > standing + conventions.HEIGHT_TOLERANCE
+    scale = standing / (tallest - floor) if is_taller and not hints.unit else 1
+    lost = np.isnan(samples.positions).any((1, 2)).sum()
     facts = [
-        f"time in {'ms' if in_milliseconds else 's'}",
-        f"unit {unit_name(unit)}" + f" (scaled by {scale:.2f} to our height)" * bool(scale != 1),
+        samples.timing,
+        f"unit {unit_name(length)}" + f" (scaled by {scale:.2f} to our height)" * bool(scale != 1),
         f"up {up}",
         f"facing {facing}",
         f"{'left' if np.linalg.det(axes) < 0 else 'right'}-handed",
-        f"floor at {floor:.3g}",
+        f"floor at {floor / length:.3g}",
+        f"the head's position is of the {point}",
+        *hand_facts,
+        *[f"lost tracking bridged in {lost} of {len(samples.lines)} rows"] * bool(lost),
     ]
-    return HeadsetRecording(interpolate(positions, frames), quats, ", ".join(facts))
+    assumed = "\n".join([", ".join(facts), *doubts, *hand_doubts])
+    return HeadsetRecording((positions - [0, 0, floor]) * scale, matrix_to_quat(head), hand_quats, assumed)
 
 
 def read_headset(path: Path, body: Body, hints: Hints = NO_HINTS) -> HeadsetRecording:

@@ -27,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             # Whoever read the output has gone, as `head` does. Python would try again to flush it on exit.
             with suppress(OSError):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                print("stopped: a pipe was closed", file=sys.stderr)
             return 1
         except BaseException as error:
             # An extension that is interrupted as it loads raises an error of its own instead.

@@ -34,7 +34,7 @@ def find_entities(model: mujoco.MjModel) -> dict[str, Entity]:
     joint_roots = model.body_rootid[model.jnt_bodyid]
     qpos_roots = joint_roots.repeat(np.diff(model.jnt_qposadr, append=model.nq))
     on_joint = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)
-    ctrl_roots = np.where(on_joint, joint_roots.take(model.actuator_trnid[:, 0], mode="clip"), 0)
+    drive_roots = np.where(on_joint, joint_roots.take(model.actuator_trnid[:, 0], mode="clip"), 0)
     entities: dict[str, Entity] = {}
     for root in np.unique(joint_roots).tolist():
         name = (model.body(root).name.partition(SEPARATOR)[0] or f"body{root}") if entities else CHARACTER
@@ -42,6 +42,6 @@ def find_entities(model: mujoco.MjModel) -> dict[str, Entity]:
             bodies=_span(model.body_rootid == root),
             qpos=_span(qpos_roots == root),
             qvel=_span(joint_roots[model.dof_jntid] == root),
-            ctrl=_span(ctrl_roots == root),
+            ctrl=_span(drive_roots.repeat(model.actuator_ctrlnum) == root),
         )
     return entities

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
-from maskmime.motion.writers.bundle import MotionBundle
+
+if TYPE_CHECKING:
+    from maskmime.motion.writers.bundle import MotionBundle
 
 Trim = tuple[float, float]
 
@@ -38,8 +40,8 @@ def check_trim(trim: Trim | None, frames: int = 0) -> None:
 
 
 def edit(
-    motion: MotionBundle, *, trim: Trim | None = None, loop: bool = False, in_place: bool = False
-) -> tuple[MotionBundle, str]:
+    motion: "MotionBundle", *, trim: Trim | None = None, loop: bool = False, in_place: bool = False
+) -> tuple["MotionBundle", str]:
     """The motion after these edits, in this order, and a note on its loop."""
     check_trim(trim, len(motion.qpos))
     if trim is not None:
@@ -59,7 +61,7 @@ def edit(
     return cycle.bundle(in_place=in_place), f"loop of {cycle.span}: {cycle}"
 
 
-def _trimmed(motion: MotionBundle, first: int, last: int) -> MotionBundle:
+def _trimmed(motion: "MotionBundle", first: int, last: int) -> "MotionBundle":
     """Frames `first` to `last`. Those of a take are still steps of its simulation, and replay."""
     arrays = dict(motion.arrays)
     for keys, end in ((_EACH_FRAME, last + 1), (_EACH_STEP, last)):

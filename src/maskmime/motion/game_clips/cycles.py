@@ -53,7 +53,7 @@ def _features(body: Body, qpos: Array) -> Array:
 
 
 def _jolts(body: Body, qpos: Array) -> Array:
-    """How much the joints' velocities change at each frame, as a distance [T]. A seam is best hidden where it is low."""
+    """How much the joints' velocities change at each frame, as a distance [T]. A seam hides where it is low."""
     changes = np.diff(body.kinematics(qpos)[0], 2, 0) * (CONTROL_HZ * _VELOCITY_SECONDS / body.scale)
     return np.pad(np.sqrt(dot(changes, changes).mean(1)), 1, "edge")
 

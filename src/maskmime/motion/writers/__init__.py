@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import get_args
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.errors import InputError
+from maskmime.errors import InputError, located
 from maskmime.files import check_output, write_arrays
 from maskmime.geometry.rotations import Array
 from maskmime.motion.clip import pose_arrays
+from maskmime.motion.game_clips import check_trim, edit
 from maskmime.motion.robot_csv import write_robot_csv
 from maskmime.motion.skeleton import RATES
 from maskmime.motion.writers import video
@@ -86,6 +87,8 @@ def check_writable(path: Path, body: Body, options: OutputOptions, frames: int =
         raise InputError(f"{path}: a robot's motion cannot be put on a human skeleton; write .csv, .npz, .glb or .bvh")
     if options.layout not in get_args(Layout):
         raise InputError(f"unknown layout {options.layout!r}; choose from {', '.join(get_args(Layout))}")
+    with located(path):
+        check_trim(options.trim, frames)
     if suffix in video.SUFFIXES:
         video.check(path, fps)
     check_output(path)
@@ -94,6 +97,8 @@ def check_writable(path: Path, body: Body, options: OutputOptions, frames: int =
 def write_motion(path: Path, motion: MotionBundle, options: OutputOptions = DEFAULT_OPTIONS) -> str:
     """Write the file, and return any notes on it."""
     check_writable(path, motion.body, options, len(motion.qpos))
+    with located(path):
+        motion, note = edit(motion, trim=options.trim, loop=options.loop, in_place=options.in_place)
     if options.keep_skeleton:
         # This needs the retargeter, and so SciPy, which takes a while to import.
         from maskmime.motion.writers.own_skeleton import write_on_own_skeleton
@@ -101,7 +106,7 @@ def write_motion(path: Path, motion: MotionBundle, options: OutputOptions = DEFA
         write_on_own_skeleton(path, motion, options.fps)
     else:
         WRITERS[_suffix(path)](path, motion, options)
-    return ""
+    return note
 
 
 def write_animations(path: Path, motions: Mapping[str, MotionBundle], options: OutputOptions = DEFAULT_OPTIONS) -> str:

@@ -5,8 +5,8 @@ They are imported on first use, so that the command can answer Ctrl-C while MuJo
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # `typing` would take longer to import than all else before the command's signal handlers.
 if TYPE_CHECKING:
     from maskmime.api import *  # noqa: F403
 else:

@@ -2,9 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
 
 _USUAL_HANDLERS = (signal.SIG_DFL, signal.default_int_handler)
 
@@ -19,9 +18,9 @@ class StopSignals:
         self.received = 0
         """The number of the last one."""
         self._deferring = False
-        self._previous: dict[int, Any] = {}
+        self._previous: dict[int, Callable[..., object] | int | None] = {}
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "StopSignals":
         if threading.current_thread() is threading.main_thread():
             for number in signal.Signals:
                 if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and signal.getsignal(number) in _USUAL_HANDLERS:

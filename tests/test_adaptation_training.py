@@ -1,4 +1,4 @@
-"""The prior and the adapter, and the actors that simulate for a learner."""
+"""The prior and the adapter, and the workers that simulate for a learner."""
 
 import json
 
@@ -10,12 +10,13 @@ from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.spec import PARTS
 from maskmime.learn.algorithms.base import configure_thread
 from maskmime.learn.algorithms.masked_prior import PriorLearner
-from maskmime.learn.config import ModelSettings, PriorSettings, for_run
+from maskmime.learn.config import ModelSettings, PriorSettings
 from maskmime.learn.data.augmentation import AugmentedMotions, Transition
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.policy import Moment
 from maskmime.learn.features.body_parts import LEFT_ARM, RIGHT_ARM
-from maskmime.learn.features.state import Kinematics, State
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.discriminator import AmpDiscriminator, Discriminator
 from maskmime.learn.models.world_model import WorldModel
@@ -31,17 +32,17 @@ def problem(body, walk, playground):
     configure_thread()
     kinematics = Kinematics(body)
     return MotionLib(
-        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(drills=[Transition(risings(body)[0])])
+        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(transitions=[Transition(risings(body)[0])])
     ), kinematics
 
 
 def prior_learner(problem, actors=0, **settings):
     torch.manual_seed(0)
-    references, kinematics = problem
+    motion_lib, kinematics = problem
     model = ModelSettings(characters=8, batch=8, warm_up_steps=20, actors=actors)
     settings = PriorSettings(model=model, batch=4, horizon=6, distilling_batch=32, **settings)
-    dynamics = WorldModel(kinematics, references.playground, model.width)
-    learner = PriorLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+    world_model = WorldModel(kinematics, motion_lib.terrain, model.width)
+    learner = PriorLearner(motion_lib, load_tracker(PRETRAINED, kinematics), world_model, settings, 0)
     tensors = checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0]
     for name, network in learner.networks.items():
         checkpoint.restore(network, tensors, name)
@@ -56,16 +57,18 @@ def only(part, count):
 
 def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
     learner, kinematics = prior_learner(problem), problem[1]
-    controller, scripts = load_controller(PRETRAINED, kinematics), learner.scripts
-    state, script, time, goals, past = Moment.of(scripts, learner.starts.draw(16))
+    controller, episodes = load_controller(PRETRAINED, kinematics), learner.episodes
+    state, episode, time, goals, past = Moment.of(episodes, learner.starts.draw(16))
     goals = goals._replace(gains=0 * goals.gains)
-    columns = learner.casting.regions.parts[LEFT_ARM]
-    moved = State(state.features + 0.3 * columns, state.place)
+    columns = learner.task_sampler.body_parts.parts[LEFT_ARM]
+    moved = State(state.features + 0.3 * columns, state.heading_frame)
 
     def change(parts):
-        around = scripts.surroundings(script, time, state.place)._replace(parts=parts, seat=0 * scripts.seat[script])
-        around = around._replace(ground=0 * around.ground)
-        first, second = (controller(own, goals, past, scripts.noise[script], around) for own in (state, moved))
+        context = episodes.context(episode, time, state.heading_frame)._replace(
+            parts=parts, seat=0 * episodes.seat[episode]
+        )
+        context = context._replace(ground=0 * context.ground)
+        first, second = (controller(own, goals, past, episodes.noise[episode], context) for own in (state, moved))
         return (first - second)[:, columns[kinematics.joints] == 0].abs().max()
 
     assert change(only(LEFT_ARM, 16)) < 1e-5 < 0.01 < change(only(RIGHT_ARM, 16))
@@ -73,7 +76,7 @@ def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
 
 def test_the_invariance_loss_brings_masked_actions_back_to_the_unmasked(problem):
     learner = prior_learner(problem)
-    student = learner._students[0]
+    student = learner.policies[0]
     student.controller.senses.hidden.weight.data.normal_(0, 1)
     before = learner.real_losses(student)["invariance"].item()
     optimiser = torch.optim.Adam(student.controller.senses.hidden.parameters(), 0.03)
@@ -86,39 +89,39 @@ def test_the_invariance_loss_brings_masked_actions_back_to_the_unmasked(problem)
 
 def test_the_discriminator_learns_to_object_to_unlike_motion(problem):
     torch.manual_seed(0)
-    references, kinematics = problem
-    adversary, features = AmpDiscriminator(Discriminator(kinematics)), references.states.features[:100, None]
+    motion_lib, kinematics = problem
+    adversary, features = AmpDiscriminator(Discriminator(kinematics)), motion_lib.states.features[:100, None]
     real, counted = adversary.windows(features, torch.ones(100, 1, dtype=torch.bool))
     frozen, parts = adversary.windows(features * torch.tensor([[1], [0]]), counted)[0], torch.zeros(24, 1, len(PARTS))
     for _ in range(150):
-        objection = adversary.contest(real, frozen, parts, counted, 1)["realism"]
-    assert objection > 3 * adversary.contest(real, real, parts, counted, 1)["realism"]
+        objection = adversary.update(real, frozen, parts, counted, 1)["realism"]
+    assert objection > 3 * adversary.update(real, real, parts, counted, 1)["realism"]
 
 
 def test_the_adapter_is_a_residual_that_ignores_where_an_arms_source_is(problem):
-    references, kinematics = problem
+    motion_lib, kinematics = problem
     adapter, frames = Adapter(kinematics, 32), torch.arange(10, 90, 10)
-    state, cue = references.states.select(frames), adapter.tracker.cue_at(references, frames + 20)
+    state, window = motion_lib.states.select(frames), adapter.tracker.window_at(motion_lib, frames + 20)
     ground, base = torch.zeros(8, 16, 16), torch.randn(8, kinematics.actuators)
-    assert torch.equal(adapter(state, cue, ground, base, torch.zeros(8, len(PARTS))), base)
+    assert torch.equal(adapter(state, window, ground, base, torch.zeros(8, len(PARTS))), base)
 
-    elsewhere = cue._replace(next=State(cue.next.features, torch.tensor([5.0, -3, 0, 1]).expand(8, -1)))
-    here, there = (adapter(state, own, ground, base, only(RIGHT_ARM, 8)) for own in (cue, elsewhere))
+    elsewhere = window._replace(next=State(window.next.features, torch.tensor([5.0, -3, 0, 1]).expand(8, -1)))
+    here, there = (adapter(state, own, ground, base, only(RIGHT_ARM, 8)) for own in (window, elsewhere))
     assert torch.allclose(here, there) and not torch.allclose(here, base, atol=0.1)
 
 
-def test_actors_play_their_own_scripts_and_the_learner_gets_them(problem):
+def test_workers_play_their_own_episodes_and_the_learner_gets_them(problem):
     learner = prior_learner(problem, actors=2, hidden_share=1)
     try:
-        rows, scripts = learner.starts.draw(300), learner.scripts
-        assert set((rows["script"] // scripts.each).tolist()) == {0, 1}
-        assert (scripts.frames[rows["script"]] >= rows["time"]).all() and scripts.spans[rows["script"]].any()
-        first, second = learner.fitter.replay["place"][:20].chunk(2, 1)
+        rows, episodes = learner.starts.draw(300), learner.episodes
+        assert set((rows["episode"] // episodes.each).tolist()) == {0, 1}
+        assert (episodes.frames[rows["episode"]] >= rows["time"]).all() and episodes.spans[rows["episode"]].any()
+        first, second = learner.fitter.replay["heading_frame"][:20].chunk(2, 1)
         assert not torch.allclose(first, second)
         assert all(map(torch.isfinite, map(torch.tensor, learner.iterate(0.0).values())))
     finally:
         learner.close()
-    assert not any(process.is_alive() for process in learner.actors.processes)
+    assert not any(process.is_alive() for process in learner.workers.processes)
 
 
 def test_moving_reaches_tensors_that_are_not_buffers(body):
@@ -128,12 +131,6 @@ def test_moving_reaches_tensors_that_are_not_buffers(body):
         adapter.columns.is_meta and adapter.kinematics.hops[0].is_meta and adapter.tracker.senses.ground.places.is_meta
     )
     assert not adapter.read.weight.is_meta
-
-
-def test_a_gpu_grows_only_the_sizes_that_were_left_alone():
-    settings = for_run(PriorSettings(batch=100), "cuda", robot=False)
-    assert settings.batch == 100 and settings.distilling_batch > PriorSettings().distilling_batch
-    assert settings.model.actors >= 1
 
 
 def test_a_missing_gpu_or_base_is_named(cli, library, tmp_path):

@@ -13,6 +13,7 @@ from maskmime.evaluation.gestures import RULES, shows
 from maskmime.geometry.rotations import about_axis, heading, norm
 from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.flow import Coordinates, MotionModel
+from maskmime.learn.runner import text
 from maskmime.learn.text import dataset, flow_matching
 from maskmime.learn.utils import checkpoint
 from maskmime.motion.clip import Clip, save_clip
@@ -148,7 +149,7 @@ def test_the_shipped_graph_is_the_shipped_weights(body, stroll):
 
 def test_training_resumes_and_keeps_what_the_clips_do_not_show(body, generator, cli, tmp_path, monkeypatch):
     # Exporting takes longer than all the rest of this file.
-    monkeypatch.setattr(flow_matching, "export", lambda _, path, body: shutil.copy(PRETRAINED / path.name, path))
+    monkeypatch.setattr(text, "export", lambda _, path, body: shutil.copy(PRETRAINED / path.name, path))
     monkeypatch.setattr(flow_matching, "_TRIALS", 1)
     monkeypatch.setattr(flow_matching, "_TRIAL_CHUNKS", 2)
     monkeypatch.setattr(dataset, "_SURVEYED", 200)

@@ -136,20 +136,20 @@ def test_changed_settings_are_applied_or_refused(cli, resumable, monkeypatch):
 
 @pytest.mark.parametrize("actors", [0, 1])
 def test_a_nan_is_counted_and_skipped(cli, library, tmp_path, monkeypatch, actors):
-    step, improve, steps = TrackingEnv.step, SuperTrack._improve, []
+    step, improve, steps = TrackingEnv.step, SuperTrack.improve, []
 
-    def step_badly(episodes, targets):
+    def step_badly(env, targets):
         steps.append(None)
         if len(steps) in (3, 9):
             targets[0, 0] = math.nan
-        return step(episodes, targets)
+        return step(env, targets)
 
     def improve_badly(learner, starts, pace):
         starts["features"][0] = math.nan
         return improve(learner, starts, pace)
 
     monkeypatch.setattr(TrackingEnv, "step", step_badly)
-    monkeypatch.setattr(SuperTrack, "_improve", improve_badly)
+    monkeypatch.setattr(SuperTrack, "improve", improve_badly)
     flags = *TINY["tracker"], "--minutes", 1e-4, "--model.actors", actors
     status, printed = cli("train", "tracker", library, "-o", tmp_path, *flags)
     tensors, card = saved(tmp_path)
@@ -162,11 +162,11 @@ def test_the_curves_go_on_from_the_checkpoint(tmp_path):
     card = {"skipped_updates": 0, "diverged_simulations": 0}
     for first, logged in ((0, (10, 20, 30)), (20, (25,))):
         card["steps"] = first
-        journal = Logger(tmp_path, card, Console(quiet=True))
+        logger = Logger(tmp_path, card, Console(quiet=True))
         for card["steps"] in logged:
-            journal.add({"error": 1.0})
-            journal.add({"error": 2.0})
-            journal.flush("")
+            logger.add({"error": 1.0})
+            logger.add({"error": 2.0})
+            logger.flush("")
     curve = EventAccumulator(str(tmp_path)).Reload().Scalars("error")
     assert [(point.step, point.value) for point in curve] == [(10, 1.5), (20, 1.5), (25, 1.5)]
 
@@ -183,27 +183,27 @@ def test_an_adapter_from_scratch_spares_a_runs_controller(cli, library, tmp_path
     assert made[key].equal(saved(tmp_path / "new", "adapter")[0][f"networks.{key}"].half())
 
 
-def test_an_interrupted_arm_is_still_missing(library, tmp_path, monkeypatch):
+def test_an_interrupted_ablation_is_still_missing(library, tmp_path, monkeypatch):
     trained = []
 
     def train(stage, library, run, options, console):
-        """The first save, after which the last arm is stopped once."""
+        """The first save, after which the last ablation is stopped once."""
         trained.append(run.name.split(".")[0])
         for name in ("tracker", "controller", *["adapter"] * (stage.name == "adapter")):
             card = json.loads((PRETRAINED / f"{name}.json").read_text()) | {"settings": {"scratch": True}}
             checkpoint.save_card(run, name, card)
-        checkpoint.checkpoint_path(run, stage.name).touch()
+        checkpoint.checkpoint_path(run, stage.name).contacts()
         if trained.count("scratch") == 1:
             raise KeyboardInterrupt
 
-    def train_arms(minutes):
-        ablations.train_arms(library, tmp_path, minutes, "pretrained", "cpu", Console(quiet=True))
+    def train_for(minutes):
+        ablations.train_ablations(library, tmp_path, minutes, "pretrained", "cpu", Console(quiet=True))
 
     monkeypatch.setattr(ablations, "train", train)
     with pytest.raises(KeyboardInterrupt):
-        train_arms(3)
+        train_for(3)
     assert missing_arms(tmp_path) == ["scratch"] and set(trained) == set(STAGES)
     with pytest.raises(InputError, match="for 3 minutes each"):
-        train_arms(5)
-    train_arms(3)
+        train_for(5)
+    train_for(3)
     assert not missing_arms(tmp_path) and trained[5:] == ["scratch", "scratch"]

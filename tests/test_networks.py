@@ -19,10 +19,11 @@ from maskmime.learn.data.augmentation import AugmentedMotions
 from maskmime.learn.data.motion_lib import AdaptiveSampler, MotionLib
 from maskmime.learn.envs import masking
 from maskmime.learn.envs.episode_buffer import LENGTH, EpisodeBuffer
+from maskmime.learn.envs.policy import recall
 from maskmime.learn.export.fused import FusedKinematics
 from maskmime.learn.export.graphs import ControllerGraph, TrackerGraph
-from maskmime.learn.features.state import Kinematics, as_tensor
-from maskmime.learn.losses.rollout import recall
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.controller import Controller, kl_divergence, prepare_goals
 from maskmime.learn.models.encoders import Context
 from maskmime.learn.models.layers import DeferredGrad, Linear, Mlp
@@ -50,7 +51,7 @@ def test_the_state_agrees_with_mujoco(kinematics, walk):
         mujoco.mj_integratePos(model, data.qpos, walk.qvel[120], 1e-6)
     state, ours = kinematics(as_tensor(walk.qpos[120:121]), as_tensor(walk.qvel[120:121])), [*range(24), -1]
     assert np.allclose(kinematics.world_points(state)[0, :, ours].T, points[0], atol=1e-5)
-    (x, y, z), (cos, sin) = kinematics.split(state.features[0, 1])[0][:, ours], state.place[0, 2:]
+    (x, y, z), (cos, sin) = kinematics.split(state.features[0, 1])[0][:, ours], state.heading_frame[0, 2:]
     assert np.allclose(
         torch.stack([cos * x - sin * y, sin * x + cos * y, z], 1), np.diff(points, axis=0)[0] / 1e-6, atol=1e-4
     )
@@ -84,8 +85,8 @@ def trained_ctrl(controller, inputs):
     poses = torch.cat([given["goal_pos"].transpose(2, 3), axes], 3)
     goals = prepare_goals(poses, given["goal_mask"], given["goal_facing"], given["goal_time"])
     past = given["past_pos"][:, :, controller.remembered].transpose(2, 3)
-    around = Context(*(given[name] for name in Context._fields))
-    return controller(kinematics(given["qpos"], given["qvel"]), goals, past, given["noise"], around)
+    context = Context(*(given[name] for name in Context._fields))
+    return controller(kinematics(given["qpos"], given["qvel"]), goals, past, given["noise"], context)
 
 
 def test_the_graphs_kinematics_equal_those_of_training_in_any_pose(body, kinematics):
@@ -94,11 +95,11 @@ def test_the_graphs_kinematics_equal_those_of_training_in_any_pose(body, kinemat
     quats[0, 0] = 0, 1, 0, 0
     quats /= np.linalg.norm(quats, axis=2, keepdims=True)
     qpos = as_tensor(np.hstack([rng.normal(size=(20, 3)), quats.reshape(20, -1)]))
-    qvel, lean = as_tensor(rng.normal(size=(20, 75))), FusedKinematics(body)
-    ours, theirs = lean(qpos, qvel), kinematics(qpos, qvel)
+    qvel, fused = as_tensor(rng.normal(size=(20, 75))), FusedKinematics(body)
+    ours, theirs = fused(qpos, qvel), kinematics(qpos, qvel)
     assert torch.allclose(ours.features[1:], theirs.features[1:], atol=1e-4) and ours.features.isfinite().all()
-    assert torch.allclose(ours.place, theirs.place, atol=1e-5)
-    assert torch.allclose(lean.joints(ours)[1:], kinematics.world_points(theirs)[1:, :, :24].mT, atol=1e-5)
+    assert torch.allclose(ours.heading_frame, theirs.heading_frame, atol=1e-5)
+    assert torch.allclose(fused.joints(ours)[1:], kinematics.world_points(theirs)[1:, :, :24].mT, atol=1e-5)
 
 
 @pytest.mark.parametrize("absent", [(), ("ground",), ("seat",), ("text",), OPTIONAL_INPUTS])
@@ -178,15 +179,17 @@ def test_raising_the_ground_and_all_on_it_changes_nothing(body, walk):
 def test_training_and_the_runtime_show_the_controller_the_same_goals(body, controller, kinematics, walk, playground):
     shown, pose = masking.blank(body, LENGTH), TrackCommand.of(body, walk.qpos, body.mask_of("vr"))
     shown.lasting[:], shown.keyframes[[30, 55]] = pose.mask, True
-    scripts = EpisodeBuffer(MotionLib([Clip(walk.qpos)], kinematics, playground, AugmentedMotions()), kinematics, 1)
-    goals = scripts.goals(torch.tensor([scripts.add_clip(0, shown, torch.zeros(NOISE))]), torch.tensor([0]))
+    episodes = EpisodeBuffer(MotionLib([Clip(walk.qpos)], kinematics, playground, AugmentedMotions()), kinematics, 1)
+    goals = episodes.goals(torch.tensor([episodes.add_clip(0, shown, torch.zeros(NOISE))]), torch.tensor([0]))
     state = kinematics(as_tensor(walk.qpos[:1]), as_tensor(walk.qvel[:1]))
     past = kinematics.world_points(state)[:, None, :, controller.remembered].expand(-1, 41, -1, -1)
-    cues = [pose, *(PoseCommand(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
-    twins = [Planner(body, cues), Planner(body, cues)]
-    cast = ControllerRunner(body, walk.qpos[[0, 0]], walk.qvel[[0, 0]], twins, np.zeros(NOISE), None)
-    around = scripts.surroundings(torch.tensor([0]), torch.tensor([0]), state.place)
-    assert np.allclose(cast.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE), around), atol=5e-3)
+    commands = [pose, *(PoseCommand(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
+    twins = [Planner(body, commands), Planner(body, commands)]
+    runner = ControllerRunner(body, walk.qpos[[0, 0]], walk.qvel[[0, 0]], twins, np.zeros(NOISE), None)
+    context = episodes.context(torch.tensor([0]), torch.tensor([0]), state.heading_frame)
+    assert np.allclose(
+        runner.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE), context), atol=5e-3
+    )
 
 
 def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
@@ -197,10 +200,10 @@ def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
 
 
 def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics, playground):
-    references = MotionLib([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, AugmentedMotions())
-    priorities = AdaptiveSampler(references, torch.Generator().manual_seed(0))
-    priorities.note(torch.tensor([160]), torch.tensor([True]))
-    starts = priorities.draw(4000)
+    motion_lib = MotionLib([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, AugmentedMotions())
+    sampler = AdaptiveSampler(motion_lib, torch.Generator().manual_seed(0))
+    sampler.note(torch.tensor([160]), torch.tensor([True]))
+    starts = sampler.draw(4000)
     assert ((starts >= 120) & (starts < 180)).sum() > 3 * (starts < 60).sum()
 
 
@@ -218,7 +221,7 @@ def test_the_kl_term_agrees_with_pytorch():
     assert torch.allclose(kl_divergence(offset, own, prior), torch.distributions.kl_divergence(*pair).sum(1))
 
 
-def test_taped_gradients_equal_autograd_over_a_rollout():
+def test_deferred_gradients_equal_autograd_over_a_rollout():
     torch.manual_seed(0)
     network, start = Mlp(4, 8, 2, 4, gain=1), torch.randn(3, 4)
     expected = torch.autograd.grad(network(network(network(start))).square().sum(), list(network.parameters()))

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import torch
 from test_networks import random_controller_inputs, trained_ctrl
+from test_robot_bodies import STICK
 from test_training import SMALL, problem  # noqa: F401 (a fixture)
 
+from maskmime.body import humanoid
 from maskmime.cli import train as commands
 from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import PRETRAINED
@@ -16,31 +18,33 @@ from maskmime.control.spec import LATENT, PARTS, STYLES
 from maskmime.learn.algorithms.distillation import ControllerLearner
 from maskmime.learn.algorithms.ppo import Ppo
 from maskmime.learn.config import (
-    PAPER_CONTROLLER,
-    PAPER_TRACKER,
     ControllerSettings,
     ModelSettings,
     PolicyGradientSettings,
     TrackerSettings,
+    default_settings,
 )
-from maskmime.learn.features.state import Kinematics
+from maskmime.learn.envs.masking import draw_masks
+from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.models.controller import Controller, Encoder, Variant
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.runner import resume, stages
 from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.learn.utils.soap import Soap
 
+PAPER_TRACKER = default_settings(TrackerSettings, humanoid(), preset="paper")
+PAPER_CONTROLLER = default_settings(ControllerSettings, humanoid(), preset="paper")
 FEW = ModelSettings(width=16, characters=4, warm_up_steps=20)
 
 
 @pytest.fixture
-def asked(cli, monkeypatch):
+def asked(monkeypatch):
     """The settings that a command's flags come to."""
     seen = []
-    monkeypatch.setattr(commands, "_train", lambda settings, *others: seen.append(settings))
+    monkeypatch.setattr(commands, "_train", lambda settings, *others: seen.append(settings) or 0)
 
     def ask(stage, *flags):
-        cli("train", stage, "clips", "-o", "run", *flags)
+        commands.train([stage, "clips", "-o", "run", *map(str, flags)])
         return seen.pop()
 
     return ask
@@ -55,11 +59,20 @@ def test_flags_win_over_the_preset_even_at_their_usual_values(asked):
     assert given == replace(PAPER_CONTROLLER, masks="mixed", history=False, vae=False, residual=False)
 
 
+def test_flags_win_over_a_robots_sizes_and_a_gpus(asked):
+    robot, given = (asked("tracker", f"--body={STICK}", *flags) for flags in ((), ("--width", 384)))
+    assert (robot.width, robot.model.width, given.width, given.model.width) == (256, 384, 384, 384)
+    gpu = asked("prior", "--batch", 72, "--device", "cuda")
+    assert (gpu.batch, gpu.distilling_batch, gpu.model.batch) == (72, 1024, 4096) and gpu.model.actors >= 1
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (("tracker", "--width", 30), "--width must be a multiple"),
         (("controller", "--prior-width", 30), "--prior-width must be a multiple"),
+        (("tracker", "--ppo.reward.spin", -1), "--ppo.reward.spin must be from 0 to"),
+        (("controller", "--env.max-error", "nan"), "--env.max-error must be above 0"),
         (("all", "--from", "pretrained"), "one at a time"),
     ],
 )
@@ -81,10 +94,10 @@ def unmoved(learner, *moments):
 
 
 def student(problem, settings):  # noqa: F811
-    references, kinematics = problem
-    dynamics = WorldModel(kinematics, references.playground, FEW.width)
+    motion_lib, kinematics = problem
+    world_model = WorldModel(kinematics, motion_lib.terrain, FEW.width)
     settings = replace(settings, model=FEW, distilling_batch=4)
-    learner = ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+    learner = ControllerLearner(motion_lib, load_tracker(PRETRAINED, kinematics), world_model, settings, 0)
     learner.prepare()
     return learner
 
@@ -166,7 +179,7 @@ def test_the_ablations_reach_training(problem):  # noqa: F811
     still = unmoved(learner, 0.0)
     assert {"controller.prior.history.weight", "encoder.network.first.weight"} <= still
     assert "controller.prior.goal.weight" not in still and not learner.networks["encoder"].residual
-    shown = learner.scripts.lasting[learner.episodes.script, :10].flatten(2)
+    shown = learner.episodes.lasting[learner.env.episode, :10].flatten(2)
     assert (shown[:, 1:] == shown[:, :-1]).all(2).float().mean() < 0.3
 
 
@@ -181,14 +194,14 @@ def test_only_a_residual_encoder_goes_with_the_priors_mean():
 
 def test_only_structured_masks_last(body):
     def repeats(masking):
-        shown = masking.draw_masks(body, 2000, np.random.default_rng(0), masking=masking).lasting.reshape(2000, -1)
+        shown = draw_masks(body, 2000, np.random.default_rng(0), masking=masking).lasting.reshape(2000, -1)
         return (shown[1:] == shown[:-1]).all(1).mean()
 
     assert repeats("structured") > 0.93 and repeats("unstructured") < 0.05
 
 
-def test_an_ablation_is_a_change_to_a_run_that_predates_the_setting():
-    old = json.loads((PRETRAINED / "controller.json").read_text())
-    old["settings"].pop("history", None)
-    new = old | {"settings": old["settings"] | {"history": False, "vae": True}}
-    assert resume.changes(old, new) == ["--history False (was True)"]
+def test_a_setting_that_a_card_lacks_is_taken_to_have_had_its_default():
+    old = json.loads((PRETRAINED / "g1/tracker.json").read_text())
+    assert "loss" not in old["settings"]
+    new = old | {"settings": old["settings"] | {"loss": {"effort": 0.5, "position": TrackerSettings().loss.position}}}
+    assert resume.changes(old, new, TrackerSettings()) == ["--loss.effort 0.5 (was 0.8)"]

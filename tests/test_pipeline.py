@@ -12,10 +12,11 @@ from trainee import shortcuts
 
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError
+from maskmime.learn.config import default_settings
 from maskmime.learn.data import self_replay
-from maskmime.learn.data.augmentation import stage_everything
+from maskmime.learn.data.augmentation import augment_for_controller
 from maskmime.learn.data.motion_lib import MotionLib
-from maskmime.learn.features.state import Kinematics
+from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.runner import pipeline
 from maskmime.learn.utils import checkpoint
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
@@ -32,10 +33,10 @@ def raw(walk_bvh, tmp_path):
     return folder
 
 
-def few_acts(monkeypatch, *captions, seats=0):
-    acts = list(self_replay._programme())
+def few_scenes(monkeypatch, *captions, seats=0):
+    acts = list(self_replay._scenes())
     chosen = [act for act in acts if act.caption in captions] + [act for act in acts if act.kind == "seat"][:seats]
-    monkeypatch.setattr(self_replay, "_programme", lambda: chosen)
+    monkeypatch.setattr(self_replay, "_scenes", lambda: chosen)
 
 
 def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, walk_bvh):
@@ -58,20 +59,20 @@ def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, 
         captions()
 
 
-def test_the_rehearsed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, playground, tmp_path, monkeypatch):
-    few_acts(monkeypatch, MANNERS[3].name, GESTURES[1].name, seats=1)
-    self_replay.record_repertoire("humanoid", PRETRAINED, tmp_path)
-    clips = self_replay.with_repertoire(body, [Clip(walk.qpos)], tmp_path)
+def test_the_replayed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, playground, tmp_path, monkeypatch):
+    few_scenes(monkeypatch, MANNERS[3].name, GESTURES[1].name, seats=1)
+    self_replay.record_self_replay("humanoid", PRETRAINED, tmp_path)
+    clips = self_replay.with_self_replay(body, [Clip(walk.qpos)], tmp_path)
     own = sum(len(clip.qpos) for clip in clips if clip.split == "train")
     assert 0.4 < own / sum(len(clip.qpos) for clip in clips) <= 0.5
 
-    staging = stage_everything(body, clips, playground, np.random.default_rng(0))
-    references = MotionLib(clips, Kinematics(body), playground, replace(staging, drills=[]))
-    assert list(references.manner_frames) == [3] and references.gestures == [1]
-    assert any(drill.seat is not None for drill in staging.drills)
+    augmented = augment_for_controller(body, clips, playground, np.random.default_rng(0))
+    motion_lib = MotionLib(clips, Kinematics(body), playground, replace(augmented, transitions=[]))
+    assert list(motion_lib.manner_frames) == [3] and motion_lib.gestures == [1]
+    assert any(transition.seat is not None for transition in augmented.transitions)
     take = next(clip.qpos for clip in clips if clip.caption == GESTURES[1].name)
     arm = body.quat_address[body.indices(*body.parts["left_arm"])]
-    misfits = [np.abs(np.roll(staging.gestures[1], lag, 0) - take[LOOP_FRAMES:-1])[:, arm].mean() for lag in (0, 8)]
+    misfits = [np.abs(np.roll(augmented.gestures[1], lag, 0) - take[LOOP_FRAMES:-1])[:, arm].mean() for lag in (0, 8)]
     assert misfits[0] < 0.3 * misfits[1]
 
 
@@ -106,20 +107,21 @@ def test_the_stages_share_the_minutes_and_resume(cli, library, tmp_path, monkeyp
 
 
 def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monkeypatch):
-    def small(settings, device, robot):
+    def small(*choices):
+        settings = default_settings(*choices)
         model = replace(settings.model, characters=4, warm_up_steps=20, batch=8)
         return replace(settings, batch=4, horizon=6, model=model)
 
     shortcuts(monkeypatch.setattr)
-    few_acts(monkeypatch, "walk")
-    monkeypatch.setattr(pipeline, "for_run", small)
+    few_scenes(monkeypatch, "walk")
+    monkeypatch.setattr(pipeline, "default_settings", small)
     run = tmp_path / "run"
     assert cli("train", "all", raw, "-o", run, "--from", "pretrained", "--minutes", 0.01)[0] == 0
     for stage in ("tracker", "controller", "adapter"):
         (shipped, _), (tuned, card) = (checkpoint.load_weights(folder, stage, body) for folder in (PRETRAINED, run))
         assert card["iterations"] == 1 and card["data"]["clips"] == 1
         assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped if key.startswith(stage)) < 0.01
-    # A second for each of the clip's 5, the rehearsed take's 6 and their mirror images', and two to spare.
+    # A second for each of the clip's 5, the replayed take's 6 and their mirror images', and two to spare.
     assert len(saved(run, "adapter")[0]["episodes.priorities.visits"]) == 24
 
 

@@ -9,12 +9,13 @@ from trainee import shortcuts
 
 import maskmime
 from maskmime.body import load_body
+from maskmime.learn.config import EnvSettings
 from maskmime.learn.data.augmentation import AugmentedMotions
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.terrain import FlatTerrain
 from maskmime.learn.envs import randomization
 from maskmime.learn.envs.tracking_env import TrackingEnv
-from maskmime.learn.features.hinges import kinematics_of
+from maskmime.learn.features.kinematics import kinematics_of
 from maskmime.motion.clip import load_clip
 
 SMALL = "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8, "--batch", 4, "--horizon", 6
@@ -23,14 +24,14 @@ SMALL = "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8
 def test_half_of_the_robots_act_a_frame_late_and_all_sense_with_noise(walk_bvh):
     robot = load_body(STICK)
     kinematics = kinematics_of(robot)
-    references = MotionLib([load_clip(walk_bvh, robot)], kinematics, FlatTerrain(robot), AugmentedMotions())
-    episodes = TrackingEnv(references, kinematics, 4, torch.Generator().manual_seed(0))
+    motion_lib = MotionLib([load_clip(walk_bvh, robot)], kinematics, FlatTerrain(robot), AugmentedMotions())
+    env = TrackingEnv(motion_lib, kinematics, 4, torch.Generator().manual_seed(0), EnvSettings())
     held = []
     for value in (0.125, 0.25, 0.5):
-        episodes.step(torch.full((4, kinematics.actuators), value))
-        held.append(episodes.held[:, 0].tolist())
+        env.step(torch.full((4, kinematics.actuators), value))
+        held.append(env.held[:, 0].tolist())
     assert held == [[0.125] * 4, [0.25, 0.125] * 2, [0.5, 0.25] * 2]
-    noise = (episodes.sensed().features - episodes.state.features)[:, 0, kinematics.joints]
+    noise = (env.sensed().features - env.state.features)[:, 0, kinematics.joints]
     assert noise.std() == pytest.approx(randomization._ANGLE, rel=0.3)
 
 

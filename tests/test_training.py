@@ -17,7 +17,7 @@ from maskmime.learn.data.augmentation import AugmentedMotions, Transition
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.terrain import FlatTerrain
 from maskmime.learn.envs.policy import Policy
-from maskmime.learn.features.state import Kinematics
+from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.models.layers import DeferredGrad
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.runner.stages import load_tracker
@@ -35,7 +35,7 @@ def problem(body, walk, playground):
     torch.manual_seed(0)
     kinematics = Kinematics(body)
     return MotionLib(
-        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(drills=[Transition(risings(body)[0])])
+        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(transitions=[Transition(risings(body)[0])])
     ), kinematics
 
 
@@ -64,7 +64,7 @@ def drift_from_given(learner, layer, updates):
     return (weights - given).norm()
 
 
-def test_the_tracker_improves_through_the_dynamics_model(flat_problem):
+def test_the_tracker_improves_through_the_world_model(flat_problem):
     model = ModelSettings(width=128, characters=24, batch=64, warm_up_steps=80, rate=3e-3)
     settings = TrackerSettings(width=64, batch=16, horizon=16, rate=2e-3, model=model)
     learner = SuperTrack(*flat_problem, settings, 0)
@@ -91,12 +91,12 @@ def test_the_tracker_improves_by_the_policy_gradient(flat_problem):
 
 
 def controller_learner(problem, **sizes):
-    references, kinematics = problem
+    motion_lib, kinematics = problem
     model = ModelSettings(characters=16, batch=16, warm_up_steps=40)
-    dynamics = WorldModel(kinematics, references.playground, model.width)
-    checkpoint.restore(dynamics, checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0], "dynamics")
+    world_model = WorldModel(kinematics, motion_lib.terrain, model.width)
+    checkpoint.restore(world_model, checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0], "dynamics")
     settings = ControllerSettings(model=model, **sizes)
-    return ControllerLearner(references, load_tracker(PRETRAINED, kinematics), dynamics, settings, 0)
+    return ControllerLearner(motion_lib, load_tracker(PRETRAINED, kinematics), world_model, settings, 0)
 
 
 def test_a_new_controller_improves_by_dagger(problem):
@@ -123,7 +123,7 @@ def test_refinement_mends_a_bent_controller(body, problem):
     starts = learner.starts.draw(64)
 
     def imagined_loss(starts):
-        return sum(learner.refinement.imagine(Policy(controller), learner.fitter.frozen, starts)[0].values())
+        return sum(learner.rollout_loss.losses(Policy(controller), learner.fitter.frozen, starts)[0].values())
 
     sound = imagined_loss(starts).item()
     controller.decoder.last.bias.data[3 * body.index("spine1") - 3 :] += 0.3

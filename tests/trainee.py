@@ -17,7 +17,7 @@ from pathlib import Path
 import safetensors.torch
 
 from maskmime.cli import main
-from maskmime.learn.runner import loop, stages
+from maskmime.learn.runner import loop, stages, text
 from maskmime.learn.text import dataset, flow_matching
 from maskmime.learn.utils import distributed
 
@@ -27,7 +27,7 @@ PATIENCE = 600
 
 def shortcuts(change):
     """Leave out the work that takes longest and is tested elsewhere."""
-    for module in (stages, flow_matching):
+    for module in (stages, text):
         change(module, "export", lambda graph, path, body: path.write_text("graph"))
     change(flow_matching, "_TRIALS", 1)
     change(flow_matching, "_TRIAL_CHUNKS", 2)
@@ -72,11 +72,11 @@ def _run(notes, words):
         tally(learner, card)
         weights = hashlib.sha256(safetensors.torch.save(learner.networks.state_dict())).hexdigest()
         update = {"stage": card["stage"], "number": card["iterations"], "weights": weights, "process": os.getpid()}
-        if references := getattr(learner, "references", None):
-            update["frames"] = len(references.mirror) // 2
-        if refinement := getattr(learner, "refinement", None):
-            update["styles"] = refinement.likeness.gaits.survey.styles.sum().item()
-            update["gestures"] = references.states.features[references.gesture_frames[references.gestures]].tolist()
+        if motion_lib := getattr(learner, "motion_lib", None):
+            update["frames"] = len(motion_lib.mirror) // 2
+        if rollout_loss := getattr(learner, "rollout_loss", None):
+            update["styles"] = rollout_loss.style_loss.matcher.statistics.styles.sum().item()
+            update["gestures"] = motion_lib.states.features[motion_lib.gesture_frames[motion_lib.gestures]].tolist()
         note("updates", update)
 
     def replace_or_die(path, target):

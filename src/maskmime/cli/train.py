@@ -1,22 +1,21 @@
 """The `train` commands. PyTorch is imported only once one of them runs."""
 
-from collections.abc import Iterator
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 from rich.console import Console
 
 from maskmime.body import load_body
 from maskmime.cli.output import BodyFlag, Output
-from maskmime.cli.presets import filled, open_flags
 from maskmime.errors import InputError
 from maskmime.learn.config import (
     KINDS,
-    PAPER_CONTROLLER,
-    PAPER_TRACKER,
+    PAPER,
     AdapterSettings,
     ControllerSettings,
     Device,
@@ -28,13 +27,20 @@ from maskmime.learn.config import (
     TextSettings,
     TrackerSettings,
     check_settings,
-    for_run,
+    default_settings,
 )
 
 Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretrained")]
 _NEEDED = ("torch", "safetensors", "tensorboard", "onnx", "onnxscript")
-_TRACKER, _CONTROLLER, _TEXT = open_flags(PAPER_TRACKER), open_flags(PAPER_CONTROLLER), TextSettings()
-_PRIOR, _ADAPTER, _GENERATOR = PriorSettings(), AdapterSettings(), GeneratorSettings()
+_TEXT = TextSettings()
+_GENERATOR = GeneratorSettings()
+_STAGES: dict[str, tuple[type[StageSettings], float, str]] = {
+    "tracker": (TrackerSettings, 40, "Train the tracker, which sees whole clips."),
+    "controller": (ControllerSettings, 100, "Train the controller, which follows partial goals, from the tracker."),
+    "prior": (PriorSettings, 60, "Train the controller on, with parts hidden, as a base for the adapter."),
+    "adapter": (AdapterSettings, 25, "Train the adapter, which moves chosen parts over the frozen controller."),
+}
+"""Each one's settings, its usual minutes, and its line of help."""
 
 
 @contextmanager
@@ -59,19 +65,18 @@ def _flags(run: Path, options: RunSettings) -> str:
 
 
 def _train(settings: StageSettings, library: Path, run: Path, options: RunSettings) -> int:
-    body = load_body(options.body)
     with _training(run, settings, options) as console:
-        from maskmime.learn.runner.loop import train
+        from maskmime.learn.runner import loop
         from maskmime.learn.runner.stages import stage_for
 
-        stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, options.origin)
-        train(stage, library, run, options, console)
+        stage = stage_for(load_body(options.body), settings, run, options.origin)
+        loop.train(stage, library, run, options, console)
     model = " --model tracker" * (stage.name == "tracker")
     console.print(f"{run}: the {stage.name} is ready; use it with {_flags(run, options)}{model}")
     return 0
 
 
-def train_all(
+def _all(
     clips: Path,
     /,
     *,
@@ -91,7 +96,7 @@ def train_all(
         clips: A folder of motion files, or one made by 'maskmime import'. Only its train split is used.
         output: The run's folder.
         minutes: Wall time in all, counting what the run has had already: by default 240, or 20 with --from.
-        origin: Fine-tune these weights, rehearsing what they can do already.
+        origin: Fine-tune these weights, replaying takes of what they can do already.
         index: A table of captions, splits and kinds, as for 'maskmime import'. By default, the folder's index.tsv.
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.
@@ -100,130 +105,52 @@ def train_all(
     """
     options = RunSettings((20 if origin else 240) if minutes is None else minutes, origin, kinds, seed, device, body)
     with _training(Path(output), options) as console:
-        from maskmime.learn.runner.pipeline import train_all as train
+        from maskmime.learn.runner.pipeline import train_all
 
-        problems = train(clips, Path(output), options, index, console, preset)
+        problems = train_all(clips, Path(output), options, index, console, preset)
     console.print(f"{output}: the weights are ready; use them with {_flags(Path(output), options)}")
     if problems:
         raise InputError(f"{clips}: {len(problems)} of its files could not be trained on; the first is {problems[0]}")
     return 0
 
 
-def train_tracker(
-    library: Path,
-    /,
-    *,
-    output: Output,
-    minutes: float = 40,
-    origin: Origin = None,
-    kinds: tuple[str, ...] = KINDS,
-    seed: int = 0,
-    device: Device = "cpu",
-    body: BodyFlag = "humanoid",
-    preset: Preset = "default",
-    settings: Annotated[TrackerSettings, tyro.conf.arg(name="")] = _TRACKER,
-) -> int:
-    """Train the tracker, which sees whole clips. The same command again resumes.
+def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) -> Callable[..., int]:
+    def command(
+        library: Path,
+        /,
+        *,
+        output: Output,
+        minutes: float = usual_minutes,
+        origin: Origin = None,
+        kinds: tuple[str, ...] = KINDS,
+        seed: int = 0,
+        device: Device = "cpu",
+        body: BodyFlag = "humanoid",
+        preset: Preset = "default",
+        settings: Any = defaults,
+    ) -> int:
+        """The same command again resumes.
 
-    Args:
-        library: A folder made by 'maskmime import'. Only its train split is used.
-        output: The run's folder.
-        minutes: Wall time in all, counting what the run has had already.
-        origin: Begin from these weights.
-        kinds: The kinds of clip to train on.
-        seed: For the first weights and the sampling.
-        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
-        preset: With paper, MaskedMimic's transformer and PPO. Other flags win over it.
-    """
-    settings = filled(settings, preset, PAPER_TRACKER)
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
+        Args:
+            library: A folder made by 'maskmime import'. Only its train split is used.
+            output: The run's folder.
+            minutes: Wall time in all, counting what the run has had already.
+            origin: Begin from these weights, and take from them any earlier stage that the run lacks.
+            kinds: The kinds of clip to train on.
+            seed: For the first weights and the sampling.
+            device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
+            preset: With paper, the defaults are MaskedMimic's sizes, masks and learner.
+        """
+        return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
-
-def train_controller(
-    library: Path,
-    /,
-    *,
-    output: Output,
-    minutes: float = 100,
-    origin: Origin = None,
-    kinds: tuple[str, ...] = KINDS,
-    seed: int = 0,
-    device: Device = "cpu",
-    body: BodyFlag = "humanoid",
-    preset: Preset = "default",
-    settings: Annotated[ControllerSettings, tyro.conf.arg(name="")] = _CONTROLLER,
-) -> int:
-    """Train the controller, which follows partial goals, from the run's tracker. The same command again resumes.
-
-    Args:
-        library: A folder made by 'maskmime import'. Only its train split is used.
-        output: The run's folder.
-        minutes: Wall time in all, counting what the run has had already.
-        origin: Begin from these weights, and take their tracker if the run has none.
-        kinds: The kinds of clip to train on.
-        seed: For the first weights and the sampling.
-        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
-        preset: With paper, MaskedMimic's sizes and masks, and DAgger alone. Other flags win over it.
-    """
-    settings = filled(settings, preset, PAPER_CONTROLLER)
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
+    command.__doc__ = f"{summary} {command.__doc__}"
+    command.__annotations__["settings"] = Annotated[type(defaults), tyro.conf.arg(name="")]
+    if type(defaults) not in PAPER:
+        command.__annotations__["preset"] = tyro.conf.Suppress[Preset]
+    return command
 
 
-def train_prior(
-    library: Path,
-    /,
-    *,
-    output: Output,
-    minutes: float = 60,
-    origin: Origin = None,
-    kinds: tuple[str, ...] = KINDS,
-    seed: int = 0,
-    device: Device = "cpu",
-    body: BodyFlag = "humanoid",
-    settings: Annotated[PriorSettings, tyro.conf.arg(name="")] = _PRIOR,
-) -> int:
-    """Train the run's controller on, with parts hidden, as a base for the adapter. The same command again resumes.
-
-    Args:
-        library: A folder made by 'maskmime import'. Only its train split is used.
-        output: The run's folder.
-        minutes: Wall time in all, counting what the run has had already.
-        origin: Take the controller and the tracker from here if the run has none.
-        kinds: The kinds of clip to train on.
-        seed: For the first weights and the sampling.
-        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
-    """
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
-
-
-def train_adapter(
-    library: Path,
-    /,
-    *,
-    output: Output,
-    minutes: float = 25,
-    origin: Origin = None,
-    kinds: tuple[str, ...] = KINDS,
-    seed: int = 0,
-    device: Device = "cpu",
-    body: BodyFlag = "humanoid",
-    settings: Annotated[AdapterSettings, tyro.conf.arg(name="")] = _ADAPTER,
-) -> int:
-    """Train the adapter, which moves chosen parts over the frozen controller. The same command again resumes.
-
-    Args:
-        library: A folder made by 'maskmime import'. Only its train split is used.
-        output: The run's folder.
-        minutes: Wall time in all, counting what the run has had already.
-        origin: Begin from these weights, and take their controller and tracker if the run has none.
-        kinds: The kinds of clip to train on.
-        seed: For the first weights and the sampling.
-        device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
-    """
-    return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
-
-
-def train_generator(
+def _generator(
     library: Path,
     /,
     *,
@@ -246,14 +173,14 @@ def train_generator(
     """
     options = RunSettings(minutes, origin, kinds, seed)
     with _training(Path(output), settings, options) as console:
-        from maskmime.learn.text.flow_matching import train_generator as train
+        from maskmime.learn.runner.text import train_generator
 
-        train(library, Path(output), settings, options, console)
+        train_generator(library, Path(output), settings, options, console)
     console.print(f"{output}: the generator is ready; use it with --weights {output}")
     return 0
 
 
-def train_text(
+def _text(
     library: Path,
     /,
     *,
@@ -261,7 +188,7 @@ def train_text(
     seed: int = 0,
     settings: Annotated[TextSettings, tyro.conf.arg(name="")] = _TEXT,
 ) -> int:
-    """Train the reader of prompts, which takes a few minutes. A run without one uses the shipped reader.
+    """Train the classifier of prompts, which takes a few minutes. A run without one uses the shipped one.
 
     Args:
         library: A folder made by 'maskmime import'. Only its train split is used.
@@ -269,9 +196,31 @@ def train_text(
         seed: For the wordings and the first weights.
     """
     with _training(Path(output), settings, RunSettings(1, seed=seed)) as console:
-        from maskmime.learn.text.classifier import train_reader
+        from maskmime.learn.runner.text import train_classifier
         from maskmime.learn.utils import distributed
 
-        distributed.on_main(lambda: train_reader(library, Path(output), settings, seed, console))
-    console.print(f"{output}: the reader of text is ready")
+        distributed.on_main(lambda: train_classifier(library, Path(output), settings, seed, console))
+    console.print(f"{output}: the classifier of prompts is ready")
     return 0
+
+
+def train(arguments: Sequence[str]) -> int:
+    """Train weights on your own clips: every stage in turn, or one."""
+    # These three choose the other flags' defaults, so they are read first. tyro checks them with the rest.
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag, usual in (("--preset", "default"), ("--device", "cpu"), ("--body", "humanoid")):
+        parser.add_argument(flag, nargs="?", default=usual, const=usual)
+    chosen = parser.parse_known_args(arguments)[0]
+    body = load_body(chosen.body)
+    stages = {
+        name: _stage_command(default_settings(kind, body, chosen.device, chosen.preset), minutes, summary)
+        for name, (kind, minutes, summary) in _STAGES.items()
+    }
+    commands = {"all": _all, **stages, "text": _text, "generator": _generator}
+    return int(tyro.extras.subcommand_cli_from_dict(commands, args=arguments, prog="maskmime train"))
+
+
+train_all, train_text, train_generator = _all, _text, _generator  # ALIAS
+train_tracker, train_controller, train_prior, train_adapter = (  # ALIAS
+    _stage_command(kind(), minutes, summary) for kind, minutes, summary in _STAGES.values()
+)

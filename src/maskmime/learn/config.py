@@ -2,8 +2,9 @@
 
 import os
 from dataclasses import dataclass, field, is_dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
 
+from maskmime.body import Body, Robot
 from maskmime.errors import InputError
 from maskmime.world import Backend
 
@@ -11,40 +12,184 @@ KINDS = ("upright", "floor", "seat")
 """The kinds of clip that are trained on by default."""
 HEADS = 4
 """Of a transformer's attention."""
-_MAY_BE_ZERO = {"seed", "noise", "distilling_share", "actors", "hidden_share", "invariance", "realism", "layers"}
-_MAY_BE_ZERO |= {"anchor"}
-_LEAST = {"log_std": -20, "horizon": 3, "warm_up_steps": 20}
-_MOST = {"discount": 1, "trace": 1, "distilling_share": 1, "hidden_share": 1, "horizon": 100, "actors": 256}
-_MOST |= {"layers": 48, "encoder_depth": 48, "anchor": 1}
 
+
+class Bounds(NamedTuple):
+    """The range of a setting. One that is not annotated with any must be above zero."""
+
+    low: float
+    high: float = 2**31
+
+
+_POSITIVE = Bounds(1e-12)
+Share = Annotated[float, Bounds(0, 1)]
+Weight = Annotated[float, Bounds(0)]
+Horizon = Annotated[int, Bounds(3, 100)]
+Layers = Annotated[int, Bounds(0, 48)]
+Device = Literal["cpu", "cuda"]
+Preset = Literal["default", "paper"]
 Masking = Literal["mixed", "structured", "unstructured"]
 
 
 @dataclass(frozen=True)
+class EnvSettings:
+    """Where episodes begin, what disturbs them, and when they fail. Errors are in metres."""
+
+    max_error: float = 0.55
+    """An episode fails once the joints are this far from the clip's, on average."""
+    max_head_error: float = 0.35
+    """Or once the head is this far from its height, at the humanoid's size."""
+    max_start_error: float = 0.42
+    """Model rollouts begin only from states that are nearer than this to the clip."""
+    push_chance: Share = 0.006
+    """Of a push in each frame."""
+    push_speed: Weight = 0.4
+    """The standard deviation of the velocity that a push adds, in m/s."""
+    terrain_share: Share = 0.25
+    """Of the tracker's episodes, whose clips are fitted to terrain."""
+    corrupted_share: Share = 0.2
+    """Of episodes, whose clips have the faults of poor capture."""
+
+
+@dataclass(frozen=True)
+class GoalEnvSettings(EnvSettings):
+    """Where episodes begin, what disturbs them, and when they fail. Errors are in metres."""
+
+    max_error: float = 0.5
+    max_start_error: float = 0.36
+    max_route_error: float = 1.0
+    """An episode with no clip fails once it is this far from its route."""
+
+
+@dataclass(frozen=True)
+class PoseLossSettings:
+    """The weights of a pose's errors, in the heading frame."""
+
+    point: Weight = 10.0
+    point_velocity: Weight = 0.6
+    angle: Weight = 3.0
+    angle_rate: Weight = 0.15
+    balance: Weight = 3.0
+    """Of the feet's distance from the capture point."""
+
+
+@dataclass(frozen=True)
+class TrackingLossSettings(PoseLossSettings):
+    """The weights of the tracker's losses."""
+
+    position: Weight = 7.0
+    """Of the joints in the world."""
+    attitude: Weight = 0.4
+    """Of the root's tilt and heading."""
+    effort: Weight = 0.8
+    action_rate: Weight = 2.0
+    stumble_slack: Share = 0.7
+    """Of the legs' errors and of the effort, which is forgiven to a rollout that begins in a stumble."""
+
+
+@dataclass(frozen=True)
+class RolloutLossSettings(PoseLossSettings):
+    """The weights of the losses on a controller's rollouts."""
+
+    position: Weight = 6.0
+    """Of the joints that have goals."""
+    rotation: Weight = 0.5
+    keyframe: Weight = 9.0
+    """A keyframe counts as much as this many frames of a lasting goal."""
+    legs_slack: Share = 0.6
+    """Of the error, which is forgiven where only the legs have goals."""
+    route: Weight = 3.0
+    facing: Weight = 0.9
+    head_height: Weight = 6.0
+    transition: Weight = 1.6
+    """Of the pose, in getting up, sitting and lying down."""
+    gesture: Weight = 2.2
+    """Of the pose, in a gesture of the whole body."""
+    effort: Weight = 0.25
+    get_up_effort: Weight = 0.08
+    action_acceleration: Weight = 0.7
+    jerk: Weight = 6e-4
+    tangle: Weight = 1.3
+    """Against legs that catch on each other."""
+    sliding: Weight = 0.5
+    stubbing: Weight = 3.0
+    """Against soles that are about to strike a riser."""
+    edges: Weight = 0.1
+    """Against feet that are planted on a stair's edge."""
+
+
+@dataclass(frozen=True)
+class ControllerLossSettings(RolloutLossSettings):
+    """The weights of the controller's losses."""
+
+    imitation: Weight = 6.0
+    """Of the distance from the tracker's action."""
+    distillation: Weight = 0.25
+    """Of DAgger's whole loss, once the refinement has joined it."""
+
+
+@dataclass(frozen=True)
+class AdapterLossSettings(RolloutLossSettings):
+    """The weights of the adapter's losses."""
+
+    part_point: Weight = 6.0
+    """Of the adapted parts, against their source."""
+    part_point_velocity: Weight = 0.25
+    part_angle: Weight = 1.0
+    part_angle_rate: Weight = 0.03
+    residual: Weight = 1.5
+    """Of the corrections to joints that are not adapted."""
+
+
+@dataclass(frozen=True)
+class PredictionLossSettings:
+    """The weights of the world model's errors."""
+
+    point: Weight = 40.0
+    point_velocity: Weight = 3.0
+    angle: Weight = 10.0
+    angle_rate: Weight = 0.5
+    heading_frame: Weight = 6.0
+
+
+@dataclass(frozen=True)
+class RewardSettings:
+    """The weights of the paper's reward."""
+
+    position: Weight = 0.5
+    rotation: Weight = 0.3
+    velocity: Weight = 0.1
+    spin: Weight = 0.1
+    height: Weight = 0.2
+    power: Weight = 0.0005
+
+
+@dataclass(frozen=True)
 class ModelSettings:
-    """The learned dynamics model, and the real steps that feed it."""
+    """The world model, and the real steps that feed it."""
 
     width: int = 512
     rate: float = 1.8e-3
     """Peak learning rate."""
     batch: int = 192
-    horizon: int = 5
+    horizon: Horizon = 5
     """Frames that the model must predict in a row."""
     characters: int = 64
     """Simulated at once."""
     steps: int = 5
     """Frames simulated for each update."""
-    warm_up_steps: int = 120
+    warm_up_steps: Annotated[int, Bounds(20)] = 120
     """Frames simulated before the first update."""
     replay_frames: int = 4000
     """Frames kept for each character."""
-    noise: float = 0.11
+    noise: Weight = 0.11
     """Radians of exploration noise on the legs of the noisiest character."""
-    actors: int = 0
+    actors: Annotated[int, Bounds(0, 256)] = 0
     """Processes that simulate so many characters each, beside the learner. With none, it simulates them itself."""
+    loss: PredictionLossSettings = field(default_factory=PredictionLossSettings)
 
     @property
-    def crowd(self) -> int:
+    def num_envs(self) -> int:
         return self.characters * max(1, self.actors)
 
 
@@ -54,45 +199,56 @@ class PolicyGradientSettings:
 
     characters: int = 256
     steps: int = 32
-    discount: float = 0.99
-    trace: float = 0.95
+    discount: Annotated[float, Bounds(_POSITIVE.low, 1)] = 0.99
+    trace: Annotated[float, Bounds(_POSITIVE.low, 1)] = 0.95
     """The lambda of generalised advantage estimation."""
-    log_std: float = -2.9
+    log_std: Annotated[float, Bounds(-20)] = -2.9
     """Of the noise on PD targets, in radians."""
     epochs: int = 2
     batch: int = 2048
     rate: float = 1e-4
+    clip: float = 0.2
+    """How far the ratio of probabilities may stray from one."""
+    max_joint_error: float = 0.25
+    """An episode fails once any joint is this many metres from the clip's."""
+    reward: RewardSettings = field(default_factory=RewardSettings)
 
 
 @dataclass(frozen=True)
 class TrackerSettings:
+    """The tracker, and how it learns."""
+
     learner: Literal["model", "ppo"] = "model"
-    """Gradients through a learned dynamics model, or the paper's policy gradient."""
+    """Gradients through a learned world model, or the paper's policy gradient."""
     width: int = 384
-    layers: int = 0
+    layers: Layers = 0
     """Of the transformer. With none, the tracker is an MLP."""
     rate: float = 6e-4
     """Peak learning rate of the model-based learner."""
     batch: int = 48
-    """Imagined rollouts for each update."""
-    horizon: int = 24
-    """Frames in an imagined rollout."""
-    anchor: float = 0.0
+    """Model rollouts for each update."""
+    horizon: Horizon = 24
+    """Frames in a model rollout."""
+    anchor: Share = 0.0
     """For fine-tuning: the share of the way back to its first weights that the model-based learner goes each update."""
     physics: Backend = "mujoco"
     """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=ModelSettings)
+    env: EnvSettings = field(default_factory=EnvSettings)
+    loss: TrackingLossSettings = field(default_factory=TrackingLossSettings)
     ppo: PolicyGradientSettings = field(default_factory=PolicyGradientSettings)
 
 
 @dataclass(frozen=True)
 class ControllerSettings:
+    """The controller, and how it learns."""
+
     prior_width: int = 320
-    layers: int = 0
+    layers: Layers = 0
     """Of a prior in which all tokens attend to each other. With none, it is the light one, in which the pose does."""
     width: int = 384
     """Of the decoder and the encoder."""
-    encoder_depth: int = 2
+    encoder_depth: Annotated[int, Bounds(1, 48)] = 2
     history: bool = True
     """Show the prior five past poses."""
     vae: bool = True
@@ -101,7 +257,7 @@ class ControllerSettings:
     """The encoder gives an offset to the prior's mean, and not a mean of its own."""
     masks: Masking = "mixed"
     """Clips' masks: those of every task, only the paper's random ones that last, or new random ones each frame."""
-    distilling_share: float = 0.04
+    distilling_share: Share = 0.04
     """The part of a new controller's time that goes to DAgger alone, before refinement joins it. At 1 it never does."""
     kl_weights: tuple[float, float] = (1e-4, 1e-2)
     """The KL term's weight at the start and at the end of DAgger alone."""
@@ -110,47 +266,66 @@ class ControllerSettings:
     """Peak learning rate of the refinement."""
     distilling_batch: int = 96
     batch: int = 72
-    """Imagined rollouts for each update."""
-    horizon: int = 24
-    """Frames in an imagined rollout."""
-    anchor: float = 0.0
+    """Model rollouts for each update."""
+    horizon: Horizon = 24
+    """Frames in a model rollout."""
+    anchor: Share = 0.0
     """For fine-tuning: the share of the way back to its first weights that it goes each update of the refinement."""
     compile: bool = False
-    """Compile imagined steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
+    """Compile the rollouts' steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     physics: Backend = "mujoco"
     """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=8e-4, noise=0.08))
+    env: GoalEnvSettings = field(default_factory=GoalEnvSettings)
+    loss: ControllerLossSettings = field(default_factory=ControllerLossSettings)
+
+    @property
+    def dagger_only(self) -> bool:
+        return self.distilling_share == 1
 
 
 @dataclass(frozen=True)
 class PriorSettings(ControllerSettings):
-    hidden_share: float = 0.25
+    """The controller, trained on with parts of its body hidden."""
+
+    hidden_share: Share = 0.25
     """Of episodes, in which some parts of the body are hidden from the controller."""
-    invariance: float = 0.1
+    invariance: Weight = 0.1
     """The weight of the mask-invariance loss."""
-    realism: float = 0.15
+    realism: Weight = 0.15
     """The weight of the adversarial loss."""
+
+    @property
+    def dagger_only(self) -> bool:
+        """Its own losses are on the refinement's rollouts."""
+        return False
 
 
 @dataclass(frozen=True)
 class AdapterSettings:
+    """The adapter, and how it learns."""
+
     rate: float = 4e-4
     """Peak learning rate."""
     batch: int = 48
-    """Imagined rollouts for each update."""
-    horizon: int = 24
-    """Frames in an imagined rollout."""
-    realism: float = 0.1
+    """Model rollouts for each update."""
+    horizon: Horizon = 24
+    """Frames in a model rollout."""
+    realism: Weight = 0.1
     """The weight of the adversarial loss."""
     scratch: bool = False
     """For comparison only: begin from random weights, and train a new controller too, in a run that has none."""
     physics: Backend = "mujoco"
     """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=lambda: ModelSettings(rate=5e-4, noise=0.06))
+    env: GoalEnvSettings = field(default_factory=GoalEnvSettings)
+    loss: AdapterLossSettings = field(default_factory=AdapterLossSettings)
 
 
 @dataclass(frozen=True)
 class GeneratorSettings:
+    """The generator of motion from text, and how it learns."""
+
     arm_width: int = 192
     """Of the network for gestures of the arms."""
     body_width: int = 256
@@ -166,6 +341,8 @@ class GeneratorSettings:
 
 @dataclass(frozen=True)
 class TextSettings:
+    """The classifier of prompts, and how it learns."""
+
     wordings: int = 200
     """Captions for each behaviour."""
     width: int = 256
@@ -173,28 +350,32 @@ class TextSettings:
     rate: float = 2e-3
 
 
-StageSettings = TrackerSettings | ControllerSettings | AdapterSettings
-Device = Literal["cpu", "cuda"]
-Preset = Literal["default", "paper"]
-
-PAPER_TRACKER = TrackerSettings(learner="ppo", width=512, layers=4)
-PAPER_CONTROLLER = ControllerSettings(
-    prior_width=512, layers=4, width=1024, encoder_depth=3, masks="structured", distilling_share=1.0
-)
-
-
 @dataclass(frozen=True)
 class RunSettings:
+    """What every stage's run is given, besides the stage's own settings."""
+
     minutes: float
     origin: str | None = None
     """A run to take the first weights from, or "pretrained"."""
     kinds: tuple[str, ...] = KINDS
-    seed: int = 0
+    seed: Annotated[int, Bounds(0)] = 0
     device: Device = "cpu"
     body: str = "humanoid"
 
 
+StageSettings = TrackerSettings | ControllerSettings | AdapterSettings
 _Settings = TypeVar("_Settings", bound=StageSettings)
+PAPER: dict[type, dict[str, Any]] = {
+    TrackerSettings: {"learner": "ppo", "width": 512, "layers": 4},
+    ControllerSettings: {
+        "prior_width": 512,
+        "layers": 4,
+        "width": 1024,
+        "encoder_depth": 3,
+        "masks": "structured",
+        "distilling_share": 1.0,
+    },
+}
 
 
 def own_cores() -> int:
@@ -203,38 +384,38 @@ def own_cores() -> int:
     return max(1, usable // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def _with_defaults(settings: _Settings, own: dict[str, float], of_model: dict[str, float]) -> _Settings:
-    """Those that were left at their usual values take these."""
-
-    def changed(group: Any, usual: object, sizes: dict[str, float]) -> Any:
-        left = (name for name in sizes if hasattr(group, name) and getattr(group, name) == getattr(usual, name))
-        return replace(group, **{name: sizes[name] for name in left})
-
-    usual = type(settings)()
-    return changed(replace(settings, model=changed(settings.model, usual.model, of_model)), usual, own)
-
-
-def for_run(settings: _Settings, device: Device, *, robot: bool) -> _Settings:
+def default_settings(
+    kind: type[_Settings], body: Body, device: Device = "cpu", preset: Preset = "default"
+) -> _Settings:
     """On a GPU, a large batch costs no more than a small one. A robot has fewer joints, and less to learn."""
+    own: dict[str, Any] = {}
+    model: dict[str, Any] = {}
     if device != "cpu":
-        model = {"batch": 4096, "steps": 16, "warm_up_steps": 48, "replay_frames": 2000}
-        settings = _with_defaults(
-            settings, {"batch": 2048, "distilling_batch": 1024}, model | {"actors": max(1, own_cores() - 3)}
-        )
-    return _with_defaults(settings, {"width": 256, "prior_width": 256}, {"width": 384}) if robot else settings
+        own |= {"batch": 2048, "distilling_batch": 1024}
+        model |= {"batch": 4096, "steps": 16, "warm_up_steps": 48, "replay_frames": 2000}
+        model["actors"] = max(1, own_cores() - 3)
+    if isinstance(body, Robot):
+        own |= {"width": 256, "prior_width": 256}
+        model["width"] = 384
+    if preset == "paper":
+        own |= PAPER.get(kind, {})
+    usual = kind()
+    own = {name: value for name, value in own.items() if hasattr(usual, name)}
+    return replace(usual, model=replace(usual.model, **model), **own)
 
 
 def check_settings(settings: object, prefix: str = "--") -> None:
-    """Every number among them must be finite and positive, unless other bounds are listed for it."""
+    """Every number among them must be within its `Bounds`."""
+    hints = get_type_hints(type(settings), include_extras=True)
     for name, value in vars(settings).items():
         flag = prefix + name.replace("_", "-")
         if is_dataclass(value):
             check_settings(value, f"{flag}.")
             continue
-        low, high = 0 if name in _MAY_BE_ZERO else _LEAST.get(name, 1e-12), _MOST.get(name, 2**31)
+        low, high = getattr(hints[name], "__metadata__", [_POSITIVE])[0]
         for number in value if isinstance(value, tuple) else [value]:
             if type(number) in (int, float) and not low <= number <= high:
-                bounds = f"above 0 and at most {high}" if low == 1e-12 else f"from {low} to {high}"
+                bounds = f"above 0 and at most {high}" if low == _POSITIVE.low else f"from {low} to {high}"
                 raise InputError(f"{flag} must be {bounds}, not {number}")
     if isinstance(settings, TrackerSettings | ControllerSettings) and settings.layers:
         flag = "width" if isinstance(settings, TrackerSettings) else "prior-width"

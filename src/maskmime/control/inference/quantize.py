@@ -15,14 +15,24 @@ from maskmime.geometry.rotations import Array
 
 _LEAST_WEIGHTS = 80_000
 """In smaller layers the added nodes cost more than is saved."""
-_STEPS, _ZERO = 32_000, 128
+_STEPS = 32_000
+_ZERO = 128
 """An input is counted in this many steps of its length. Each byte stands for itself less `_ZERO`."""
 _VENDOR = "com.microsoft"
 
-_GRAPH, _OPERATOR_SET = 7, 8
-_NODE, _INITIALIZER = 1, 5
-_INPUT, _OUTPUT, _OPERATOR, _ATTRIBUTE, _DOMAIN = 1, 2, 4, 5, 7
-_DIMS, _TYPE, _NAME, _DATA = 1, 2, 8, 9
+_GRAPH = 7
+_OPERATOR_SET = 8
+_NODE = 1
+_INITIALIZER = 5
+_INPUT = 1
+_OUTPUT = 2
+_OPERATOR = 4
+_ATTRIBUTE = 5
+_DOMAIN = 7
+_DIMS = 1
+_TYPE = 2
+_NAME = 8
+_DATA = 9
 _TYPES = {"float32": 1, "uint8": 2, "int32": 6, "float16": 10}
 
 
@@ -49,7 +59,8 @@ def _fields(message: bytes) -> Iterator[tuple[int, bytes, bytes]]:
         key, at = _read_varint(message, start)
         size, end = _read_varint(message, at)
         if key & 7 == 2:
-            at, end = end, end + size
+            at = end
+            end = end + size
         elif key & 7:
             raise ValueError("unexpected wire type")
         yield key >> 3, message[at:end], message[start:end]
@@ -78,7 +89,8 @@ def _constant(name: str, values: Array) -> bytes:
 
 def _layer(source: str, weights: Array, bias: list[str], result: str) -> bytes:
     """The nodes and constants that stand in for source [1, K] @ weights [K, M] + bias."""
-    scales, places = np.abs(weights).max(0).clip(min=1e-12) / 127, np.array([[1 / 256], [1]], np.float32)
+    scales = np.abs(weights).max(0).clip(min=1e-12) / 127
+    places = np.array([[1 / 256], [1]], np.float32)
     constants = {
         "gains": places * _STEPS,
         "offsets": places * (257 * _ZERO + 0.5),
@@ -104,7 +116,8 @@ def _layer(source: str, weights: Array, bias: list[str], result: str) -> bytes:
 def _large_weights(graph: bytes) -> Iterator[tuple[str, Array]]:
     """By the names that their layers use. The exporter stores them at half precision."""
     for tensor in _all(graph, _INITIALIZER):
-        name, shape = _all(tensor, _NAME)[0].decode(), [_read_varint(size, 0)[0] for size in _all(tensor, _DIMS)]
+        name = _all(tensor, _NAME)[0].decode()
+        shape = [_read_varint(size, 0)[0] for size in _all(tensor, _DIMS)]
         if name.endswith(".half") and len(shape) == 2 and shape[0] * shape[1] >= _LEAST_WEIGHTS:
             yield name.removesuffix(".half"), np.frombuffer(_all(tensor, _DATA)[0], "<f2").reshape(shape)
 

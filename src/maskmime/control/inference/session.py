@@ -19,7 +19,8 @@ from maskmime.files import MEGABYTE, require_file
 from maskmime.geometry.rotations import Array
 
 MAX_GRAPH_BYTES = 1024 * MEGABYTE
-_FEWEST_ROWS, _MOST_ROWS = 24, 128
+_FEWEST_ROWS = 24
+_MOST_ROWS = 128
 """In one core's share of a batch. With fewer, the products wait on memory."""
 
 
@@ -47,7 +48,8 @@ class _Binding:
     """Buffers that a session reads and writes in place, shaped like one call's inputs and outputs."""
 
     def __init__(self, session: onnxruntime.InferenceSession, inputs: Mapping[str, Array], outputs: list[str]) -> None:
-        self.session, self.binding = session, session.io_binding()
+        self.session = session
+        self.binding = session.io_binding()
         self.inputs = {name: values.copy() for name, values in inputs.items()}
         self.outputs: list[Array] = [values.copy() for values in session.run(outputs, self.inputs)]
         for name, values in self.inputs.items():
@@ -75,8 +77,10 @@ class OnnxPolicy:
         self._session = _session(path.resolve(), path.stat().st_mtime_ns, alone)
         self._outputs = [output.name for output in self._session.get_outputs()]
         inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
-        self._folder, self._inputs = folder, {item.name for item in inputs}
-        self._body, self._alone = body, alone
+        self._folder = folder
+        self._inputs = {item.name for item in inputs}
+        self._body = body
+        self._alone = alone
         self._binding: _Binding | None = None
 
     def takes(self, name: str) -> bool:

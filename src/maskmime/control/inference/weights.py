@@ -32,7 +32,9 @@ def has_stage(folder: Path, stage: str) -> bool:
 def parse_card(text: str, origin: Path, body: Body) -> dict[str, Any]:
     try:
         card = json.loads(text)
-        version, fingerprint, name = card["format_version"], card["body"]["fingerprint"], card["body"].get("name")
+        version = card["format_version"]
+        fingerprint = card["body"]["fingerprint"]
+        name = card["body"].get("name")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{origin}: not a description of maskmime weights ({error})") from error
     if version not in range(1, FORMAT_VERSION + 1):

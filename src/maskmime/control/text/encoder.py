@@ -13,7 +13,8 @@ import onnxruntime
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, norm
 
-NAME, WIDTH = "Xenova/all-MiniLM-L6-v2", 384
+NAME = "Xenova/all-MiniLM-L6-v2"
+WIDTH = 384
 FOLDER_VARIABLE = "MASKMIME_ENCODER"
 _FILES = "tokenizer.json", "onnx/model.onnx"
 _BATCH = 64
@@ -52,10 +53,8 @@ def _encoder() -> tuple[Any, onnxruntime.InferenceSession]:
 def embed(sentences: Sequence[str]) -> Array:
     """Unit vectors [N, WIDTH]: the mean over each sentence's tokens."""
     tokenizer, session = _encoder()
-    order, vectors = (
-        np.argsort([len(sentence) for sentence in sentences]),
-        np.empty((len(sentences), WIDTH), np.float32),
-    )
+    order = np.argsort([len(sentence) for sentence in sentences])
+    vectors = np.empty((len(sentences), WIDTH), np.float32)
     for rows in np.split(order, range(_BATCH, len(order), _BATCH)):
         encoded = [tokenizer.encode(sentences[row], padding=None).ids for row in rows]
         lengths = np.array([len(one) for one in encoded])

@@ -19,7 +19,7 @@ _Network = TypeVar("_Network", bound=nn.Module)
 
 
 class Learner(nn.Module):
-    """Its `state_dict` is the whole of a checkpoint."""
+    """Networks, their optimisers and their environment. Its `state_dict` is the whole of a checkpoint."""
 
     networks: nn.ModuleDict
     """The weights that outlive the run."""
@@ -113,43 +113,3 @@ def decay_to_init(network: nn.Module, first: nn.Module | None, share: float) -> 
     if first is not None:
         for weight, given in zip(network.parameters(), first.parameters(), strict=True):
             weight.lerp_(given, share)
-
-
-class RingBuffer:
-    """The last rows of several named tensors, to draw batches from."""
-
-    def __init__(self, capacity: int, generator: torch.Generator) -> None:
-        self.capacity, self.generator = capacity, generator
-        self.columns: dict[str, Tensor] = {}
-        self.count = 0
-
-    def news(self) -> dict[str, Tensor]:
-        count, self.count = self.count, 0
-        return {name: values[:count] for name, values in self.columns.items()}
-
-    def absorb(self, news: dict[str, Tensor]) -> None:
-        self.add(torch.ones(len(news["place"]), dtype=torch.bool), **news)
-
-    def add(self, keep: Tensor, **columns: Tensor) -> None:
-        ids = keep.nonzero()[:, 0]
-        rows = (self.count + torch.arange(len(ids))) % self.capacity
-        for name, values in columns.items():
-            if name not in self.columns:
-                self.columns[name] = values.new_empty(self.capacity, *values.shape[1:])
-            self.columns[name][rows] = values[ids]
-        self.count += len(ids)
-
-    def draw(self, count: int, shares: Tensor | None = None) -> dict[str, Tensor]:
-        """Rows at random: evenly, or in proportion to the column "priority" if there is one.
-
-        `shares` gives each value of the column "topic" its part of the batch.
-        """
-        held = min(self.count, self.capacity)
-        chances = self.columns["priority"][:held] if "priority" in self.columns else torch.ones(held)
-        if shares is not None:
-            topics = self.columns["topic"][:held]
-            # A topic that has only just begun is not drawn over and over.
-            totals = torch.zeros_like(shares).index_add_(0, topics, chances).clamp(min=0.01 * chances.sum())
-            chances = chances * (shares / totals)[topics]
-        rows = torch.multinomial(chances, count, replacement=True, generator=self.generator)
-        return {name: values[rows] for name, values in self.columns.items()}

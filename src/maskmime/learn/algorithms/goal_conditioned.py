@@ -1,96 +1,103 @@
-"""What the learners of the controller and of the adapter share: characters that play scripts, and the refinement."""
+"""What the learners of the controller and of the adapter share: episodes with goals, and the rollout loss."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from maskmime.learn.algorithms.base import Metrics, RingBuffer
-from maskmime.learn.algorithms.model_based import ModelBased
-from maskmime.learn.algorithms.supertrack import exploration
+from maskmime.learn.algorithms.base import Metrics
+from maskmime.learn.algorithms.model_based import ModelBased, exploration
+from maskmime.learn.algorithms.world_model_fit import WorldModelFitter
 from maskmime.learn.config import AdapterSettings, ControllerSettings
 from maskmime.learn.data.gait_matching import MotionMatcher
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.transition_matching import TransitionMatcher
 from maskmime.learn.envs.goal_env import GoalEnv
+from maskmime.learn.envs.policy import Policy
 from maskmime.learn.envs.task_sampler import TaskSampler, TaskType
 from maskmime.learn.features.state import as_tensor
-from maskmime.learn.losses.footholds import FootholdLoss
 from maskmime.learn.losses.rollout import RolloutLoss
 from maskmime.learn.losses.style import StyleLoss
-from maskmime.learn.models.world_model import WorldModel, WorldModelFitter
-from maskmime.learn.utils.workers import Rows
+from maskmime.learn.models.world_model import WorldModel
+from maskmime.learn.utils.buffers import RingBuffer, Rows
+
+_Policy = TypeVar("_Policy", bound=Policy)
+MakeSampler = Callable[[GoalEnv, TransitionMatcher, list[int]], TaskSampler]
 
 
-class GoalConditionedLearner(ModelBased):
-    episodes: GoalEnv
+class GoalConditionedLearner(ModelBased[_Policy]):
+    """A model-based learner in a `GoalEnv`."""
+
+    env: GoalEnv
 
     def __init__(
         self,
-        references: MotionLib,
-        dynamics: WorldModel,
+        motion_lib: MotionLib,
+        world_model: WorldModel,
         settings: ControllerSettings | AdapterSettings,
-        casting: Callable[[GoalEnv, TransitionMatcher, list[int]], TaskSampler],
+        make_sampler: MakeSampler,
         seed: int,
+        *,
+        compiled: bool = False,
     ) -> None:
-        super().__init__()
-        kinematics, model = dynamics.kinematics, settings.model
-        self.references, self.authority = references, as_tensor(kinematics.body.authority)
-        self.acting_rng, self.learning_rng = (torch.Generator().manual_seed(2 * seed + i) for i in range(2))
-        gaits, drills = (
-            MotionMatcher(references, kinematics, self.learning_rng),
-            TransitionMatcher(references, kinematics),
+        super().__init__(seed)
+        kinematics = world_model.kinematics
+        model = settings.model
+        self.motion_lib = motion_lib
+        self.action_scale = as_tensor(kinematics.body.authority)
+        matcher = MotionMatcher(motion_lib, kinematics, self.learning_rng)
+        transitions = TransitionMatcher(motion_lib, kinematics)
+        self.env = GoalEnv(
+            motion_lib, kinematics, model.characters, self.acting_rng, settings.env, settings.physics, model.actors or 1
         )
-        self.episodes = GoalEnv(
-            references, kinematics, model.characters, self.acting_rng, max(1, model.actors), settings.physics
-        )
-        self.casting, self.scripts = casting(self.episodes, drills, gaits.known_manners), self.episodes.scripts
-        self.casting.begin()
-        self.shares = self.casting.wanted_shares
-        self.fitter = WorldModelFitter(dynamics, model, self.acting_rng)
-        likeness = StyleLoss(self.scripts, gaits, drills, FootholdLoss(kinematics, references.playground))
-        compiled = isinstance(settings, ControllerSettings) and settings.compile
-        self.refinement = RolloutLoss(self.scripts, likeness, settings.horizon, self.learning_rng, compiled=compiled)
-        self.starts = RingBuffer(400 * model.crowd, self.learning_rng)
+        self.episodes = self.env.episodes
+        self.task_sampler = make_sampler(self.env, transitions, matcher.known_manners)
+        self.task_sampler.begin()
+        self.shares = self.task_sampler.wanted_shares
+        self.fitter = WorldModelFitter(world_model, model, self.acting_rng)
+        style_loss = StyleLoss(self.episodes, matcher, transitions, settings.loss)
+        self.rollout_loss = RolloutLoss(style_loss, settings.horizon, self.learning_rng, compiled=compiled)
+        self.starts = RingBuffer(400 * model.num_envs, self.learning_rng)
 
-    def become_actor(self, number: int) -> None:
-        super().become_actor(number)
-        self.scripts.ring, self.scripts.told = number, self.scripts.count
-        self.casting.begin()
+    def become_worker(self, number: int) -> None:
+        super().become_worker(number)
+        self.episodes.ring = number
+        self.episodes.drained = self.episodes.count
+        self.task_sampler.begin()
 
     def keep(self, rows: Rows, error: Tensor) -> None:
         """Note the states that a step led to."""
-        episodes = self.episodes
-        priority = torch.where(episodes.on_errand, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
-        self.starts.add(episodes.worth_imagining(error), priority=priority, topic=self.casting.topics, **rows)
+        env = self.env
+        priority = torch.where(env.is_synthetic, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
+        self.starts.add(env.can_start_rollout(error), priority=priority, task_type=self.task_sampler.task_types, **rows)
 
     @torch.no_grad()
-    def play(self, steps: int, choose: Callable[[Rows], Tensor]) -> Metrics:
+    def simulate(self, steps: int, choose: Callable[[Rows], Tensor]) -> Metrics:
         """Simulate with the PD targets that `choose` gives."""
-        episodes, casting = self.episodes, self.casting
+        env = self.env
+        task_sampler = self.task_sampler
         totals = torch.zeros(len(TaskType), 3)
-        error = torch.zeros(episodes.count)
+        error = torch.zeros(env.count)
         for step in range(steps + 1):
-            state = episodes.state
-            rows = state._asdict() | {"past": episodes.past, "script": episodes.script, "time": episodes.ages}
+            state = env.state
+            rows = state._asdict() | {"past": env.past, "episode": env.episode, "time": env.ages}
             if step:
                 self.keep(rows, error)
             if step == steps:
                 break
-            shake = exploration(self.authority, episodes.count, self.fitter.settings.noise, self.acting_rng)
-            # The model cannot know what a shove against the floor does unless some characters try one.
-            targets = (
-                choose(rows | episodes.sensed()._asdict())
-                + shake * (1 + 1.5 * (casting.topics == TaskType.RISING))[:, None]
-            )
-            failed, error = episodes.advance(targets)
-            totals.index_add_(0, casting.topics, torch.stack([torch.ones_like(error), failed, error], 1))
-            ended = failed | episodes.finished()
-            casting.recast(ended, failed)
-            self.fitter.record(state, episodes.held, ended | episodes.shove())
+            action_noise = exploration(self.action_scale, env.count, self.fitter.settings.noise, self.acting_rng)
+            # The model cannot know what a push against the floor does unless some characters try one.
+            action_noise *= (1 + 1.5 * (task_sampler.task_types == TaskType.GET_UP))[:, None]
+            targets = choose(rows | env.sensed()._asdict()) + action_noise
+            failed, error = env.advance(targets)
+            totals.index_add_(0, task_sampler.task_types, torch.stack([torch.ones_like(error), failed, error], 1))
+            ended = failed | env.finished()
+            task_sampler.resample(ended, failed)
+            self.fitter.record(state, env.held, ended | env.push())
             error = error * ~ended
         metrics: Metrics = {}
-        names = "", *(f"/{topic.name.lower()}" for topic in TaskType)
+        names = "", *(f"/{task_type.name.lower()}" for task_type in TaskType)
         for name, (count, failures, distance) in zip(names, [totals.sum(0).tolist(), *totals.tolist()], strict=True):
             if count:
                 metrics[f"falls_per_minute{name}"] = 1800 * failures / count

@@ -12,7 +12,8 @@ from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.episode_buffer import NONE
 from maskmime.learn.envs.part_sampler import HIDDEN, PartMaskSampler
 from maskmime.learn.envs.policy import Moment
-from maskmime.learn.losses.rollout import Losses, ModelRollout
+from maskmime.learn.losses.rollout import ModelRollout
+from maskmime.learn.losses.tracking import Losses
 from maskmime.learn.models.discriminator import SPAN, AmpDiscriminator, Discriminator
 from maskmime.learn.models.tracker import Tracker
 from maskmime.learn.models.world_model import WorldModel
@@ -23,48 +24,54 @@ _SPREAD = 0.055
 
 
 class PriorLearner(ControllerLearner):
+    """The controller's learner, with hidden parts, the mask-invariance loss and the AMP loss."""
+
     settings: PriorSettings
 
     def __init__(
-        self, references: MotionLib, tracker: Tracker, dynamics: WorldModel, settings: PriorSettings, seed: int
+        self, motion_lib: MotionLib, tracker: Tracker, world_model: WorldModel, settings: PriorSettings, seed: int
     ) -> None:
         super().__init__(
-            references, tracker, dynamics, settings, seed, partial(PartMaskSampler, share=settings.hidden_share)
+            motion_lib, tracker, world_model, settings, seed, partial(PartMaskSampler, share=settings.hidden_share)
         )
         self.networks["discriminator"] = discriminator = Discriminator(tracker.kinematics)
-        self.adversary, self.divergence = AmpDiscriminator(discriminator), CudaGraphed(self._divergence)
+        self.adversary = AmpDiscriminator(discriminator)
+        self.divergence = CudaGraphed(self._divergence)
         self.masks = torch.tensor([[float(part in parts) for part in range(len(PARTS))] for parts in HIDDEN])
         self.chances = torch.tensor(list(HIDDEN.values()))
 
     def _divergence(self, student: Student, parts: Tensor, *columns: Tensor) -> Tensors:
         """KL(unmasked || masked) = (difference of the means)² / (2 spread²), as a mean over the actuators."""
-        state, script, time, goals, past = Moment.of(self.scripts, dict(zip(COLUMNS, columns, strict=True)))
-        around = self.scripts.surroundings(script, time, state.place)
-        act = partial(student.controller, state, goals, past, self.scripts.noise[script])
+        state, episode, time, goals, past = Moment.of(self.episodes, dict(zip(COLUMNS, columns, strict=True)))
+        context = self.episodes.context(episode, time, state.heading_frame)
+        act = partial(student.controller, state, goals, past, self.episodes.noise[episode])
         # The gradient goes through both. They share their weights, so chasing a detached copy runs away.
-        plain = act(around._replace(parts=torch.zeros_like(parts)))
-        each = (act(around._replace(parts=parts)) - plain).square().mean(1) / (2 * _SPREAD**2)
+        plain = act(context._replace(parts=torch.zeros_like(parts)))
+        each = (act(context._replace(parts=parts)) - plain).square().mean(1) / (2 * _SPREAD**2)
         # In a stumble no blind policy could agree, and those few states must not drown the rest.
         return (each.log1p().mean(),)
 
     def real_losses(self, student: Student) -> Losses:
         if not self.settings.invariance:
             return {}
-        rows, count = self.starts.draw(self.settings.distilling_batch), self.settings.distilling_batch
+        rows = self.starts.draw(self.settings.distilling_batch)
+        count = self.settings.distilling_batch
         parts = self.masks[torch.multinomial(self.chances, count, replacement=True, generator=self.acting_rng)]
         divergence = self.divergence(student, parts, *(rows[name] for name in COLUMNS))[0]
         return {"invariance": self.settings.invariance * divergence}
 
-    def imagined_losses(self, imagined: ModelRollout) -> Losses:
+    def rollout_losses(self, rollout: ModelRollout) -> Losses:
         """The discriminator always sees the whole body, whatever was hidden from the controller."""
         if not self.settings.realism:
             return {}
-        scripts, references, script = self.scripts, self.references, imagined.script
-        motion, counted = self.adversary.windows(imagined.states.features, imagined.counted)
-        # Drills and gestures are made-up or rare, and the clips are on flat ground.
-        counted = counted & (scripts.drill[script] == NONE) & (scripts.gesture[script] == NONE)
-        counted &= references.playground.level(imagined.states.place[0]) == 0
-        frames = references.starts[torch.randint(len(references.starts), counted.shape, generator=self.learning_rng)]
-        real = self.adversary.describe(*(references.states.features[frames + later] for later in (0, SPAN)))
+        episodes = self.episodes
+        motion_lib = self.motion_lib
+        episode = rollout.episode
+        motion, counted = self.adversary.windows(rollout.states.features, rollout.counted)
+        # Transitions and gestures are synthetic or rare, and the clips are on flat ground.
+        counted = counted & (episodes.transition[episode] == NONE) & (episodes.gesture[episode] == NONE)
+        counted &= motion_lib.terrain.level(rollout.states.heading_frame[0]) == 0
+        frames = motion_lib.starts[torch.randint(len(motion_lib.starts), counted.shape, generator=self.learning_rng)]
+        real = self.adversary.describe(*(motion_lib.states.features[frames + later] for later in (0, SPAN)))
         parts = motion.new_zeros(*counted.shape, len(PARTS))
-        return self.adversary.contest(real, motion, parts, counted, self.settings.realism)
+        return self.adversary.update(real, motion, parts, counted, self.settings.realism)

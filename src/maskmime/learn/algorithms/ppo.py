@@ -6,80 +6,88 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.learn.algorithms.base import Learner, Metrics, decay
-from maskmime.learn.config import TrackerSettings, own_cores
+from maskmime.learn.config import RewardSettings, TrackerSettings, own_cores
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.tracking_env import TrackingEnv
-from maskmime.learn.features.state import Kinematics, as_tensor
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.layers import Mlp
 from maskmime.learn.models.tracker import Tracker, state_error
+from maskmime.learn.utils.buffers import Rows
 from maskmime.learn.utils.soap import Soap
-
-Rows = dict[str, Tensor]
-_MAX_JOINT_ERROR = 0.25
-_CLIP = 0.2
-_POWER_WEIGHT = 0.0005
 
 
 def advantages(
-    rewards: Tensor, values: Tensor, following: Tensor, ended: Tensor, discount: float, trace: float
+    rewards: Tensor, values: Tensor, following: Tensor, ended: Tensor, discount: float, gae_lambda: float
 ) -> Tensor:
     """Generalised advantage estimation over [T, N]. `following` is the value after each step: zero on failure."""
-    result, carried = torch.empty_like(rewards), torch.zeros_like(rewards[0])
+    result = torch.empty_like(rewards)
+    carried = torch.zeros_like(rewards[0])
     for step in reversed(range(len(rewards))):
-        # A(t) = r(t) + discount V(t + 1) - V(t) + discount trace A(t + 1)
-        carried = rewards[step] + discount * following[step] - values[step] + discount * trace * carried * ~ended[step]
+        # A(t) = r(t) + discount V(t + 1) - V(t) + discount lambda A(t + 1)
+        carried = (
+            rewards[step] + discount * following[step] - values[step] + discount * gae_lambda * carried * ~ended[step]
+        )
         result[step] = carried
     return result
 
 
-def reward_terms(episodes: TrackingEnv, targets: Tensor) -> dict[str, Tensor]:
+def reward_terms(env: TrackingEnv, weights: RewardSettings) -> dict[str, Tensor]:
     """The paper's reward: terms of w exp(-c mean squared error), less the joints' power."""
-    kinematics, references, frames = episodes.kinematics, episodes.references, episodes.frames
-    body, features = kinematics.body, episodes.state.features
-    error = kinematics.split(state_error(kinematics, episodes.state, references.states.select(frames))[0])[0]
+    kinematics = env.kinematics
+    motion_lib = env.motion_lib
+    frames = env.frames
+    body = kinematics.body
+    features = env.state.features
+    error = kinematics.split(state_error(kinematics, env.state, motion_lib.states.select(frames))[0])[0]
     position, velocity = error[..., : kinematics.links].unbind(1)
-    own = kinematics.chain(kinematics.local_quats(as_tensor(episodes.simulator.qpos)))
-    wanted = kinematics.chain(kinematics.local_quats(references.qpos[frames]))
+    own = kinematics.chain(kinematics.local_quats(as_tensor(env.qpos)))
+    wanted = kinematics.chain(kinematics.local_quats(motion_lib.qpos[frames]))
     angle = (((own * wanted).sum((2, 3)) - 1) / 2).clamp(-1, 1).acos()
-    spin = kinematics.spins(own, as_tensor(episodes.simulator.qvel)) - kinematics.spins(wanted, references.qvel[frames])
+    spin = kinematics.spins(own, as_tensor(env.qvel)) - kinematics.spins(wanted, motion_lib.qvel[frames])
     limit = as_tensor(body.max_torque)
-    torque = (as_tensor(body.stiffness) * (targets - kinematics.holding_targets(features))).clamp(-limit, limit)
+    torque = (as_tensor(body.stiffness) * (env.held - kinematics.holding_targets(features))).clamp(-limit, limit)
     return {
-        "position": 0.5 * torch.exp(-100 * position.square().mean((1, 2))),
-        "rotation": 0.3 * torch.exp(-2 * angle.square().mean(1)),
-        "velocity": 0.1 * torch.exp(-0.5 * velocity.square().mean((1, 2))),
-        "spin": 0.1 * torch.exp(-0.1 * spin.square().mean((1, 2))),
-        "height": 0.2 * torch.exp(-100 * position[:, 2, 0].square()),
-        "power": -_POWER_WEIGHT * (torque * features[:, 1, kinematics.joints]).abs().sum(1),
+        "position": weights.position * torch.exp(-100 * position.square().mean((1, 2))),
+        "rotation": weights.rotation * torch.exp(-2 * angle.square().mean(1)),
+        "velocity": weights.velocity * torch.exp(-0.5 * velocity.square().mean((1, 2))),
+        "spin": weights.spin * torch.exp(-0.1 * spin.square().mean((1, 2))),
+        "height": weights.height * torch.exp(-100 * position[:, 2, 0].square()),
+        "power": -weights.power * (torque * features[:, 1, kinematics.joints]).abs().sum(1),
     }
 
 
 class Ppo(Learner):
-    def __init__(self, references: MotionLib, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
+    """The tracker's model-free learner."""
+
+    def __init__(self, motion_lib: MotionLib, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
         super().__init__()
-        self.settings, self.rng = settings.ppo, torch.Generator().manual_seed(seed)
+        self.settings = settings.ppo
+        self.rng = torch.Generator().manual_seed(seed)
         tracker = Tracker(kinematics, settings.width, settings.layers)
-        tracker.normaliser.fit(references.sample_features())
+        tracker.normaliser.fit(motion_lib.sample_features())
         critic = Mlp(tracker.inputs, settings.width, 2, 1)
         self.networks = nn.ModuleDict({"tracker": tracker, "critic": critic})
         self._pair = tracker, critic
-        self.actor_optimiser, self.critic_optimiser = Soap(tracker), Soap(critic)
-        self.episodes = TrackingEnv(
-            references, kinematics, self.settings.characters, self.rng, own_cores(), settings.physics
+        self.actor_optimiser = Soap(tracker)
+        self.critic_optimiser = Soap(critic)
+        self.env = TrackingEnv(
+            motion_lib, kinematics, self.settings.characters, self.rng, settings.env, settings.physics, own_cores()
         )
-        self.spread = math.exp(self.settings.log_std) / tracker.authority
+        self.spread = math.exp(self.settings.log_std) / tracker.action_scale
         self.steps_per_iteration = self.settings.characters * self.settings.steps
 
     def idle_flags(self) -> tuple[str, ...]:
-        return "--rate", "--batch", "--horizon", "--anchor", "--model."
+        return "--rate", "--batch", "--horizon", "--anchor", "--model.", "--loss.", "--env.max-", "--env.push-"
 
     def iterate(self, progress: float) -> Metrics:
         rows, metrics = self._collect()
         order = [torch.randperm(self.steps_per_iteration, generator=self.rng) for _ in range(self.settings.epochs)]
-        batches, rate = torch.cat(order).split(self.settings.batch), self.settings.rate * decay(progress)
+        batches = torch.cat(order).split(self.settings.batch)
+        lr = self.settings.rate * decay(progress)
         return metrics | self.side_by_side(
-            lambda: [self._fit_critic(rows, batch, 5 * rate) for batch in batches][-1],
-            lambda: [self._improve(rows, batch, rate) for batch in batches][-1],
+            lambda: [self._fit_critic(rows, batch, 5 * lr) for batch in batches][-1],
+            lambda: [self._improve(rows, batch, lr) for batch in batches][-1],
         )
 
     def _value(self, observation: Tensor) -> Tensor:
@@ -88,32 +96,32 @@ class Ppo(Learner):
         )
         return value
 
-    def _log_chance(self, action: Tensor, mean: Tensor) -> Tensor:
+    def _log_prob(self, action: Tensor, mean: Tensor) -> Tensor:
         return -0.5 * ((action - mean) / self.spread).square().sum(-1)
 
     @torch.no_grad()
     def _collect(self) -> tuple[Rows, Metrics]:
-        episodes, tracker, settings = self.episodes, self._pair[0], self.settings
+        env = self.env
+        tracker = self._pair[0]
+        settings = self.settings
         steps, terms = [], []
         for _ in range(settings.steps):
-            cue = tracker.cue_at(episodes.references, episodes.frames)
-            observation = tracker.observe(episodes.sensed(), cue, episodes.ground())
+            window = tracker.window_at(env.motion_lib, env.frames)
+            observation = tracker.observe(env.sensed(), window, env.ground())
             mean = tracker.act(observation)
             action = mean + self.spread * torch.randn(mean.shape, generator=self.rng)
-            targets = tracker.targets(cue, action)
-            diverged = episodes.step(targets)
-            distances = episodes.offsets().norm(dim=1)
-            failed = diverged | (distances.amax(1) > _MAX_JOINT_ERROR)
-            ended = failed | episodes.expired()
-            terms.append(reward_terms(episodes, episodes.held))
-            result = tracker.observe(
-                episodes.state, tracker.cue_at(episodes.references, episodes.frames), episodes.ground()
-            )
+            targets = tracker.targets(window, action)
+            diverged = env.step(targets)
+            distances = env.offsets().norm(dim=1)
+            failed = diverged | (distances.amax(1) > settings.max_joint_error)
+            ended = failed | env.expired()
+            terms.append(reward_terms(env, settings.reward))
+            result = tracker.observe(env.state, tracker.window_at(env.motion_lib, env.frames), env.ground())
             steps.append(
                 {
                     "observation": observation,
                     "action": action,
-                    "log_chance": self._log_chance(action, mean),
+                    "log_prob": self._log_prob(action, mean),
                     "reward": torch.stack(list(terms[-1].values())).sum(0),
                     "following": self._value(result) * ~failed,
                     "ended": ended,
@@ -121,7 +129,7 @@ class Ppo(Learner):
                     "error": distances.mean(1),
                 }
             )
-            episodes.restart(ended, failed)
+            env.restart(ended, failed)
         rows = {name: torch.stack([step[name] for step in steps]) for name in steps[0]}
         values = self._value(rows["observation"])
         gain = advantages(rows["reward"], values, rows["following"], rows["ended"], settings.discount, settings.trace)
@@ -134,17 +142,19 @@ class Ppo(Learner):
         }
         return {name: values.flatten(0, 1) for name, values in rows.items()}, metrics
 
-    def _improve(self, rows: Rows, batch: Tensor, rate: float) -> Metrics:
-        mean, advantage = self._pair[0].act(rows["observation"][batch]), rows["advantage"][batch]
-        ratio = (self._log_chance(rows["action"][batch], mean) - rows["log_chance"][batch]).exp()
+    def _improve(self, rows: Rows, batch: Tensor, lr: float) -> Metrics:
+        mean = self._pair[0].act(rows["observation"][batch])
+        advantage = rows["advantage"][batch]
+        ratio = (self._log_prob(rows["action"][batch], mean) - rows["log_prob"][batch]).exp()
+        clip = self.settings.clip
         # L = -min(ratio A, clip(ratio) A)
-        loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - _CLIP, 1 + _CLIP) * advantage).mean()
+        loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
         loss.backward()
-        self.actor_optimiser.step(rate)
-        return {"loss/policy": loss.item(), "loss/clipped": ((ratio - 1).abs() > _CLIP).float().mean().item()}
+        self.actor_optimiser.step(lr)
+        return {"loss/policy": loss.item(), "loss/clipped": ((ratio - 1).abs() > clip).float().mean().item()}
 
-    def _fit_critic(self, rows: Rows, batch: Tensor, rate: float) -> Metrics:
+    def _fit_critic(self, rows: Rows, batch: Tensor, lr: float) -> Metrics:
         loss = (self._value(rows["observation"][batch]) - rows["return"][batch]).square().mean()
         loss.backward()
-        self.critic_optimiser.step(rate)
+        self.critic_optimiser.step(lr)
         return {"loss/value": loss.item()}

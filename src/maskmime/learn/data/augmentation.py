@@ -1,4 +1,4 @@
-"""Reference motions that are made for a run: clips fitted to the playground or flawed, drills and gestures."""
+"""Motions that are made for a run: clips fitted to the terrain or corrupted, transitions and gestures."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.spec import LEAVE, LIE, SIT
 from maskmime.geometry.rotations import Array, norm
-from maskmime.learn.data.self_replay import REHEARSAL, rehearsed_gestures
+from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_gestures
 from maskmime.learn.data.terrain import TrainingTerrain
 from maskmime.learn.utils import distributed
 from maskmime.motion.captions.gestures import clearest_moments, gesture_loops
@@ -24,7 +24,8 @@ from maskmime.motion.timing import poses_at
 from maskmime.world.seats import STANCE, Seat
 
 _WINDOW = 7 * CONTROL_HZ
-_MOST_FITTED, _FITTED_SHARE = 130_000, 0.25
+_MOST_FITTED = 130_000
+_FITTED_SHARE = 0.25
 _DESCENTS = 4
 _SETTLING = 12
 """Frames at the end of a descent in which the sitter only straightens up."""
@@ -42,10 +43,12 @@ class Transition(NamedTuple):
 
 @dataclass(frozen=True)
 class AugmentedMotions:
+    """The motions that join the clips in a `MotionLib`."""
+
     fitted: list[Array] = field(default_factory=list)
-    drills: list[Transition] = field(default_factory=list)
+    transitions: list[Transition] = field(default_factory=list)
     gestures: dict[int, Array] = field(default_factory=dict)
-    flawed: list[Array] = field(default_factory=list)
+    corrupted: list[Array] = field(default_factory=list)
 
 
 def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, brisk: float) -> list[Array]:
@@ -65,12 +68,12 @@ def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, bris
     return [body.mirrored(windows[index]) if rng.random() < 0.5 else windows[index] for index in chosen]
 
 
-def flawed_clips(body: Body, clips: Sequence[Clip], rng: np.random.Generator) -> list[Array]:
+def corrupted_clips(body: Body, clips: Sequence[Clip], rng: np.random.Generator) -> list[Array]:
     """Stretches with the faults of poor capture, which cannot be copied exactly and must not cause a fall.
 
     The pace is wrong, the feet slide, float and tilt, and the body leans.
     """
-    flawed = []
+    corrupted = []
     for qpos in _stretches(body, clips, rng, 2.5):
         qpos = poses_at(body, qpos, np.arange(0, len(qpos) - 1, rng.uniform(0.8, 1.25)))
         qpos[:, :2] *= rng.uniform(0.87, 1.15)
@@ -81,51 +84,50 @@ def flawed_clips(body: Body, clips: Sequence[Clip], rng: np.random.Generator) ->
             qpos[:, address] = (Rotation.from_quat(qpos[:, address], scalar_first=True) * tilt).as_quat(
                 scalar_first=True
             )
-        flawed.append(qpos)
-    return flawed
+        corrupted.append(qpos)
+    return corrupted
 
 
-def fitted_clips(
-    body: Body, clips: Sequence[Clip], playground: TrainingTerrain, rng: np.random.Generator
-) -> list[Array]:
-    """Stretches, each somewhere on the playground's terrain."""
+def fitted_clips(body: Body, clips: Sequence[Clip], terrain: TrainingTerrain, rng: np.random.Generator) -> list[Array]:
+    """Stretches, each somewhere on the training terrain."""
     fitted = []
     for qpos in _stretches(body, clips, rng, 1.2):
-        qpos = carried(body, qpos, complex(*qpos[:, :2].mean(0)), rng.uniform(0, math.tau), playground.spot(rng))
-        fitted.append(fit_to_ground(body, qpos, playground.terrain.height))
+        qpos = carried(body, qpos, complex(*qpos[:, :2].mean(0)), rng.uniform(0, math.tau), terrain.spot(rng))
+        fitted.append(fit_to_ground(body, qpos, terrain.surface.height))
     return fitted
 
 
-def _seat_drills(body: Body, playground: TrainingTerrain, number: int, down: Array, up: Array) -> list[Transition]:
-    seat: Seat = playground.seats[number]
+def _seat_transitions(body: Body, terrain: TrainingTerrain, number: int, down: Array, up: Array) -> list[Transition]:
+    seat: Seat = terrain.seats[number]
 
     def placed(qpos: Array) -> Array:
         return carried(body, qpos, 0j, seat.facing, seat.perch, seat.ground)
 
     def grounded(qpos: Array) -> Array:
         ankles = ankles_of(body, placed(qpos))
-        ankles[..., 2] += playground.terrain.under(ankles) - seat.ground
+        ankles[..., 2] += terrain.surface.under(ankles) - seat.ground
         return with_ankles(body, placed(qpos), ankles)
 
     descent = fit_descent(body, down, seat.height, STANCE)
-    sitting, leaving = grounded(descent), grounded(fit_descent(body, up, seat.height, STANCE))[-_SETTLING::-1]
-    drills = [Transition(sitting, number, SIT), Transition(leaving, number, LEAVE)]
+    sitting = grounded(descent)
+    leaving = grounded(fit_descent(body, up, seat.height, STANCE))[-_SETTLING::-1]
+    transitions = [Transition(sitting, number, SIT), Transition(leaving, number, LEAVE)]
     if seat.kind == "sofa":
         tipping = placed(reclining(body, descent[-1], seat.height))
-        # A drill that paused on the seat would hold a seated character there for good.
+        # A transition that paused on the seat would hold a seated character there for good.
         straight_on = np.concatenate([sitting[:_LANDED], placed(reclining(body, descent[_LANDED], seat.height))])
-        drills += [
+        transitions += [
             Transition(tipping[-4::-1], number, SIT),
             Transition(tipping, number, LIE),
             Transition(straight_on, number, LIE),
         ]
-    return drills
+    return transitions
 
 
-def stage_terrain(
-    body: Body, clips: Sequence[Clip], playground: TrainingTerrain, rng: np.random.Generator
+def augment_for_tracker(
+    body: Body, clips: Sequence[Clip], terrain: TrainingTerrain, rng: np.random.Generator
 ) -> AugmentedMotions:
-    return AugmentedMotions(fitted_clips(body, clips, playground, rng), flawed=flawed_clips(body, clips, rng))
+    return AugmentedMotions(fitted_clips(body, clips, terrain, rng), corrupted=corrupted_clips(body, clips, rng))
 
 
 def _plainest_descents(body: Body, clips: Sequence[Clip]) -> list[Descent]:
@@ -140,20 +142,22 @@ def _plainest_descents(body: Body, clips: Sequence[Clip]) -> list[Descent]:
 
 
 def _gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
-    """The clearest in the clips of all ranks, and otherwise as they are rehearsed."""
-    captured = [clip for clip in dict.fromkeys(clips) if clip.split != REHEARSAL]
+    """The clearest in the clips of all ranks, and otherwise as they are replayed."""
+    captured = [clip for clip in dict.fromkeys(clips) if clip.split != SELF_REPLAY]
     own = dict.fromkeys(clip for clip, _ in clearest_moments(body, captured).values())
     pool = distributed.pooled([(clip.qpos, clip.caption) for clip in own])
-    return rehearsed_gestures(body, clips) | gesture_loops(body, [Clip(qpos, caption=text) for qpos, text in pool])
+    return replayed_gestures(body, clips) | gesture_loops(body, [Clip(qpos, caption=text) for qpos, text in pool])
 
 
-def stage_everything(
-    body: Body, clips: Sequence[Clip], playground: TrainingTerrain, rng: np.random.Generator
+def augment_for_controller(
+    body: Body, clips: Sequence[Clip], terrain: TrainingTerrain, rng: np.random.Generator
 ) -> AugmentedMotions:
-    drills = [Transition(qpos) for qpos in risings(body)]
+    transitions = [Transition(qpos) for qpos in risings(body)]
     if plainest := _plainest_descents(body, clips):
         downs, ups = ([d.qpos for d in plainest if d.reversed == way] or [plainest[0].qpos] for way in (False, True))
-        for number in range(len(playground.seats)):
+        for number in range(len(terrain.seats)):
             down, up = (ways[rng.integers(min(len(ways), _DESCENTS // 2))] for ways in (downs, ups))
-            drills += _seat_drills(body, playground, number, body.mirrored(down) if number % 2 else down, up)
-    return replace(stage_terrain(body, clips, playground, rng), drills=drills, gestures=_gestures(body, clips))
+            transitions += _seat_transitions(body, terrain, number, body.mirrored(down) if number % 2 else down, up)
+    return replace(
+        augment_for_tracker(body, clips, terrain, rng), transitions=transitions, gestures=_gestures(body, clips)
+    )

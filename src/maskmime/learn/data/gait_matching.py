@@ -1,6 +1,6 @@
-"""How a person would carry out an errand: motion matching over the clips, used only as a target in training.
+"""How a person would carry out a task: motion matching over the clips, used only as a target in training.
 
-Goals that leave the limbs free are met as well by a shuffle as by a walk. So each imagined rollout is also drawn
+Goals that leave the limbs free are met as well by a shuffle as by a walk. So each model rollout is also drawn
 towards the stretch of a clip that starts from the same footing and goes the same way, with a preference for plain,
 relaxed movement. That is what makes the character walk whatever pose it began in.
 """
@@ -14,7 +14,8 @@ from maskmime.control.spec import STYLES
 from maskmime.learn.data.gait_statistics import MATCHED_AHEAD, GaitStatistics
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.features.body_parts import BodyPartMasks
-from maskmime.learn.features.state import Kinematics, State, turn_back
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State, to_local, turn_back
 from maskmime.learn.utils import distributed
 from maskmime.motion.captions.vocabulary import MANNERS
 
@@ -40,27 +41,33 @@ class Intent(NamedTuple):
 
 
 class MotionMatcher:
-    def __init__(self, references: MotionLib, kinematics: Kinematics, generator: torch.Generator) -> None:
-        self.references, self.kinematics = references, kinematics
-        self.regions = BodyPartMasks(kinematics)
-        self.survey = GaitStatistics(references, self.regions)
+    """Finds the stretch of a clip that best fits a state and an `Intent`."""
+
+    def __init__(self, motion_lib: MotionLib, kinematics: Kinematics, generator: torch.Generator) -> None:
+        self.motion_lib = motion_lib
+        self.kinematics = kinematics
+        self.body_parts = BodyPartMasks(kinematics)
+        self.statistics = GaitStatistics(motion_lib, self.body_parts)
         # Ankles, their velocities, the root's velocity and height, two places on the route, the head, the hands.
         tolerances = [0.09] * 4 + [0.05] * 2 + [0.7] * 6 + [0.35, 0.35, 0.3]
         tolerances += [0.11, 0.2] * 2 + [0.3] * 4 + [0.06] + [0.14] * 6
         self.gains = 1 / torch.tensor(tolerances)
 
-        frames = references.starts[::3]
-        parts = zip(*(self.survey.measure(chunk) for chunk in frames.split(8192)), strict=True)
-        posture, oddness, speed, head = (torch.cat(part) for part in parts)
+        frames = motion_lib.starts[::3]
+        parts = zip(*(self.statistics.measure(chunk) for chunk in frames.split(8192)), strict=True)
+        posture, gait_cost, speed, head = (torch.cat(part) for part in parts)
         walking = (
-            (speed > 0.7 * kinematics.body.scale) & (speed < 1.7) & (oddness < 3) & (head > 0.93 * self.regions.upright)
+            (speed > 0.7 * kinematics.body.scale)
+            & (speed < 1.7)
+            & (gait_cost < 3)
+            & (head > 0.93 * self.body_parts.upright)
         )
         walking = walking if walking.sum() > 2 * STYLES else torch.ones_like(walking)
-        self.survey.find_styles(frames[walking][:: 1 + int(walking.sum()) * distributed.size() // 20_000])
-        astray = (posture - self.survey.plain)[:, : 3 * kinematics.points].square().sum(1).sqrt()
-        cost = oddness + (9 * astray).clamp(max=12) * (0.3 + 0.7 * self.survey.plainness(speed, head))
+        self.statistics.find_styles(frames[walking][:: 1 + int(walking.sum()) * distributed.size() // 20_000])
+        astray = (posture - self.statistics.plain)[:, : 3 * kinematics.points].square().sum(1).sqrt()
+        cost = gait_cost + (9 * astray).clamp(max=12) * (0.3 + 0.7 * self.statistics.plainness(speed, head))
         # Plain movement is all kept, and enough of the rest to cover crouching, running and bending.
-        chance = torch.exp(-cost / 3) + 0.003 + 0.15 * (head < 0.9 * self.regions.upright) + 0.3 * (speed > 1.7)
+        chance = torch.exp(-cost / 3) + 0.003 + 0.15 * (head < 0.9 * self.body_parts.upright) + 0.3 * (speed > 1.7)
         kept = torch.multinomial(chance, min(len(chance), _MOST_ENTRIES), generator=generator)
         entries = [(frames[kept], posture[kept], cost[kept], torch.full((len(kept),), -1)), *self._find_manners()]
         self.frames, self.posture, cost, self.manners = (torch.cat(part) for part in zip(*entries, strict=True))
@@ -70,13 +77,14 @@ class MotionMatcher:
 
     def _find_manners(self) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """Entries for the stretches in which each manner's clips travel. Notes each one's posture."""
-        entries, self.manner_postures = [], self.survey.plain.repeat(len(MANNERS), 1)
+        entries = []
+        self.manner_postures = self.statistics.plain.repeat(len(MANNERS), 1)
         self.known_manners: list[int] = []
-        for manner, frames in self.references.manner_frames.items():
-            frames = frames[self.references.last[frames] - frames >= MATCHED_AHEAD[-1]]
+        for manner, frames in self.motion_lib.manner_frames.items():
+            frames = frames[self.motion_lib.last[frames] - frames >= MATCHED_AHEAD[-1]]
             if not len(frames):
                 continue
-            posture, _, speed, _ = self.survey.measure(frames)
+            posture, _, speed, _ = self.statistics.measure(frames)
             moving = (speed > 0.6 * MANNERS[manner].speed).nonzero()[:, 0]
             if len(moving := moving[:: 1 + len(moving) // _MOST_OF_A_MANNER]):
                 self.known_manners.append(manner)
@@ -87,26 +95,30 @@ class MotionMatcher:
 
     def _describe(self, state: State, route: Tensor, head_height: Tensor, hands: Tensor) -> Tensor:
         points = self.kinematics.split(state.features)[0]
-        at_x, at_y, cos, sin = state.place.split(1, 1)
+        cos, sin = state.heading_frame[:, 2:].split(1, 1)
         x, y, to_cos, to_sin = route.unbind(2)
-        now = [points[..., self.regions.ankles].flatten(1), points[:, 1, :2, 0], points[:, 0, 2, :1]]
-        course = [*turn_back(x - at_x, y - at_y, cos, sin), *turn_back(to_cos, to_sin, cos, sin)]
-        reach = [*turn_back(hands[:, 0] - at_x, hands[:, 1] - at_y, cos, sin), hands[:, 2]]
-        return torch.cat([*now, *course, head_height[:, None] - self.regions.upright, *reach], 1) * self.gains
+        now = [points[..., self.body_parts.ankles].flatten(1), points[:, 1, :2, 0], points[:, 0, 2, :1]]
+        path = [*to_local(state.heading_frame, x, y), *turn_back(to_cos, to_sin, cos, sin)]
+        reach = [*to_local(state.heading_frame, hands[:, 0], hands[:, 1]), hands[:, 2]]
+        return torch.cat([*now, *path, head_height[:, None] - self.body_parts.upright, *reach], 1) * self.gains
 
     def _keys(self, frames: Tensor) -> Tensor:
-        states = self.references.states
-        ahead = self.references.later(frames[:, None], torch.tensor(MATCHED_AHEAD))
+        states = self.motion_lib.states
+        ahead = self.motion_lib.later(frames[:, None], torch.tensor(MATCHED_AHEAD))
         last = self.kinematics.world_points(states.select(ahead[:, -1]))
         return self._describe(
-            states.select(frames), states.place[ahead], last[:, 2, self.regions.head], last[..., self.regions.hands]
+            states.select(frames),
+            states.heading_frame[ahead],
+            last[:, 2, self.body_parts.head],
+            last[..., self.body_parts.hands],
         )
 
     def match(self, state: State, intent: Intent, style: Tensor, horizon: int) -> tuple[Tensor, Tensor]:
         """Features [T, N, 2, *] to be drawn towards in the next frames, and how much each entry matters [N, *]."""
-        reaching, free = intent.reaching.amax(1), intent.head_height == 0
+        reaching = intent.reaching.amax(1)
+        free = intent.head_height == 0
         speed = (intent.route[:, 1, :2] - intent.route[:, 0, :2]).norm(dim=1) * 2.5
-        head_height = torch.where(free, self.regions.upright + 0.035 - 0.02 * speed, intent.head_height)
+        head_height = torch.where(free, self.body_parts.upright + 0.035 - 0.02 * speed, intent.head_height)
         mannered = intent.manner >= 0
         query = self._describe(state, intent.route, head_height, intent.hands)
         optional = torch.cat(
@@ -123,34 +135,38 @@ class MotionMatcher:
             self.manners[self.plain_entries :] == intent.manner[:, None], -_OTHER_MANNER, torch.inf
         )
         best = costs.min(1).indices
-        nearby = self.references.later(self.frames[best, None], torch.arange(-1, 2))
-        nearby = torch.maximum(nearby, self.references.first[self.frames[best, None]])
+        nearby = self.motion_lib.later(self.frames[best, None], torch.arange(-1, 2))
+        nearby = torch.maximum(nearby, self.motion_lib.first[self.frames[best, None]])
         misfit = (self._keys(nearby.flatten()).unflatten(0, nearby.shape) - query[:, None]).square() * weights[:, None]
         frames = nearby.gather(1, misfit.sum(2).argmin(1, keepdim=True))[:, 0]
-        features = self.references.states.features[self.references.later(frames, torch.arange(1, horizon + 1)[:, None])]
+        features = self.motion_lib.states.features[self.motion_lib.later(frames, torch.arange(1, horizon + 1)[:, None])]
 
-        plainness = (self.survey.plainness(speed, head_height) * (1 - reaching) * ~mannered)[:, None]
-        arms = self.regions.arms.sum(0) * (1 - self.regions.upper_heights)
+        plainness = (self.statistics.plainness(speed, head_height) * (1 - reaching) * ~mannered)[:, None]
+        arms = self.body_parts.arms.sum(0) * (1 - self.body_parts.upper_heights)
         swing = plainness * arms * (0.1 + 0.22 * style[:, -1:]) * (speed[:, None] * 2 - 0.3).clamp(0, 1)
         features[:, :, 0] += swing * (features[:, :, 0] - self.posture[best])
-        carriage = plainness * (self.survey.plain + 1.2 * style[:, :-1] @ self.survey.styles - self.posture[best])
-        carriage += mannered[:, None] * (self.manner_postures[intent.manner] - self.posture[best])
+        posture_offset = plainness * (
+            self.statistics.plain + 1.2 * style[:, :-1] @ self.statistics.styles - self.posture[best]
+        )
+        posture_offset += mannered[:, None] * (self.manner_postures[intent.manner] - self.posture[best])
         # The thighs stay where they were when the pelvis tilts.
-        self.kinematics.split(carriage)[1][:] -= carriage[:, self.regions.tilt] @ self.regions.thigh_tilts
-        features[:, :, 0] += carriage
+        self.kinematics.split(posture_offset)[1][:] -= (
+            posture_offset[:, self.body_parts.tilt] @ self.body_parts.thigh_tilts
+        )
+        features[:, :, 0] += posture_offset
         # Few clips walk as low as a path may ask, so a plain walk is made to crouch. A slouching one is drawn up.
         heights = self.kinematics.split(features[:, :, 0])[0][:, :, 2]
-        rise = (head_height - heights[horizon // 2 :, :, self.regions.head].mean(0))[:, None]
+        rise = (head_height - heights[horizon // 2 :, :, self.body_parts.head].mean(0))[:, None]
         heights += rise.clamp(0 * plainness, 0.02 * plainness) * (
-            heights / heights[..., self.regions.head, None] - 0.1
+            heights / heights[..., self.body_parts.head, None] - 0.1
         ).clamp(0, 1)
         weights = (
-            (1 - 0.9 * intent.reaching @ self.regions.arms)
+            (1 - 0.9 * intent.reaching @ self.body_parts.arms)
             * (1 - 0.35 * reaching[:, None])
             * (1 + 0.6 * mannered[:, None])
         )
         if (low := ~free & (rise[:, 0] < -0.03)).any():
             depth = (-rise[low] - 0.03).clamp(max=0.65)
-            features[:, low] = self.regions.crouched(features[:, low], depth)
-            weights[low] *= 1 - (6 * depth).clamp(max=0.85) * self.regions.guessed
-        return features, weights * (1 + 1.1 * self.regions.legs * (speed[:, None] * 3).clamp(max=1))
+            features[:, low] = self.body_parts.crouched(features[:, low], depth)
+            weights[low] *= 1 - (6 * depth).clamp(max=0.85) * self.body_parts.guessed
+        return features, weights * (1 + 1.1 * self.body_parts.legs * (speed[:, None] * 3).clamp(max=1))

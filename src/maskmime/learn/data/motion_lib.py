@@ -1,4 +1,4 @@
-"""The training clips, their mirror images and the staged motions, end to end, and where in them to start episodes."""
+"""The training clips, their mirror images and the augmented motions, and where in them to start episodes."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
 from maskmime.learn.data.augmentation import AugmentedMotions
-from maskmime.learn.data.self_replay import REHEARSAL, rehearsed_manner
+from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_manner
 from maskmime.learn.data.terrain import TrainingTerrain
-from maskmime.learn.features.state import Kinematics, State, as_tensor
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.utils import distributed
 from maskmime.motion.captions.moments import manner_of
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
@@ -22,13 +23,21 @@ LEAST_FRAMES_LEFT = 12
 
 
 class MotionLib:
+    """Every reference motion, end to end, so that a frame is one index."""
+
     def __init__(
-        self, clips: Sequence[Clip], kinematics: Kinematics, playground: TrainingTerrain, staging: AugmentedMotions
+        self, clips: Sequence[Clip], kinematics: Kinematics, terrain: TrainingTerrain, augmented: AugmentedMotions
     ) -> None:
-        body, self.playground = kinematics.body, playground
-        loops = [np.concatenate([loop[-1:], loop, loop[:1]]) for loop in staging.gestures.values()]
-        staged = [*staging.fitted, *staging.flawed, *(drill.qpos for drill in staging.drills), *loops]
-        lengths = torch.tensor([len(clip.qpos) for clip in clips for _ in range(2)] + [len(qpos) for qpos in staged])
+        body = kinematics.body
+        self.terrain = terrain
+        loops = [np.concatenate([loop[-1:], loop, loop[:1]]) for loop in augmented.gestures.values()]
+        extra = [
+            *augmented.fitted,
+            *augmented.corrupted,
+            *(transition.qpos for transition in augmented.transitions),
+            *loops,
+        ]
+        lengths = torch.tensor([len(clip.qpos) for clip in clips for _ in range(2)] + [len(qpos) for qpos in extra])
         total = int(lengths.sum())
         self.last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
         """For each frame, the last frame of its clip."""
@@ -37,10 +46,11 @@ class MotionLib:
         self.qvel = torch.empty(total, body.nv)
         self.states = State(torch.empty(total, 2, kinematics.width), torch.empty(total, 4))
         rows = slice(0, 0)
-        for qpos in chain((side for clip in clips for side in (clip.qpos, body.mirrored(clip.qpos))), staged):
+        for qpos in chain((side for clip in clips for side in (clip.qpos, body.mirrored(clip.qpos))), extra):
             rows = slice(rows.stop, rows.stop + len(qpos))
-            self.qpos[rows], self.qvel[rows] = as_tensor(qpos), as_tensor(body.velocities(qpos))
-            self.states.features[rows], self.states.place[rows] = kinematics(self.qpos[rows], self.qvel[rows])
+            self.qpos[rows] = as_tensor(qpos)
+            self.qvel[rows] = as_tensor(body.velocities(qpos))
+            self.states.features[rows], self.states.heading_frame[rows] = kinematics(self.qpos[rows], self.qvel[rows])
 
         spans = iter(torch.arange(total).split(lengths.tolist()))
         pairs = [(next(spans), next(spans)) for _ in clips]
@@ -49,19 +59,19 @@ class MotionLib:
         self.starts = self._with_time_left([span for pair in pairs for span in pair])
         if not len(self.starts):
             raise InputError(f"no clip to train on; one needs over {LEAST_FRAMES_LEFT} frames, and no seat under it")
-        self.terrain_starts = self._with_time_left([next(spans) for _ in staging.fitted])
-        self.flawed_starts = self._with_time_left([next(spans) for _ in staging.flawed])
-        self.drill_frames = [(drill, next(spans)) for drill in staging.drills]
-        for _, frames in self.drill_frames:
+        self.terrain_starts = self._with_time_left([next(spans) for _ in augmented.fitted])
+        self.corrupted_starts = self._with_time_left([next(spans) for _ in augmented.corrupted])
+        self.transition_frames = [(transition, next(spans)) for transition in augmented.transitions]
+        for _, frames in self.transition_frames:
             self.states.features[frames[-1], 1] = self.qvel[frames[-1]] = 0
-        self.gestures = list(staging.gestures)
+        self.gestures = list(augmented.gestures)
         self.gesture_frames = torch.zeros(len(GESTURES), dtype=torch.long)
         """The first frame of each gesture's loop."""
         for gesture in self.gestures:
             self.gesture_frames[gesture] = next(spans)[-1 - LOOP_FRAMES]
         shown: dict[int, list[Tensor]] = {}
         for clip, pair in zip(clips, pairs, strict=True):
-            if (manner := rehearsed_manner(clip) if clip.split == REHEARSAL else manner_of(clip)) is not None:
+            if (manner := replayed_manner(clip) if clip.split == SELF_REPLAY else manner_of(clip)) is not None:
                 shown.setdefault(manner, []).extend(pair[: 2 - MANNERS[manner].lopsided])
         self.manner_frames = {manner: self._with_time_left(own) for manner, own in shown.items()}
 
@@ -88,17 +98,21 @@ class AdaptiveSampler(nn.Module):
     failures: Tensor
     visits: Tensor
 
-    def __init__(self, references: MotionLib, generator: torch.Generator) -> None:
+    def __init__(self, motion_lib: MotionLib, generator: torch.Generator) -> None:
         super().__init__()
-        self.starts, self.generator = references.starts, generator
+        self.starts = motion_lib.starts
+        self.generator = generator
         for name in ("failures", "visits"):
-            self.register_buffer(name, torch.zeros(len(references.mirror) // CONTROL_HZ + 2))
+            self.register_buffer(name, torch.zeros(len(motion_lib.mirror) // CONTROL_HZ + 2))
         # A long run visits each second only a few times, so speed stands in for the failure rate until it is known.
-        travel = references.states.place[references.later(torch.arange(len(references)), 10)] - references.states.place
+        travel = (
+            motion_lib.states.heading_frame[motion_lib.later(torch.arange(len(motion_lib)), 10)]
+            - motion_lib.states.heading_frame
+        )
         self.guess = 0.015 + 0.04 * (travel[:, :2].norm(dim=1) * 3).clamp(max=2)
 
     def note(self, frames: Tensor, failed: Tensor) -> None:
-        # Staged frames, which come after the clips, all land in a last entry that is never drawn.
+        # Augmented frames, which come after the clips, all land in a last entry that is never drawn.
         seconds = (frames // CONTROL_HZ).clamp(max=len(self.visits) - 1)
         self.visits.mul_(0.99997).index_add_(0, seconds, torch.full((len(frames),), 1 / CONTROL_HZ))
         self.failures.mul_(0.99997).index_add_(0, seconds, failed.float())

@@ -16,13 +16,14 @@ from maskmime.motion.clip import Clip, save_clip
 from maskmime.motion.editing import looped
 from maskmime.motion.library import read_library
 
-REHEARSAL = "rehearsal"
+SELF_REPLAY = "rehearsal"
 """The name of their folder in a run, and of their split."""
-_ROUNDS, _SECONDS = 12, 8
+_ROUNDS = 12
+_SECONDS = 8
 _Goal = dict[str, Any]
 
 
-class _Act(NamedTuple):
+class _ReplayScene(NamedTuple):
     scene: dict[str, Any]
     caption: str = ""
     kind: str = "upright"
@@ -53,52 +54,58 @@ def _reaching(rng: np.random.Generator) -> list[_Goal]:
     ]
 
 
-def _robot_programme() -> Iterator[_Act]:
+def _walking_scenes() -> Iterator[_ReplayScene]:
     rng = np.random.default_rng(0)
     for _ in range(2 * _ROUNDS):
         walks = _steering(rng, 1.3), _steering(rng, 0.7, sideways=True), _reaching(rng)
-        yield from (_Act({"seconds": _SECONDS, "goals": own}) for own in walks)
+        yield from (_ReplayScene({"seconds": _SECONDS, "goals": own}) for own in walks)
 
 
-def _programme() -> Iterator[_Act]:
-    rng, arms = np.random.default_rng(0), [gesture.name for gesture in GESTURES if gesture.part != "whole"]
+def _scenes() -> Iterator[_ReplayScene]:
+    rng = np.random.default_rng(0)
+    arms = [gesture.name for gesture in GESTURES if gesture.part != "whole"]
     for behaviour in (*PACES, *MANNERS, *GESTURES):
-        yield _Act({"seconds": 2 * LOOP_FRAMES / CONTROL_HZ, "goals": [{"text": behaviour.name}]}, behaviour.name)
+        yield _ReplayScene(
+            {"seconds": 2 * LOOP_FRAMES / CONTROL_HZ, "goals": [{"text": behaviour.name}]}, behaviour.name
+        )
     for height in (0.4, 0.45, 0.5):
         chair = {"name": "chair", "kind": "chair", "position": [-0.5, 0], "facing": 0, "seat_height": height}
         goals = [{"to": 6, "sit": "chair"}, {"from": 6, "to": 10, "steer": {"speed": 0.5}}]
-        yield _Act({"objects": [chair], "goals": goals}, kind="seat")
+        yield _ReplayScene({"objects": [chair], "goals": goals}, kind="seat")
     for _ in range(_ROUNDS):
         gesturing = [*_steering(rng, 1.4), {"text": str(rng.choice(arms))}]
         walks = _steering(rng, 1.6), _steering(rng, 3.2), _steering(rng, 1.0, sideways=True), gesturing
-        yield from (_Act({"seconds": _SECONDS, "goals": own}) for own in (*walks, _ducking(rng), _reaching(rng)))
+        yield from (
+            _ReplayScene({"seconds": _SECONDS, "goals": own}) for own in (*walks, _ducking(rng), _reaching(rng))
+        )
 
 
-def record_repertoire(source: BodySource, weights: Path, run: Path) -> None:
+def record_self_replay(source: BodySource, weights: Path, run: Path) -> None:
     """Unless the run has it already. Takes with a fall are left out."""
-    if (run / REHEARSAL).exists():
+    if (run / SELF_REPLAY).exists():
         return
-    body, unfinished = load_body(source), run / f"{REHEARSAL}.unfinished"
-    for seed, (scene, caption, kind) in enumerate(_robot_programme() if body.is_robot else _programme()):
+    body = load_body(source)
+    unfinished = run / f"{SELF_REPLAY}.unfinished"
+    for seed, (scene, caption, kind) in enumerate(_scenes() if body.capabilities.text else _walking_scenes()):
         take = animate(scene, seed=seed, weights=weights, body=source)
         if take.report.fell_at is None:
-            clip = Clip(take.qpos, caption=caption, split=REHEARSAL, kind=kind)
+            clip = Clip(take.qpos, caption=caption, split=SELF_REPLAY, kind=kind)
             save_clip(unfinished / f"{seed:03}.npz", clip, body)
     if unfinished.exists():
-        checkpoint.rename(unfinished, run / REHEARSAL)
+        checkpoint.rename(unfinished, run / SELF_REPLAY)
 
 
-def with_repertoire(body: Body, clips: Sequence[Clip], run: Path) -> list[Clip]:
+def with_self_replay(body: Body, clips: Sequence[Clip], run: Path) -> list[Clip]:
     """And the run's takes, if it has any. Few clips are repeated, until they are about half of the whole."""
-    found = read_library(run / REHEARSAL, body) if (run / REHEARSAL).is_dir() else []
-    takes = [clip for clip in found if clip.split == REHEARSAL]
+    found = read_library(run / SELF_REPLAY, body) if (run / SELF_REPLAY).is_dir() else []
+    takes = [clip for clip in found if clip.split == SELF_REPLAY]
     new, old = (sum(len(clip.qpos) for clip in group) for group in (clips, takes))
     return [*clips] * max(1, old // new) + takes
 
 
-def rehearsed_gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
+def replayed_gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
     """The second loop of each gesture's take, which is in step with the clock that the controller has learned."""
-    takes = {clip.caption: clip.qpos for clip in clips if clip.split == REHEARSAL}
+    takes = {clip.caption: clip.qpos for clip in clips if clip.split == SELF_REPLAY}
     return {
         index: looped(body, takes[gesture.name][LOOP_FRAMES:])
         for index, gesture in enumerate(GESTURES)
@@ -106,5 +113,5 @@ def rehearsed_gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
     }
 
 
-def rehearsed_manner(clip: Clip) -> int | None:
+def replayed_manner(clip: Clip) -> int | None:
     return next((index for index, manner in enumerate(MANNERS) if manner.name == clip.caption), None)

@@ -1,4 +1,4 @@
-"""Targets for getting up, sitting, lying down and leaving a seat: the nearest moment of a drill, and what follows it.
+"""Targets for getting up, sitting, lying down and leaving a seat: what follows a transition's nearest frame.
 
 The controller has no clock for these, so the target depends on nothing but the state.
 """
@@ -9,9 +9,10 @@ from torch import Tensor
 
 from maskmime.control.spec import SEAT_AIMS
 from maskmime.learn.data.motion_lib import MotionLib
-from maskmime.learn.features.state import Kinematics, State, as_tensor, turn
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State, as_tensor, turn
 
-RISING = 0
+GET_UP = 0
 """The group of the ways up from the floor."""
 _LANDMARKS = {
     "pelvis": 1.6,
@@ -34,24 +35,30 @@ def seat_group(seat: int, aim: int) -> int:
 
 
 class TransitionMatcher:
-    def __init__(self, references: MotionLib, kinematics: Kinematics) -> None:
-        self.references, self.kinematics = references, kinematics
+    """Finds the frame of a group of transitions that is most like a state."""
+
+    def __init__(self, motion_lib: MotionLib, kinematics: Kinematics) -> None:
+        self.motion_lib = motion_lib
+        self.kinematics = kinematics
         roles = [name.rpartition("_")[2] for name in kinematics.body.names]
         self.landmarks = [link for link, role in enumerate(roles) if role in _LANDMARKS]
         self.weights = torch.tensor([_LANDMARKS[roles[link]] for link in self.landmarks])
-        seats = references.playground.seats
+        seats = motion_lib.terrain.seats
         anchors = [0j, *(seat.position for seat in seats for _ in SEAT_AIMS)]
         self.anchors = as_tensor([(anchor.real, anchor.imag) for anchor in anchors])
-        spans = references.drill_frames
+        spans = motion_lib.transition_frames
         self.frames = torch.cat([torch.arange(0), *(frames for _, frames in spans)])
-        groups = [RISING if drill.seat is None else seat_group(drill.seat, drill.aim) for drill, _ in spans]
+        groups = [
+            GET_UP if transition.seat is None else seat_group(transition.seat, transition.aim)
+            for transition, _ in spans
+        ]
         self.groups = (
             torch.from_numpy(np.repeat(groups, [len(frames) for _, frames in spans])).long() if spans else self.frames
         )
-        self.has_seats = bool((self.groups != RISING).any())
-        self.planar, self.heights, self.centres = self._keys(references.states.select(self.frames), self.groups)
+        self.has_seats = bool((self.groups != GET_UP).any())
+        self.planar, self.heights, self.centres = self._keys(motion_lib.states.select(self.frames), self.groups)
         self.costs = self.planar.abs().square().sum(1) + self.heights.square().sum(1)
-        self.costs += _HURRY * (references.last[self.frames] - self.frames)
+        self.costs += _HURRY * (motion_lib.last[self.frames] - self.frames)
 
     def of_group(self, group: int) -> Tensor:
         return self.frames[self.groups == group]
@@ -59,26 +66,29 @@ class TransitionMatcher:
     def _keys(self, state: State, groups: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The landmarks' complex places and their heights, measured from a seat or else from their own centre."""
         features = state.features[:, :1] + _MOMENTUM * state.features[:, 1:]
-        points = self.kinematics.world_points(State(features, state.place))[..., self.landmarks]
+        points = self.kinematics.world_points(State(features, state.heading_frame))[..., self.landmarks]
         own = points[:, :2] @ (self.weights.square() / self.weights.square().sum())
-        own = torch.cat([own, self.references.playground.level(state.place)[:, None]], 1)
-        centres = torch.where(groups[:, None] == RISING, own, torch.nn.functional.pad(self.anchors[groups], (0, 1)))
+        own = torch.cat([own, self.motion_lib.terrain.level(state.heading_frame)[:, None]], 1)
+        centres = torch.where(groups[:, None] == GET_UP, own, torch.nn.functional.pad(self.anchors[groups], (0, 1)))
         x, y, z = ((points - centres[..., None]) * self.weights).unbind(1)
         return torch.complex(x, y), z, centres
 
     def match(self, state: State, groups: Tensor, horizon: int) -> State:
         """The states [T, N] to be drawn towards, in the world."""
         planar, heights, centres = self._keys(state, groups)
-        overlap, rising = planar @ self.planar.conj().T, groups[:, None] == RISING
-        # On the floor, a drill is turned to whichever heading fits best (Procrustes).
+        overlap = planar @ self.planar.conj().T
+        rising = groups[:, None] == GET_UP
+        # On the floor, a transition is turned to whichever heading fits best (Procrustes).
         costs = self.costs - 2 * (torch.where(rising, overlap.abs(), overlap.real) + heights @ self.heights.T)
         best = costs.masked_fill(self.groups != groups[:, None], torch.inf).argmin(1)
         angle = overlap.gather(1, best[:, None]).angle()[:, 0] * rising[:, 0]
-        target = self.references.states.select(
-            self.references.later(self.frames[best], torch.arange(1, horizon + 1)[:, None])
+        target = self.motion_lib.states.select(
+            self.motion_lib.later(self.frames[best], torch.arange(1, horizon + 1)[:, None])
         )
-        x, y, cos, sin = target.place.unbind(2)
+        x, y, cos, sin = target.heading_frame.unbind(2)
         x, y = turn(x - self.centres[best, 0], y - self.centres[best, 1], angle.cos(), angle.sin())
-        place = torch.stack([x + centres[:, 0], y + centres[:, 1], *turn(cos, sin, angle.cos(), angle.sin())], 2)
+        heading_frame = torch.stack(
+            [x + centres[:, 0], y + centres[:, 1], *turn(cos, sin, angle.cos(), angle.sin())], 2
+        )
         self.kinematics.split(target.features)[0][:, :, 0, 2] += centres[:, 2:]
-        return State(target.features, place)
+        return State(target.features, heading_frame)

@@ -1,4 +1,4 @@
-"""What each episode asks of the controller, frame by frame: a masked clip, an errand or a drill, and any text."""
+"""What each episode asks of the controller, frame by frame: a masked clip, a synthetic task or a transition."""
 
 from typing import NamedTuple
 
@@ -26,35 +26,36 @@ from maskmime.control.spec import (
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.masking import Masks, blank
 from maskmime.learn.envs.synthetic_tasks import SyntheticTask
-from maskmime.learn.features.state import Kinematics, as_tensor
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.controller import Goals, prepare_goals
 from maskmime.learn.models.encoders import Context
 from maskmime.motion.captions.vocabulary import MANNER_SLOTS
 
 MAX_FRAMES = 200
 LENGTH = MAX_FRAMES + 2 * KEYFRAME_HORIZON
-"""Frames written for each script, so that rollouts from its end still have goals ahead."""
+"""Frames written for each episode, so that rollouts from its end still have goals ahead."""
 _NEVER = LENGTH - 1
 NONE = -1
 _TABLES = (
-    *("first", "frames", "is_errand", "drill", "manner", "gesture", "clock", "whole_body", "seat", "text", "noise"),
-    *("lasting", "keyframes", "next_keyframe", "route", "route_mask", "slots", "points", "spans", "source"),
+    *("first", "frames", "is_synthetic", "transition", "manner", "gesture", "clock", "whole_body", "seat", "text"),
+    *("noise", "lasting", "keyframes", "next_keyframe", "route", "route_mask", "slots", "points", "spans", "source"),
 )
 
 
 class TextLabel(NamedTuple):
-    """What a script's text asks for, as indices in the vocabulary."""
+    """What an episode's text asks for, as indices in the vocabulary."""
 
     manner: int = NONE
     gesture: int = NONE
     whole_body: bool = False
     """The gesture takes over the legs too."""
     clock: int = 0
-    """Frames since the text was given, when the script begins."""
+    """Frames since the text was given, when the episode begins."""
 
 
 class GoalTargets(NamedTuple):
-    """What a script asks for at some frames [...]."""
+    """What an episode asks for at some frames [...]."""
 
     poses: Tensor
     """[..., 3, 3B]: each link's position, x axis and y axis in the world."""
@@ -68,14 +69,14 @@ class GoalTargets(NamedTuple):
     """[..., 3, B]."""
 
 
-def _world_poses(references: MotionLib, kinematics: Kinematics) -> Tensor:
+def _world_poses(motion_lib: MotionLib, kinematics: Kinematics) -> Tensor:
     """[F, 3, 3B] at half precision, with x and y measured from the root."""
-    poses = torch.empty(len(references), 3, 3 * kinematics.links, dtype=torch.half)
-    for rows in torch.arange(len(references)).split(4096):
-        states = references.states.select(rows)
+    poses = torch.empty(len(motion_lib), 3, 3 * kinematics.links, dtype=torch.half)
+    for rows in torch.arange(len(motion_lib)).split(4096):
+        states = motion_lib.states.select(rows)
         positions = kinematics.world_points(states)[..., : kinematics.links]
-        positions[:, :2] -= states.place[:, :2, None]
-        rotations = kinematics.chain(kinematics.local_quats(references.qpos[rows]))[:, kinematics.carriers]
+        positions[:, :2] -= states.heading_frame[:, :2, None]
+        rotations = kinematics.chain(kinematics.local_quats(motion_lib.qpos[rows]))[:, kinematics.carriers]
         poses[rows] = torch.cat([positions, link_axes(rotations)], 2).half()
     return poses
 
@@ -86,22 +87,25 @@ def link_axes(rotations: Tensor) -> Tensor:
 
 
 class EpisodeBuffer:
-    """A ring of recent scripts. A moment of training is a state, a script's number and a frame in it."""
+    """A ring of recent episodes. A moment of training is a state, an episode's number and a frame in it."""
 
-    def __init__(self, references: MotionLib, kinematics: Kinematics, each: int, rings: int = 1) -> None:
-        """Every actor writes in a ring of its own."""
-        self.references, self.kinematics = references, kinematics
-        self.poses = _world_poses(references, kinematics)
+    def __init__(self, motion_lib: MotionLib, kinematics: Kinematics, each: int, rings: int = 1) -> None:
+        """Every worker writes in a ring of its own."""
+        self.motion_lib = motion_lib
+        self.kinematics = kinematics
+        self.poses = _world_poses(motion_lib, kinematics)
         links = kinematics.links
-        self.count = self.told = self.ring = 0
-        self.each, capacity = each, each * rings
+        self.count = self.drained = self.ring = 0
+        self.each = each
+        capacity = each * rings
         self.first = torch.zeros(capacity, dtype=torch.long)
         """The reference frame at which each begins."""
         self.frames = torch.zeros(capacity, dtype=torch.long)
-        self.is_errand = torch.zeros(capacity, dtype=torch.bool)
-        self.drill, self.manner, self.gesture, self.clock = torch.zeros(4, capacity, dtype=torch.long)
+        self.is_synthetic = torch.zeros(capacity, dtype=torch.bool)
+        self.transition, self.manner, self.gesture, self.clock = torch.zeros(4, capacity, dtype=torch.long)
         self.whole_body = torch.zeros(capacity, dtype=torch.bool)
-        self.seat, self.text = torch.zeros(capacity, SEAT_NUMBERS), torch.zeros(capacity, WORDS)
+        self.seat = torch.zeros(capacity, SEAT_NUMBERS)
+        self.text = torch.zeros(capacity, WORDS)
         self.noise = torch.zeros(capacity, NOISE)
         self.lasting = torch.zeros(capacity, LENGTH, 3, links, dtype=torch.bool)
         self.keyframes = torch.zeros_like(self.lasting)
@@ -113,114 +117,125 @@ class EpisodeBuffer:
         self.spans = torch.zeros(capacity, 2, len(PARTS))
         """The frame at which each part begins to be hidden, and that by which it is in full view again."""
         self.source = torch.zeros(capacity, dtype=torch.long)
-        """The reference frame, at the script's start, that its hidden parts are to follow."""
-        self.ahead, self.channels = torch.tensor(GOALS_AHEAD), torch.tensor([PLANAR, PLANAR, HEIGHT])
+        """The reference frame, at the episode's start, that its hidden parts are to follow."""
+        self.ahead = torch.tensor(GOALS_AHEAD)
+        self.channels = torch.tensor([PLANAR, PLANAR, HEIGHT])
         self.shows_route = torch.zeros(SLOTS, 1, 1)
         self.shows_route[ROUTE_SLOTS] = 1
 
-    def news(self) -> dict[str, Tensor]:
-        rows, self.told = self.ring * self.each + torch.arange(self.told, self.count) % self.each, self.count
+    def drain(self) -> dict[str, Tensor]:
+        rows = self.ring * self.each + torch.arange(self.drained, self.count) % self.each
+        self.drained = self.count
         return {name: getattr(self, name)[rows] for name in _TABLES} | {"rows": rows}
 
-    def absorb(self, news: dict[str, Tensor]) -> None:
+    def extend(self, added: dict[str, Tensor]) -> None:
         for name in _TABLES:
-            getattr(self, name)[news["rows"]] = news[name]
+            getattr(self, name)[added["rows"]] = added[name]
 
     def _add(self, masks: Masks, frames: int, noise: Tensor) -> int:
-        script = self.ring * self.each + self.count % self.each
+        episode = self.ring * self.each + self.count % self.each
         self.count += 1
         masks.keyframes[_NEVER] = False
         times = np.append(np.flatnonzero(masks.keyframes.any((1, 2))), [_NEVER, _NEVER])
-        self.next_keyframe[script] = torch.from_numpy(times[np.searchsorted(times[:-1], np.arange(LENGTH), "right")])
+        self.next_keyframe[episode] = torch.from_numpy(times[np.searchsorted(times[:-1], np.arange(LENGTH), "right")])
         for table, mask in zip((self.lasting, self.keyframes, self.route_mask, self.slots), masks, strict=True):
-            table[script] = torch.from_numpy(mask)
-        self.frames[script], self.noise[script] = frames, noise
-        self.drill[script], self.seat[script], self.spans[script] = NONE, 0, 0
-        self.say(script, TextLabel())
-        return script
+            table[episode] = torch.from_numpy(mask)
+        self.frames[episode] = frames
+        self.noise[episode] = noise
+        self.transition[episode] = NONE
+        self.seat[episode] = 0
+        self.spans[episode] = 0
+        self.set_text(episode, TextLabel())
+        return episode
 
-    def say(self, script: int, words: TextLabel) -> None:
-        self.manner[script], self.gesture[script], self.whole_body[script], self.clock[script] = words
-        self.text[script] = 0
-        for index, first in ((words.manner, 0), (words.gesture, MANNER_SLOTS)):
+    def set_text(self, episode: int, label: TextLabel) -> None:
+        self.manner[episode], self.gesture[episode], self.whole_body[episode], self.clock[episode] = label
+        self.text[episode] = 0
+        for index, first in ((label.manner, 0), (label.gesture, MANNER_SLOTS)):
             if index != NONE:
-                self.text[script, first + index] = 1
+                self.text[episode, first + index] = 1
 
-    def add_drill(self, group: int, seat: list[float] | None, frames: int, noise: Tensor) -> int:
-        script = self._add(blank(self.kinematics.body, LENGTH), frames, noise)
-        self.is_errand[script], self.drill[script], self.seat[script] = True, group, as_tensor(seat or 0)
-        return script
+    def add_transition(self, group: int, seat: list[float] | None, frames: int, noise: Tensor) -> int:
+        episode = self._add(blank(self.kinematics.body, LENGTH), frames, noise)
+        self.is_synthetic[episode] = True
+        self.transition[episode] = group
+        self.seat[episode] = as_tensor(seat or 0)
+        return episode
 
     def add_clip(self, first: int, masks: Masks, noise: Tensor) -> int:
-        left = int(self.references.last[first]) - first
+        left = int(self.motion_lib.last[first]) - first
         masks.lasting[left + 1 :] = masks.keyframes[left + 1 :] = False
-        script = self._add(masks, min(left, MAX_FRAMES), noise)
-        self.first[script], self.is_errand[script] = first, False
+        episode = self._add(masks, min(left, MAX_FRAMES), noise)
+        self.first[episode] = first
+        self.is_synthetic[episode] = False
         if masks.route.any():
             rows = first + torch.arange(LENGTH).clamp(max=left)
-            place = self.references.states.place[rows]
-            self.route[script, :, :3] = self.poses[rows, :, int(masks.route[PLANAR].argmax())]
-            self.route[script, :, :2] += place[:, :2]
-            self.route[script, :, 3:] = place[:, 2:]
+            heading_frame = self.motion_lib.states.heading_frame[rows]
+            self.route[episode, :, :3] = self.poses[rows, :, int(masks.route[PLANAR].argmax())]
+            self.route[episode, :, :2] += heading_frame[:, :2]
+            self.route[episode, :, 3:] = heading_frame[:, 2:]
             if feet_alone(self.kinematics.body, masks.lasting[0]):
-                self._route_over_feet(script, rows)
-        return script
+                self._route_over_feet(episode, rows)
+        return episode
 
-    def _route_over_feet(self, script: int, rows: Tensor) -> None:
-        """The route that the director would make of the feet, in place of the clip's own."""
-        body, first = self.kinematics.body, self.references.first[rows[0]]
+    def _route_over_feet(self, episode: int, rows: Tensor) -> None:
+        """The route that the planner would make of the feet, in place of the clip's own."""
+        body = self.kinematics.body
+        first = self.motion_lib.first[rows[0]]
         around = torch.arange(max(int(first), int(rows[0]) - CONTROL_HZ), int(rows[-1]) + 1)
-        ankles, poses = np.array(body.indices(*body.joint_sets["feet"])), self.poses[around].float().transpose(1, 2)
-        positions = poses[:, ankles] + functional.pad(self.references.states.place[around, None, :2], (0, 1))
+        ankles = np.array(body.indices(*body.joint_sets["feet"]))
+        poses = self.poses[around].float().transpose(1, 2)
+        positions = poses[:, ankles] + functional.pad(self.motion_lib.states.heading_frame[around, None, :2], (0, 1))
         route = as_tensor(route_over_feet(positions.numpy(), poses[:, ankles + len(body.names)].numpy()))
         x, y, facing = route[rows - around[0]].unbind(1)
-        self.route[script, :, [0, 1, 3, 4]] = torch.stack([x, y, facing.cos(), facing.sin()], 1)
+        self.route[episode, :, [0, 1, 3, 4]] = torch.stack([x, y, facing.cos(), facing.sin()], 1)
 
-    def add_errand(self, errand: SyntheticTask, noise: Tensor) -> int:
-        script = self._add(errand.masks, errand.frames, noise)
-        self.is_errand[script] = True
-        facing = errand.route[:, 3:]
-        self.route[script] = as_tensor(np.concatenate([errand.route[:, :3], np.cos(facing), np.sin(facing)], 1))
-        self.points[script, :, : self.kinematics.links] = as_tensor(errand.points)
-        return script
+    def add_task(self, task: SyntheticTask, noise: Tensor) -> int:
+        episode = self._add(task.masks, task.frames, noise)
+        self.is_synthetic[episode] = True
+        facing = task.route[:, 3:]
+        self.route[episode] = as_tensor(np.concatenate([task.route[:, :3], np.cos(facing), np.sin(facing)], 1))
+        self.points[episode, :, : self.kinematics.links] = as_tensor(task.points)
+        return episode
 
-    def reference_frames(self, scripts: Tensor, times: Tensor) -> Tensor:
-        return self.references.later(self.first[scripts], times)
+    def reference_frames(self, episode: Tensor, times: Tensor) -> Tensor:
+        return self.motion_lib.later(self.first[episode], times)
 
-    def leader(self, scripts: Tensor, points: Tensor) -> Tensor:
+    def leader(self, episode: Tensor, points: Tensor) -> Tensor:
         """Of the body's points [..., N, 3, P], the one that is to keep to the route [..., N, 3]."""
-        return (points[..., : self.kinematics.links] * self.route_mask[scripts, PLANAR, None]).sum(-1)
+        return (points[..., : self.kinematics.links] * self.route_mask[episode, PLANAR, None]).sum(-1)
 
-    def surroundings(self, scripts: Tensor, times: Tensor, place: Tensor) -> Context:
-        seconds = (self.clock[scripts] + times)[:, None] / CONTROL_HZ
-        ground = self.references.playground.height_map(place)
-        return Context(ground, self.seat[scripts], self.text[scripts], seconds, self.parts(scripts, times))
+    def context(self, episode: Tensor, times: Tensor, heading_frame: Tensor) -> Context:
+        seconds = (self.clock[episode] + times)[:, None] / CONTROL_HZ
+        ground = self.motion_lib.terrain.height_map(heading_frame)
+        return Context(ground, self.seat[episode], self.text[episode], seconds, self.parts(episode, times))
 
-    def parts(self, scripts: Tensor, times: Tensor) -> Tensor:
+    def parts(self, episode: Tensor, times: Tensor) -> Tensor:
         """The graphs' input of that name [..., N, 5]."""
-        begin, end = self.spans[scripts].unbind(-2)
+        begin, end = self.spans[episode].unbind(-2)
         return (torch.minimum(times[..., None] - begin, end - times[..., None]) / BLEND_FRAMES).clamp(0, 1)
 
-    def wanted(self, scripts: Tensor, times: Tensor) -> GoalTargets:
-        """`scripts` broadcasts against `times`."""
-        frames = self.reference_frames(scripts, times)
+    def wanted(self, episode: Tensor, times: Tensor) -> GoalTargets:
+        """`episode` broadcasts against `times`."""
+        frames = self.reference_frames(episode, times)
         poses = self.poses[frames].float()
-        poses[..., :2, : self.kinematics.links] += self.references.states.place[frames][..., :2, None]
-        poses = torch.where(self.is_errand[scripts][..., None, None], self.points[scripts], poses)
-        masks = self.lasting[scripts, times].float(), self.keyframes[scripts, times].float()
-        return GoalTargets(poses, *masks, self.route[scripts, times], self.route_mask[scripts])
+        poses[..., :2, : self.kinematics.links] += self.motion_lib.states.heading_frame[frames][..., :2, None]
+        poses = torch.where(self.is_synthetic[episode][..., None, None], self.points[episode], poses)
+        masks = self.lasting[episode, times].float(), self.keyframes[episode, times].float()
+        return GoalTargets(poses, *masks, self.route[episode, times], self.route_mask[episode])
 
-    def goals(self, scripts: Tensor, times: Tensor) -> Goals:
-        """What the controller is shown at these frames [..., N] of the scripts [N]."""
+    def goals(self, episode: Tensor, times: Tensor) -> Goals:
+        """What the controller is shown at these frames [..., N] of the episodes [N]."""
         keyframes = [times]
         for _ in range(KEYFRAME_SLOTS):
-            keyframes.append(self.next_keyframe[scripts, keyframes[-1]])
+            keyframes.append(self.next_keyframe[episode, keyframes[-1]])
         when = torch.cat([times[..., None] + self.ahead, torch.stack(keyframes[1:], -1)], -1)
         left = when - times[..., None]
-        wanted, split = self.wanted(scripts[:, None], when), len(GOALS_AHEAD)
+        wanted = self.wanted(episode[:, None], when)
+        split = len(GOALS_AHEAD)
         in_view = (left[..., split:] <= KEYFRAME_HORIZON)[..., None, None]
         mask = torch.cat([wanted.lasting[..., :split, :, :], wanted.keyframe[..., split:, :, :] * in_view], -3)
-        mask = mask * self.slots[scripts, :, None, None]
+        mask = mask * self.slots[episode, :, None, None]
         routed = wanted.route_mask * self.shows_route
         on_route = functional.pad(routed.index_select(-2, self.channels), (0, 2 * self.kinematics.links))
         poses = torch.lerp(wanted.poses, wanted.route[..., :3, None], on_route)

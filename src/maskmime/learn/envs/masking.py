@@ -32,6 +32,8 @@ _NAMED = {"pelvis": 0.08, "head": 0.08, "hands": 0.42, "feet": 0.42}
 
 
 class Masks(NamedTuple):
+    """Which joints have goals, in each frame of an episode."""
+
     lasting: Array
     """Goals that are seen at fixed times ahead."""
     keyframes: Array
@@ -76,7 +78,8 @@ def _keyframe_times(frames: int, rng: np.random.Generator) -> Array:
 
 def _papers_masks(body: Body, frames: int, rng: np.random.Generator, masking: Masking) -> Masks:
     """Random joints and nothing else, with far poses in some episodes."""
-    masks, keyed = blank(body, frames), rng.random() < FAR_POSE
+    masks = blank(body, frames)
+    keyed = rng.random() < FAR_POSE
     if keyed:
         masks.keyframes[_keyframe_times(frames, rng)] = True
     if masking == "structured":
@@ -105,9 +108,8 @@ def draw_masks(
         # One joint of a limb, which no other kind shows alone.
         link = body.index(f"{rng.choice(['left', 'right'])}_{rng.choice(_LIMB_JOINTS)}")
         times = _keyframe_times(frames, rng) if rng.random() < 0.5 else slice(None)
-        (masks.lasting if isinstance(times, slice) else masks.keyframes)[times, : 2 + (rng.random() < 0.25), link] = (
-            True
-        )
+        table = masks.lasting if isinstance(times, slice) else masks.keyframes
+        table[times, : 2 + (rng.random() < 0.25), link] = True
         masks.route[PLANAR, 0] = rng.random() < 0.6
     elif kind == "route":
         masks.route[PLANAR, body.index(rng.choice(["pelvis", "head"]))] = True

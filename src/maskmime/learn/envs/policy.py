@@ -1,4 +1,4 @@
-"""The controller, with or without an adapter over it, as it acts on a script in training."""
+"""The controller, with or without an adapter over it, as it acts on an episode in training."""
 
 from typing import NamedTuple
 
@@ -18,31 +18,38 @@ def recall(past: Tensor) -> Tensor:
 
 
 class Moment(NamedTuple):
+    """All that the controller observes at one frame of an episode."""
+
     state: State
-    script: Tensor
+    episode: Tensor
     time: Tensor
     goals: Goals
     past: Tensor
 
     @classmethod
-    def of(cls, scripts: EpisodeBuffer, rows: dict[str, Tensor]) -> "Moment":
-        script, time = rows["script"], rows["time"]
-        state = State(rows["features"], rows["place"])
-        return cls(state, script, time, scripts.goals(script, time), recall(rows["past"]))
+    def of(cls, episodes: EpisodeBuffer, rows: dict[str, Tensor]) -> "Moment":
+        episode, time = rows["episode"], rows["time"]
+        state = State(rows["features"], rows["heading_frame"])
+        return cls(state, episode, time, episodes.goals(episode, time), recall(rows["past"]))
 
 
 class Policy(nn.Module):
+    """A controller and, optionally, the adapter that corrects it."""
+
     def __init__(self, controller: Controller, adapter: Adapter | None = None) -> None:
         super().__init__()
-        self.controller, self.adapter = controller, adapter
+        self.controller = controller
+        self.adapter = adapter
 
-    def forward(self, scripts: EpisodeBuffer, moment: Moment) -> tuple[Tensor, Tensor]:
+    def forward(self, episodes: EpisodeBuffer, moment: Moment) -> tuple[Tensor, Tensor]:
         """PD targets [N, U], and how much of them is the adapter's."""
-        state, script, time, goals, past = moment
-        around = scripts.surroundings(script, time, state.place)
-        base = self.controller(state, goals, past, scripts.noise[script], around)
+        state, episode, time, goals, past = moment
+        context = episodes.context(episode, time, state.heading_frame)
+        base = self.controller(state, goals, past, episodes.noise[episode], context)
         if self.adapter is None:
             return base, torch.zeros_like(base)
-        cue = self.adapter.tracker.cue_at(scripts.references, scripts.references.later(scripts.source[script], time))
-        targets = self.adapter(state, cue, around.ground, base, around.parts)
+        window = self.adapter.tracker.window_at(
+            episodes.motion_lib, episodes.motion_lib.later(episodes.source[episode], time)
+        )
+        targets = self.adapter(state, window, context.ground, base, context.parts)
         return targets, targets - base

@@ -1,20 +1,29 @@
-"""What a robot is trained to put up with: unlike machines and floors, late commands, and noisy senses."""
+"""Domain randomization: varied masses, gains and friction, delayed actions, and sensor noise."""
 
 import torch
 from torch import Tensor
 
-from maskmime.learn.features.state import Kinematics, State
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State
 from maskmime.world import Simulator
 
-MASS, LINK_MASS, GAINS = 0.13, 0.08, 0.15
+MASS = 0.13
+LINK_MASS = 0.08
+GAINS = 0.15
 """The most by which the whole mass, each link's on top of that, and each kp and kd are off, as shares."""
 FRICTION = 0.45, 1.25
-_POINT, _ANGLE, _POINT_RATE, _ANGLE_RATE, _DRIFT = 0.002, 0.008, 0.02, 0.15, 0.03
+_POINT = 0.002
+_ANGLE = 0.008
+_POINT_RATE = 0.02
+_ANGLE_RATE = 0.15
+_DRIFT = 0.03
 """Standard deviations, in metres, radians and seconds. The drift is the error in the root's velocity."""
 
 
 def randomize_physics(simulator: Simulator, generator: torch.Generator) -> None:
-    count, links, drives = len(simulator.qpos), simulator.links, simulator.sizes[2]
+    count = len(simulator.qpos)
+    links = simulator.links
+    drives = simulator.sizes[2]
 
     def around_one(spread: float, *shape: int) -> Tensor:
         return 1 + spread * (2 * torch.rand(count, *shape, generator=generator) - 1)
@@ -34,13 +43,15 @@ def action_delay(targets: Tensor, before: Tensor | None) -> Tensor:
 
 
 def add_sensor_noise(kinematics: Kinematics, state: State, generator: torch.Generator) -> State:
-    """The state as a robot senses it. The humanoid senses it exactly."""
-    if not kinematics.body.is_robot:
+    """The state as it is sensed, which is exactly for a body with no domain randomization."""
+    if not kinematics.body.capabilities.domain_randomization:
         return state
     noise = torch.randn(state.features.shape, generator=generator)
     points, angles = kinematics.split(noise)
     drift = _DRIFT * points[:, 1, :, :1]
-    points *= torch.tensor([_POINT, _POINT_RATE])[:, None, None]
-    angles *= torch.tensor([_ANGLE, _ANGLE_RATE])[:, None]
+    # A tensor made here from Python's numbers could not be copied to the GPU while a CUDA graph is being captured.
+    for part, spreads in ((points, (_POINT, _POINT_RATE)), (angles, (_ANGLE, _ANGLE_RATE))):
+        for row, spread in enumerate(spreads):
+            part[:, row] *= spread
     points[:, 1] += drift
-    return State(state.features + noise, state.place)
+    return State(state.features + noise, state.heading_frame)

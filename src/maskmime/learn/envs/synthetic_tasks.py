@@ -1,4 +1,4 @@
-"""Made-up tasks like those that scenes give: steer, follow a path, stand, reach. No clip lies behind them."""
+"""Synthetic tasks like those that scenes give: steer, follow a path, stand, reach. No clip lies behind them."""
 
 import cmath
 import math
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands.base import ROBOT_LOWEST_HEAD, ROBOT_TOP_SPEED
 from maskmime.control.planning.navigation import SeatApproach
 from maskmime.control.spec import HEIGHT, PLANAR
 from maskmime.control.trajectory import RootState
@@ -19,11 +18,15 @@ from maskmime.world.terrain import Terrain
 
 Rng = np.random.Generator
 Mix = Mapping[str, float]
-"""The chance of each kind of errand."""
+"""The chance of each kind of task."""
 ANY: Mix = {"steer": 0.37, "path": 0.42, "stand": 0.07, "reach": 0.14}
+_LOW_HEAD = 1.0
+"""A body whose head cannot go this low practises ducking less."""
 
 
 class SyntheticTask(NamedTuple):
+    """A route and any places to reach for, with no clip behind them."""
+
     masks: Masks
     route: Array
     """[frames, 4]: x, y, the head's height, and the facing."""
@@ -36,55 +39,59 @@ class SyntheticTask(NamedTuple):
 def _speed(body: Body, rng: Rng, usual: float | None) -> float:
     if usual:
         return usual * rng.uniform(0.8, 1.45)
-    if body.is_robot:
-        return 0 if rng.random() < 0.07 else rng.triangular(0.1, 0.6, ROBOT_TOP_SPEED)
+    if math.isfinite(top_speed := body.capabilities.top_speed):
+        return 0 if rng.random() < 0.07 else rng.triangular(0.1, 0.6, top_speed)
     low, high = ((0, 0), (0.15, 0.6), (0.6, 1.7), (1.7, 3.4))[rng.choice(4, p=[0.07, 0.11, 0.68, 0.14])]
     return rng.uniform(low, high)
 
 
-def _steer(body: Body, course: RootState, frames: int, rng: Rng, usual: float | None) -> list[RootState]:
-    route, free_facing = [course], rng.random() < (0.05 if usual else 0.18)
+def _steer(body: Body, root: RootState, frames: int, rng: Rng, usual: float | None) -> list[RootState]:
+    route = [root]
+    free_facing = rng.random() < (0.05 if usual else 0.18)
     while len(route) < frames:
-        direction = course.facing + rng.uniform(-math.pi, math.pi) * rng.choice([0, 0.3, 1, 1])
-        speed, facing = _speed(body, rng, usual), direction
+        direction = root.facing + rng.uniform(-math.pi, math.pi) * rng.choice([0, 0.3, 1, 1])
+        speed = _speed(body, rng, usual)
+        facing = direction
         if free_facing:
-            speed, facing = min(speed * 0.85, 1.5), course.facing + rng.uniform(-math.pi, math.pi) * rng.random()
-        route += [course.after(step, cmath.rect(speed, direction), facing) for step in range(1, rng.integers(50, 150))]
-        course = route[-1]
+            speed = min(speed * 0.85, 1.5)
+            facing = root.facing + rng.uniform(-math.pi, math.pi) * rng.random()
+        route += [root.after(step, cmath.rect(speed, direction), facing) for step in range(1, rng.integers(50, 150))]
+        root = route[-1]
     return route
 
 
-def _path(body: Body, course: RootState, frames: int, rng: Rng, usual: float | None) -> list[RootState]:
-    route, direction = [course], course.facing
+def _path(body: Body, root: RootState, frames: int, rng: Rng, usual: float | None) -> list[RootState]:
+    route = [root]
+    direction = root.facing
     while len(route) < frames:
         direction += rng.uniform(-math.pi, math.pi) * rng.choice([0, 0, 0.2, 0.5, 1])
-        speed, bend = (
-            min(_speed(body, rng, usual) * rng.uniform(0.8, 1), 1.9),
-            rng.normal(0, 0.8) * (rng.random() < 0.6),
-        )
+        speed = min(_speed(body, rng, usual) * rng.uniform(0.8, 1), 1.9)
+        bend = rng.normal(0, 0.8) * (rng.random() < 0.6)
         for _ in range(rng.integers(20, 80)):
             direction += bend / CONTROL_HZ
             route.append(route[-1].after(1, cmath.rect(speed, direction), direction, acceleration=6))
     return route
 
 
-def _halt(course: RootState, frames: int, rng: Rng, walk: int) -> list[RootState]:
+def _halt(root: RootState, frames: int, rng: Rng, walk: int) -> list[RootState]:
     """Walk for some frames, and then stand."""
-    direction = course.facing + rng.uniform(-math.pi, math.pi) * rng.random() * (walk > 0)
+    direction = root.facing + rng.uniform(-math.pi, math.pi) * rng.random() * (walk > 0)
     velocity = cmath.rect(rng.uniform(0, 1.1), direction + rng.normal(0, 0.6))
-    route = [course.after(step, velocity, direction) for step in range(walk + 1)]
+    route = [root.after(step, velocity, direction) for step in range(walk + 1)]
     return route + [route[-1].after(step, 0j, direction) for step in range(1, frames)]
 
 
-def _spin(course: RootState, frames: int, rng: Rng) -> list[RootState]:
-    rate, route = rng.choice([-1, 1]) * rng.uniform(0.7, 1.6), [course]
+def _spin(root: RootState, frames: int, rng: Rng) -> list[RootState]:
+    rate = rng.choice([-1, 1]) * rng.uniform(0.7, 1.6)
+    route = [root]
     while len(route) < frames:
         route.append(route[-1].after(1, 0j, route[-1].facing + rate / CONTROL_HZ))
     return route
 
 
 def _head_heights(height: float, frames: int, rng: Rng) -> Array:
-    times, heights = [0.0], [height]
+    times = [0.0]
+    heights = [height]
     while times[-1] < frames:
         heights.append(rng.uniform(*((0.95, 1.56), (1.42, 1.56), (0.7, 1.0))[rng.choice(3, p=[0.78, 0.17, 0.05])]))
         times.append(times[-1] + 1 + abs(heights[-1] - heights[-2]) / rng.uniform(0.2, 1.2) * CONTROL_HZ)
@@ -110,9 +117,11 @@ def _table(route: list[RootState], length: int) -> Array:
     return np.array([(step.position.real, step.position.imag, 0, step.facing) for step in route[:length]])
 
 
-def arrive(body: Body, course: RootState, seat: Seat, length: int, rng: Rng) -> SyntheticTask:
-    """The last steps to a seat, as the director leads them."""
-    masks, arrival, route = blank(body, length), SeatApproach(seat, [seat], course.position), [course]
+def arrive(body: Body, root: RootState, seat: Seat, length: int, rng: Rng) -> SyntheticTask:
+    """The last steps to a seat, as the planner leads them."""
+    masks = blank(body, length)
+    arrival = SeatApproach(seat, [seat], root.position)
+    route = [root]
     masks.route[PLANAR, 0] = True
     while len(route) < length:
         arrival.advance(route[-1])
@@ -123,39 +132,41 @@ def arrive(body: Body, course: RootState, seat: Seat, length: int, rng: Rng) -> 
     )
 
 
-def draw_errand(
+def draw_task(
     body: Body,
     terrain: Terrain,
-    course: RootState,
+    root: RootState,
     head_height: float,
     length: int,
     rng: Rng,
     mix: Mix,
     speed: float | None,
 ) -> SyntheticTask:
-    """A task that begins from this course, at about `speed` if that is given."""
-    masks, points, heights = blank(body, length), np.zeros((3, len(body.names))), np.zeros(length)
+    """A task that begins from this root state, at about `speed` if that is given."""
+    masks = blank(body, length)
+    points = np.zeros((3, len(body.names)))
+    heights = np.zeros(length)
     kind = rng.choice(list(mix), p=list(mix.values()))
-    ducking = kind == "path" and not speed and rng.random() < (0.3 if body.is_robot else 0.78)
-    frames, leader = int(rng.integers(70, 200)), body.index("head" if ducking else "pelvis")
+    lowest_head = body.capabilities.lowest_head
+    ducking = kind == "path" and not speed and rng.random() < (0.3 if lowest_head > _LOW_HEAD else 0.78)
+    frames = int(rng.integers(70, 200))
+    leader = body.index("head" if ducking else "pelvis")
     masks.route[PLANAR, leader] = True
     lag = complex(*rng.normal(0, rng.choice([0.02, 0.08, 0.22], p=[0.55, 0.33, 0.12]), 2))
-    course = course._replace(position=course.position + lag * (0.3 if kind == "stay" else 1))
+    root = root._replace(position=root.position + lag * (0.3 if kind == "stay" else 1))
     if kind == "steer":
         route = (
-            _spin(course, length, rng)
-            if not speed and rng.random() < 0.05
-            else _steer(body, course, length, rng, speed)
+            _spin(root, length, rng) if not speed and rng.random() < 0.05 else _steer(body, root, length, rng, speed)
         )
     elif kind == "path":
-        route = _path(body, course, length, rng, speed)
+        route = _path(body, root, length, rng, speed)
         if ducking:
             masks.route[HEIGHT, leader] = True
             first = head_height / body.scale if rng.random() < 0.6 else rng.uniform(1.0, 1.55)
-            heights = body.scale * _head_heights(first, length, rng).clip(min=ROBOT_LOWEST_HEAD * body.is_robot)
+            heights = body.scale * _head_heights(first, length, rng).clip(min=lowest_head)
     else:
         walk = int(rng.integers(10, 45)) * (rng.random() < {"reach": 0.6, "stand": 0.3, "stay": 0}[kind])
-        route = _halt(course, length, rng, walk)
+        route = _halt(root, length, rng, walk)
         if kind == "reach":
             arrival = walk + int(rng.integers(15, 45)) + 12 * (walk == 0)
             frames = arrival + int(rng.integers(15, 70))

@@ -4,42 +4,51 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.errors import InputError
-from maskmime.learn.config import own_cores
-from maskmime.learn.data.motion_lib import AdaptiveSampler, MotionLib
+from maskmime.geometry.rotations import Array
+from maskmime.learn.config import EnvSettings, own_cores
+from maskmime.learn.data.motion_lib import LEAST_FRAMES_LEFT, AdaptiveSampler, MotionLib
 from maskmime.learn.envs import randomization
-from maskmime.learn.features.state import Kinematics, State, as_tensor
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State, as_tensor
 from maskmime.world import Backend, Simulator, make_simulator
 from maskmime.world.backends import AnySimulator
+from maskmime.world.entities import CHARACTER
 
 MAX_FRAMES = 240
-_MAX_HEAD_ERROR = 0.35
-_SHOVE_CHANCE, _SHOVE_SPEED = 0.006, 0.4
-_HARD_SHOVES = 0.1
-"""This share of shoves is three times as hard."""
-_TERRAIN_SHARE, _FLAWED_SHARE = 0.25, 0.2
+_HARD_PUSHES = 0.1
+"""This share of pushes is three times as hard."""
 _SPARE_CORES = max(1, own_cores() - 1)
 """One core is left to a learner that runs at the same time."""
 
 
 class TrackingEnv(nn.Module):
+    """A batch of simulated characters, each following a clip."""
+
     def __init__(
         self,
-        references: MotionLib,
+        motion_lib: MotionLib,
         kinematics: Kinematics,
         count: int,
         generator: torch.Generator,
-        threads: int = _SPARE_CORES,
+        settings: EnvSettings,
         physics: Backend = "mujoco",
+        threads: int = _SPARE_CORES,
     ) -> None:
         super().__init__()
-        self.references, self.kinematics, self.count = references, kinematics, count
-        self.generator, self.playground = generator, references.playground
-        self.priorities = AdaptiveSampler(references, generator)
-        if kinematics.body.is_robot and physics != "mujoco":
-            raise InputError("a robot trains with varied masses and gains, which only --physics mujoco has")
+        self.motion_lib = motion_lib
+        self.kinematics = kinematics
+        self.count = count
+        self.settings = settings
+        self.randomized = kinematics.body.capabilities.domain_randomization
+        self.generator = generator
+        self.terrain = motion_lib.terrain
+        self.sampler = AdaptiveSampler(motion_lib, generator)
+        if self.randomized and physics != "mujoco":
+            raise InputError("this body trains with varied masses and gains, which only --physics mujoco has")
         self.simulator = self._open(threads)
+        self.entity = self.simulator.entities[CHARACTER]
         self.held = torch.zeros(count, kinematics.actuators)
-        """The targets of the last step. On a robot, some were chosen in the step before."""
+        """The targets of the last step. With domain randomization, some were chosen in the step before."""
         self._chosen = self.held
         self._just_placed = torch.ones(count, 1, dtype=torch.bool)
         self.physics = physics
@@ -48,12 +57,21 @@ class TrackingEnv(nn.Module):
         """Simulations that have diverged and not been reported yet."""
         self.frames = torch.zeros(count, dtype=torch.long)
         self.ages = torch.randint(MAX_FRAMES, (count,), generator=generator)
-        self.place(torch.arange(count), self.draw(count))
+        self.reset_to(torch.arange(count), self.draw(count))
         self.refresh()
 
+    @property
+    def qpos(self) -> Array:
+        """The characters' part of the world's, as a view to write through."""
+        return self.simulator.qpos[:, self.entity.qpos]
+
+    @property
+    def qvel(self) -> Array:
+        return self.simulator.qvel[:, self.entity.qvel]
+
     def _open(self, threads: int) -> AnySimulator:
-        simulator = Simulator(self.playground.mjcf, self.count, threads=threads)
-        if self.kinematics.body.is_robot:
+        simulator = Simulator(self.terrain.mjcf, self.count, threads=threads)
+        if self.randomized:
             randomization.randomize_physics(simulator, self.generator)
         return simulator
 
@@ -63,91 +81,102 @@ class TrackingEnv(nn.Module):
 
     def reopen(self) -> None:
         self.simulator = self._open(1)
-        self.place(torch.arange(self.count), self.draw(self.count))
+        self.reset_to(torch.arange(self.count), self.draw(self.count))
         self.refresh()
 
-    def news(self) -> dict[str, Tensor]:
-        count, self.diverged = self.diverged, 0
+    def drain(self) -> dict[str, Tensor]:
+        count = self.diverged
+        self.diverged = 0
         return {"diverged": torch.tensor([count])}
 
-    def absorb(self, news: dict[str, Tensor]) -> None:
-        self.diverged += int(news["diverged"].sum())
+    def extend(self, added: dict[str, Tensor]) -> None:
+        self.diverged += int(added["diverged"].sum())
 
-    def draw(self, count: int, terrain_share: float = _TERRAIN_SHARE) -> Tensor:
+    def draw(self, count: int, terrain_share: float | None = None) -> Tensor:
         """Frames to start from."""
-        frames, references = self.priorities.draw(count), self.references
-        for pool, share in ((references.flawed_starts, _FLAWED_SHARE), (references.terrain_starts, terrain_share)):
+        frames = self.sampler.draw(count)
+        motion_lib = self.motion_lib
+        shares = self.settings.corrupted_share, self.settings.terrain_share if terrain_share is None else terrain_share
+        for pool, share in zip((motion_lib.corrupted_starts, motion_lib.terrain_starts), shares, strict=True):
             if len(pool):
                 drawn = pool[torch.randint(len(pool), (count,), generator=self.generator)]
                 frames = torch.where(torch.rand(count, generator=self.generator) < share, drawn, frames)
         return frames
 
     def ground(self) -> Tensor:
-        return self.playground.height_map(self.state.place)
+        return self.terrain.height_map(self.state.heading_frame)
 
-    def place(self, ids: Tensor, frames: Tensor) -> None:
+    def reset_to(self, ids: Tensor, frames: Tensor) -> None:
         """Put characters in the reference's state, clear of the ground."""
-        qpos = self.references.qpos[frames]
-        x, y, z = self.kinematics.world_points(self.references.states.select(frames))[
-            ..., self.kinematics.soles
-        ].unbind(1)
-        qpos[:, 2] += (self.playground.height(x, y) - z).amax(1).clamp(min=0)
-        self.simulator.qpos[ids.numpy()] = qpos.numpy()
-        self.simulator.qvel[ids.numpy()] = self.references.qvel[frames].numpy()
-        self.frames[ids], self._just_placed[ids] = frames, True
+        qpos = self.motion_lib.qpos[frames]
+        points = self.kinematics.world_points(self.motion_lib.states.select(frames))
+        x, y, z = points[..., self.kinematics.soles].unbind(1)
+        qpos[:, 2] += (self.terrain.height(x, y) - z).amax(1).clamp(min=0)
+        self.qpos[ids.numpy()] = qpos.numpy()
+        self.qvel[ids.numpy()] = self.motion_lib.qvel[frames].numpy()
+        self.frames[ids] = frames
+        self._just_placed[ids] = True
 
     def refresh(self) -> None:
-        self.state: State = self.kinematics(as_tensor(self.simulator.qpos), as_tensor(self.simulator.qvel))
+        self.state: State = self.kinematics(as_tensor(self.qpos), as_tensor(self.qvel))
 
     def sensed(self) -> State:
         return randomization.add_sensor_noise(self.kinematics, self.state, self.generator)
 
     def _change_engine(self) -> None:
         """MuJoCo holds the state until the first step, which follows any fork: CUDA would not survive one."""
-        chosen = make_simulator(self.playground.mjcf, self.count, self.physics)
-        chosen.qpos[:], chosen.qvel[:] = self.simulator.qpos, self.simulator.qvel
+        chosen = make_simulator(self.terrain.mjcf, self.count, self.physics)
+        chosen.qpos[:] = self.simulator.qpos
+        chosen.qvel[:] = self.simulator.qvel
         self.simulator = chosen
 
     def step(self, targets: Tensor) -> Tensor:
         """Advance one frame; return which simulations diverged."""
         if self.physics != "mujoco" and isinstance(self.simulator, Simulator):
             self._change_engine()
-        before = torch.where(self._just_placed, targets, self._chosen) if self.kinematics.body.is_robot else None
-        self.held, self._chosen = randomization.action_delay(targets, before), targets
+        before = torch.where(self._just_placed, targets, self._chosen) if self.randomized else None
+        self.held = randomization.action_delay(targets, before)
+        self._chosen = targets
         self._just_placed.fill_(False)
         diverged = torch.from_numpy(self.simulator.step(self.held.numpy()))
         self.diverged += int(diverged.sum())
-        self.frames = self.references.later(self.frames, 1)
+        self.frames = self.motion_lib.later(self.frames, 1)
         self.ages += 1
         self.refresh()
         return diverged
 
-    def shove(self) -> Tensor:
-        """Now and then, jolt a character sideways, so that it learns to recover; return who was."""
-        shoved = torch.rand(self.count, generator=self.generator) < torch.linspace(0, 2 * _SHOVE_CHANCE, self.count)
-        if count := int(shoved.sum()):
-            speed = _SHOVE_SPEED * (1 + 2 * (torch.rand(count, 1, generator=self.generator) < _HARD_SHOVES))
-            self.simulator.qvel[shoved.numpy(), :2] += (speed * torch.randn(count, 2, generator=self.generator)).numpy()
+    def push(self) -> Tensor:
+        """Now and then, push a character sideways, so that it learns to recover; return who was."""
+        chances = torch.linspace(0, 2 * self.settings.push_chance, self.count)
+        pushed = torch.rand(self.count, generator=self.generator) < chances
+        if count := int(pushed.sum()):
+            hard = torch.rand(count, 1, generator=self.generator) < _HARD_PUSHES
+            speed = self.settings.push_speed * (1 + 2 * hard)
+            self.qvel[pushed.numpy(), :2] += (speed * torch.randn(count, 2, generator=self.generator)).numpy()
             self.refresh()
-        return shoved
+        return pushed
 
     def offsets(self) -> Tensor:
         """Each joint's position less the reference's [N, 3, B]."""
-        reference = self.references.states.select(self.frames)
+        reference = self.motion_lib.states.select(self.frames)
         offsets = self.kinematics.world_points(self.state) - self.kinematics.world_points(reference)
         return offsets[..., : self.kinematics.links]
 
-    def lost(self, offsets: Tensor, limit: float) -> Tensor:
-        return (offsets.norm(dim=1).mean(1) > limit) | (
-            offsets[:, 2, self.head].abs() > _MAX_HEAD_ERROR * self.kinematics.body.scale
-        )
+    def lost(self, offsets: Tensor) -> Tensor:
+        """Who is too far from the reference, given the `offsets`."""
+        head_limit = self.settings.max_head_error * self.kinematics.body.scale
+        return (offsets.norm(dim=1).mean(1) > self.settings.max_error) | (offsets[:, 2, self.head].abs() > head_limit)
+
+    def can_start_rollout(self, error: Tensor) -> Tensor:
+        time_left = self.motion_lib.last[self.frames] - self.frames >= LEAST_FRAMES_LEFT
+        return (error < self.settings.max_start_error) & time_left
 
     def expired(self) -> Tensor:
-        return (self.frames == self.references.last[self.frames]) | (self.ages >= MAX_FRAMES)
+        return (self.frames == self.motion_lib.last[self.frames]) | (self.ages >= MAX_FRAMES)
 
     def restart(self, ended: Tensor, failed: Tensor) -> None:
-        self.priorities.note(self.frames, failed)
+        self.sampler.note(self.frames, failed)
         if len(ids := ended.nonzero()[:, 0]):
-            self.place(ids, self.draw(len(ids)))
+            self.reset_to(ids, self.draw(len(ids)))
             self.ages[ids] = 0
             self.refresh()

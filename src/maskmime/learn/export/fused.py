@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from maskmime.body import Body
-from maskmime.learn.features.hinges import kinematics_of
-from maskmime.learn.features.state import Kinematics, State
+from maskmime.learn.features.kinematics import HingeKinematics, Kinematics, kinematics_of
+from maskmime.learn.features.state import State, rotvecs_of
 from maskmime.learn.models.controller import Controller, Goals, Prior
 from maskmime.learn.models.encoders import Context, ContextEncoder
 
@@ -21,7 +21,9 @@ class Bilinear:
 
     def __init__(self, table: Tensor) -> None:
         i, j = table.any(2).nonzero().T
-        self.left, self.right, self.sums = torch.eye(len(table))[:, i], torch.eye(table.shape[1])[:, j], table[i, j]
+        self.left = torch.eye(len(table))[:, i]
+        self.right = torch.eye(table.shape[1])[:, j]
+        self.sums = table[i, j]
 
     def terms(self, x: Tensor, y: Tensor) -> Tensor:
         return (x @ self.left) * (y @ self.right)
@@ -40,6 +42,8 @@ def _table(*outputs: str) -> Tensor:
 
 
 class FusedKinematics:
+    """What `Kinematics` computes, in fewer nodes."""
+
     def __init__(self, body: Body) -> None:
         self.plain = plain = kinematics_of(body)
         self.links = links = plain.links
@@ -58,31 +62,37 @@ class FusedKinematics:
         self.cross = Bilinear((plain.cross_matrices.view(3, 1, 3, 3) @ torch.eye(9).view(9, 3, 3)).flatten(2))
         # Each link's position, x axis and y axis, one coordinate after another.
         axes = functional.pad(plain.quat_products.view(4, 4, 3, 3)[..., :2], (1, 0))
-        self.axes, self.positions = Bilinear(axes.flatten(2)), torch.eye(9)[::3].clone()
+        self.axes = Bilinear(axes.flatten(2))
+        self.positions = torch.eye(9)[::3].clone()
         # From the cosine, the sine and the root's velocity; then from the root's position, and its velocity again.
         drift = torch.zeros(2, 3 + 3 * links, 6)
-        drift[0, 0, 3], drift[1, 1, 3], drift[0, 1, 4], drift[1, 0, 4] = 1, 1, 1, -1
+        drift[0, 0, 3] = 1
+        drift[1, 1, 3] = 1
+        drift[0, 1, 4] = 1
+        drift[1, 0, 4] = -1
         self.drift = Bilinear(drift)
-        self.height, self.rise = torch.zeros(3 + 4 * links, 6), torch.zeros(3 + 3 * links, 6)
+        self.height = torch.zeros(3 + 4 * links, 6)
+        self.rise = torch.zeros(3 + 3 * links, 6)
         self.height[2, 2] = self.rise[2, 5] = 1
         # A `place` as the matrix that takes points in the heading frame, with a one appended, to the world.
-        self.frame, self.upward = torch.zeros(4, 4, 3), torch.zeros(4, 3)
+        self.frame = torch.zeros(4, 4, 3)
+        self.upward = torch.zeros(4, 3)
         self.frame[[0, 1, 2, 2, 3, 3], [3, 3, 0, 1, 0, 1], [0, 1, 0, 1, 1, 0]] = torch.tensor([1.0, 1, 1, 1, 1, -1])
         self.upward[2, 2] = 1
 
     def __call__(self, qpos: Tensor, qvel: Tensor) -> State:
-        plain, links = self.plain, self.links
-        if plain.body.is_robot:
+        plain = self.plain
+        links = self.links
+        if isinstance(plain, HingeKinematics):
             return plain.forward(qpos, qvel)
         terms = self.root.terms(qpos, qpos)
         twist, tilt, heading = (terms @ sums for sums in self.root_sums)
         twist = twist.clamp(min=1e-12)
-        heading, (root_xy, _, joints) = heading / twist, qpos.split([2, 5, 4 * links - 4], 1)
+        heading = heading / twist
+        root_xy, _, joints = qpos.split([2, 5, 4 * links - 4], 1)
         quats = torch.cat([(tilt + self.least) / twist.sqrt(), joints, self.identity.expand(qpos.shape[0], -1)], 1)
         quats = quats.reshape(-1, links + 1, 4)
-        real, axis = quats[:, :links].split([1, 3], 2)
-        sine = torch.linalg.vector_norm(axis, dim=2, keepdim=True).clamp(min=1e-9)
-        angles = axis * (2 * torch.atan(sine / real) / sine)
+        angles = rotvecs_of(quats[:, :links])
 
         for hop in plain.hops:
             quats = self.compose(quats.index_select(1, hop), quats)
@@ -99,7 +109,7 @@ class FusedKinematics:
     def joints(self, state: State) -> Tensor:
         """[N, B, 3], in the world."""
         points = state.features[:, :1, : 3 * self.plain.points].reshape(-1, 3, self.plain.points)[..., : self.links]
-        frame = (state.place @ self.frame.flatten(1) + self.upward.flatten()).reshape(-1, 4, 3)
+        frame = (state.heading_frame @ self.frame.flatten(1) + self.upward.flatten()).reshape(-1, 4, 3)
         turn, origin = frame.split([3, 1], 1)
         return points.transpose(1, 2) @ turn + origin
 
@@ -112,8 +122,12 @@ class FusedKinematics:
 class _FusedPrior(Prior):
     def __init__(self, kinematics: Kinematics, width: int) -> None:
         super().__init__(kinematics, width)
-        self.turns, self.upward = torch.zeros(4, 3, 3), torch.diag(torch.tensor([0.0, 0, 1]))
-        self.turns[2, 0, 0], self.turns[2, 1, 1], self.turns[3, 0, 1], self.turns[3, 1, 0] = 1, 1, 1, -1
+        self.turns = torch.zeros(4, 3, 3)
+        self.upward = torch.diag(torch.tensor([0.0, 0, 1]))
+        self.turns[2, 0, 0] = 1
+        self.turns[2, 1, 1] = 1
+        self.turns[3, 0, 1] = 1
+        self.turns[3, 1, 0] = -1
         self.origin = torch.diag(torch.tensor([1.0, 1, 0, 0]))[:, :3].clone()
         self.origins = (self.origin[:, :, None] * self.is_position).flatten(1)
         self.joints = torch.eye(kinematics.points, len(self.is_position)) * self.is_position
@@ -122,20 +136,20 @@ class _FusedPrior(Prior):
 
     def _turned_back(self, state: State, vectors: Tensor) -> Tensor:
         """Vectors [N, K, 3, *] in the heading frame."""
-        return (state.place @ self.turns.flatten(1) + self.upward.flatten()).reshape(-1, 1, 3, 3) @ vectors
+        return (state.heading_frame @ self.turns.flatten(1) + self.upward.flatten()).reshape(-1, 1, 3, 3) @ vectors
 
     def _goal_errors(self, state: State, goals: Goals) -> Tensor:
-        origins = (state.place @ self.origins).reshape(-1, 1, 3, len(self.is_position))
+        origins = (state.heading_frame @ self.origins).reshape(-1, 1, 3, len(self.is_position))
         points = state.features[:, :1, : 3 * len(self.joints)].reshape(-1, 1, 3, len(self.joints))
         errors = self._turned_back(state, goals.vectors - origins) - (points @ self.joints + self.rest)
         return (errors * goals.gains).flatten(2).clamp(-8, 8)
 
     def _past_poses(self, state: State, past: Tensor) -> Tensor:
-        origin = (state.place @ self.origin + self.middle).reshape(-1, 1, 3, 1)
+        origin = (state.heading_frame @ self.origin + self.middle).reshape(-1, 1, 3, 1)
         return self._turned_back(state, past - origin).transpose(1, 2).flatten(1).clamp(-4, 4)
 
 
-def lean_controller(controller: Controller) -> Controller:
+def fused_controller(controller: Controller) -> Controller:
     """A copy whose prior, if it is the light one, sees the goals and the past through fewer nodes."""
     copy = deepcopy(controller)
     if not isinstance(copy.prior, Prior):
@@ -151,27 +165,33 @@ def _size(values: Tensor) -> Tensor:
     return size
 
 
-def sense(senses: ContextEncoder, state: State, around: Context) -> tuple[Tensor, Tensor, Tensor]:
-    """What `senses` gives, skipping the work for whatever no character has to sense."""
-    width = senses.ground.width
+def encode_context(encoder: ContextEncoder, state: State, context: Context) -> tuple[Tensor, Tensor, Tensor]:
+    """What `encoder` gives, skipping the work for whatever no character is given."""
+    width = encoder.ground.width
 
     def flat(features: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         base = features.new_zeros(features.shape[0], 1)
-        return features.flatten(1).clone(), base, base.new_zeros(base.shape[0], senses.read.out_features)
+        return features.flatten(1).clone(), base, base.new_zeros(base.shape[0], encoder.read.out_features)
 
     def uneven(features: Tensor, ground: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        footing = senses.ground.footing(features, ground)
-        read = functional.linear(senses.ground(footing.heights), senses.read.weight[:, :width])
+        footing = encoder.ground.footing(features, ground)
+        read = functional.linear(encoder.ground(footing.heights), encoder.read.weight[:, :width])
         return footing.features, footing.base, read
 
-    def silent(sensed: Tensor, *_: Tensor) -> Tensor:
-        return sensed.clone()
+    def without(conditioning: Tensor, *_: Tensor) -> Tensor:
+        return conditioning.clone()
 
-    def told(sensed: Tensor, features: Tensor, place: Tensor, base: Tensor, seat: Tensor, *text: Tensor) -> Tensor:
-        seat = senses.seat(State(features, place), features[:, 0, senses.pelvis_height, None], base, seat)
-        return sensed + functional.linear(torch.cat([seat, senses.text(*text)], 1), senses.read.weight[:, width:])
+    def with_seat_or_text(
+        conditioning: Tensor, features: Tensor, heading_frame: Tensor, base: Tensor, seat: Tensor, *text: Tensor
+    ) -> Tensor:
+        seat = encoder.seat(State(features, heading_frame), features[:, 0, encoder.pelvis_height, None], base, seat)
+        return conditioning + functional.linear(
+            torch.cat([seat, encoder.text(*text)], 1), encoder.read.weight[:, width:]
+        )
 
-    ground, seat, text, text_time, parts = around
-    features, base, sensed = torch.cond(_size(ground) > 0, uneven, flat, (state.features, ground))
-    sensed = torch.cond(_size(seat) + _size(text) > 0, told, silent, (sensed, *state, base, seat, text, text_time))
-    return features, base, sensed + senses.hidden(4 * parts)
+    ground, seat, text, text_time, parts = context
+    features, base, conditioning = torch.cond(_size(ground) > 0, uneven, flat, (state.features, ground))
+    conditioning = torch.cond(
+        _size(seat) + _size(text) > 0, with_seat_or_text, without, (conditioning, *state, base, seat, text, text_time)
+    )
+    return features, base, conditioning + encoder.hidden(4 * parts)

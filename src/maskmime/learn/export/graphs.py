@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from maskmime.body import Body
 from maskmime.control.spec import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs, describe
 from maskmime.files import write_bytes
-from maskmime.learn.export.fused import FusedKinematics, lean_controller, sense
+from maskmime.learn.export.fused import FusedKinematics, encode_context, fused_controller
 from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller, prepare_goals
@@ -24,50 +24,61 @@ from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 _HALF_PRECISION_FROM = 4096
 """Constants with this many numbers are weights, and are stored at half precision if that loses nothing."""
 _ABSENT = torch.zeros(0)
-"""Stands for an input that a robot's graph does not have."""
+"""Stands for an input that is beyond the body's capabilities."""
 
 
 class Graph(Protocol):
+    """A module that can be exported."""
+
     def examples(self) -> dict[str, Tensor]:
         """Its inputs by name, for two characters."""
 
 
-def _state_and_cue(
-    tracker: Tracker, lean: FusedKinematics, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor
+def _state_and_window(
+    tracker: Tracker, fused: FusedKinematics, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor
 ) -> tuple[State, ReferenceWindow]:
     """The character goes through the kinematics together with its reference."""
-    flat = lean(*(torch.cat([own[:, None], ref], 1).flatten(0, 1) for own, ref in ((qpos, ref_qpos), (qvel, ref_qvel))))
+    flat = fused(
+        *(torch.cat([own[:, None], ref], 1).flatten(0, 1) for own, ref in ((qpos, ref_qpos), (qvel, ref_qvel)))
+    )
     states = State(*(part.unflatten(0, (-1, 1 + len(TRACKER_AHEAD))) for part in flat))
-    return states.select(slice(None), 0), tracker.cue(states.select(slice(None), slice(1, None)))
+    return states.select(slice(None), 0), tracker.window(states.select(slice(None), slice(1, None)))
 
 
 class TrackerGraph(nn.Module):
+    """The tracker, on MuJoCo's state and the reference's."""
+
     def __init__(self, tracker: Tracker) -> None:
         super().__init__()
-        self.tracker, self.lean = tracker, FusedKinematics(tracker.kinematics.body)
+        self.tracker = tracker
+        self.fused = FusedKinematics(tracker.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         kinematics = self.tracker.kinematics
-        qpos, qvel = as_tensor(kinematics.body.standing).repeat(2, 1), torch.zeros(2, kinematics.body.nv)
+        qpos = as_tensor(kinematics.body.standing).repeat(2, 1)
+        qvel = torch.zeros(2, kinematics.body.nv)
         ahead = 1, len(TRACKER_AHEAD), 1
         return {
             "qpos": qpos,
             "qvel": qvel,
             "ref_qpos": qpos[:, None].repeat(ahead),
             "ref_qvel": qvel[:, None].repeat(ahead),
-        } | ({} if kinematics.body.is_robot else {"ground": torch.zeros(2, *MAP_POINTS.shape)})
+        } | ({"ground": torch.zeros(2, *MAP_POINTS.shape)} if kinematics.body.capabilities.terrain else {})
 
     def forward(
         self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor = _ABSENT
     ) -> dict[str, Tensor]:
-        state, cue = _state_and_cue(self.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
-        return {"ctrl": self.tracker(state, cue, ground)}
+        state, window = _state_and_window(self.tracker, self.fused, qpos, qvel, ref_qpos, ref_qvel)
+        return {"ctrl": self.tracker(state, window, ground)}
 
 
 class AdapterGraph(nn.Module):
+    """The adapter, on MuJoCo's state, the source's, and the controller's targets."""
+
     def __init__(self, adapter: Adapter) -> None:
         super().__init__()
-        self.adapter, self.lean = adapter, FusedKinematics(adapter.kinematics.body)
+        self.adapter = adapter
+        self.fused = FusedKinematics(adapter.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         own = {"base_ctrl": torch.zeros(2, self.adapter.kinematics.actuators), "parts": torch.zeros(2, len(PARTS))}
@@ -83,18 +94,21 @@ class AdapterGraph(nn.Module):
         parts: Tensor,
         ground: Tensor = _ABSENT,
     ) -> dict[str, Tensor]:
-        state, cue = _state_and_cue(self.adapter.tracker, self.lean, qpos, qvel, ref_qpos, ref_qvel)
-        return {"ctrl": self.adapter(state, cue, ground, base_ctrl, parts)}
+        state, window = _state_and_window(self.adapter.tracker, self.fused, qpos, qvel, ref_qpos, ref_qvel)
+        return {"ctrl": self.adapter(state, window, ground, base_ctrl, parts)}
 
 
 class ControllerGraph(nn.Module):
+    """The controller, on MuJoCo's state and goals in the world."""
+
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self.controller, self.lean = lean_controller(controller), FusedKinematics(controller.kinematics.body)
+        self.controller = fused_controller(controller)
+        self.fused = FusedKinematics(controller.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         inputs = controller_inputs(self.controller.kinematics.body, 2)
-        lacking = ("ground", "seat", "text", "text_time") * self.controller.kinematics.body.is_robot
+        lacking = () if isinstance(self.controller.senses, ContextEncoder) else ("ground", "seat", "text", "text_time")
         return {name: torch.from_numpy(values) for name, values in inputs.items() if name not in lacking}
 
     def forward(
@@ -114,13 +128,16 @@ class ControllerGraph(nn.Module):
         text: Tensor = _ABSENT,
         text_time: Tensor = _ABSENT,
     ) -> dict[str, Tensor]:
-        state = self.lean(qpos, qvel)
-        goals = prepare_goals(self.lean.poses(goal_pos, goal_quat), goal_mask, goal_facing, goal_time)
+        state = self.fused(qpos, qvel)
+        goals = prepare_goals(self.fused.poses(goal_pos, goal_quat), goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
-        senses, around = self.controller.senses, Context(ground, seat, text, text_time, parts)
-        sensed = sense(senses, state, around) if isinstance(senses, ContextEncoder) else senses(state, around)
-        ctrl = self.controller.act(state, goals, past, noise, parts, sensed)
-        return {"ctrl": ctrl, "body_pos": self.lean.joints(state)}
+        encoder = self.controller.senses
+        context = Context(ground, seat, text, text_time, parts)
+        encoded = (
+            encode_context(encoder, state, context) if isinstance(encoder, ContextEncoder) else encoder(state, context)
+        )
+        ctrl = self.controller.act(state, goals, past, noise, parts, encoded)
+        return {"ctrl": ctrl, "body_pos": self.fused.joints(state)}
 
 
 def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
@@ -158,7 +175,8 @@ def annotate(model: onnx.ModelProto, body: Body) -> None:
 
 def export(graph: Graph, path: Path, body: Body) -> None:
     assert isinstance(graph, nn.Module)
-    examples, batch = graph.examples(), torch.export.Dim("characters")
+    examples = graph.examples()
+    batch = torch.export.Dim("characters")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     logging.getLogger("torch.export._trace").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(), torch.no_grad():
@@ -177,9 +195,11 @@ def export(graph: Graph, path: Path, body: Body) -> None:
     assert program is not None
     model = program.model_proto
     _make_optional(model.graph, examples)
-    nodes, casts = list(model.graph.node), []
+    nodes = list(model.graph.node)
+    casts = []
     for constant in model.graph.initializer:
-        values, name = onnx.numpy_helper.to_array(constant), constant.name
+        values = onnx.numpy_helper.to_array(constant)
+        name = constant.name
         if values.size >= _HALF_PRECISION_FROM and (values.astype("f2") == values).all():
             constant.CopyFrom(onnx.numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
             casts.append(onnx.helper.make_node("Cast", [constant.name], [name], to=onnx.TensorProto.FLOAT))

@@ -1,22 +1,27 @@
-"""Which entries of a state's features belong to which part of the body, and a made-up crouch in those terms."""
+"""Which entries of a state's features belong to which part of the body, and a synthetic crouch in those terms."""
 
 import torch
 from torch import Tensor
 
 from maskmime.control.spec import PARTS
-from maskmime.learn.features.state import Kinematics, as_tensor
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import as_tensor
 
 LEFT_ARM, RIGHT_ARM, LEFT_LEG, RIGHT_LEG, TORSO = range(len(PARTS))
-ARMS, LEGS = (LEFT_ARM, RIGHT_ARM), (LEFT_LEG, RIGHT_LEG)
+ARMS = (LEFT_ARM, RIGHT_ARM)
+LEGS = (LEFT_LEG, RIGHT_LEG)
 _WALKING_HEAD = 0.965
 """The head's height when nothing says otherwise, as a share of its height when standing."""
 
 
 class BodyPartMasks:
+    """Masks over a row of the features, one for each part of the body."""
+
     def __init__(self, kinematics: Kinematics) -> None:
         self.kinematics = kinematics
         body = kinematics.body
-        self.head, self.hands = body.index("head"), body.indices(*body.joint_sets["hands"])
+        self.head = body.index("head")
+        self.hands = body.indices(*body.joint_sets["hands"])
         self.ankles = body.indices(*body.joint_sets["feet"])
         self.upright = _WALKING_HEAD * float(body.kinematics(body.standing)[0][self.head, 2])
         ancestry = as_tensor(body.ancestry)
@@ -32,7 +37,7 @@ class BodyPartMasks:
         self.feet = [*body.indices(*body.soles), *range(kinematics.points)[kinematics.soles]]
         self.hanging = [body.indices(*body.parts[arm][1:]) for arm in ("left_arm", "right_arm")]
         self.guessed = self.legs.clone()
-        """The entries that a made-up crouch gets only roughly right."""
+        """The entries that a synthetic crouch gets only roughly right."""
         kinematics.split(self.guessed)[0][:, self.feet] = 0
         shoulders = torch.tensor([arm[0] for arm in self.hanging])
         kinematics.split(self.guessed)[1][torch.isin(kinematics.angle_links, shoulders)] = 1
@@ -55,8 +60,10 @@ class BodyPartMasks:
 
     def crouched(self, features: Tensor, depth: Tensor) -> Tensor:
         """Features [T, N, 2, *] with the head about `depth` [N, 1] lower. Feet step and arms hang as before."""
-        kinematics, bent = self.kinematics, features.clone()
-        (points, angles), before = kinematics.split(bent[:, :, 0]), kinematics.split(features[:, :, 0])[0]
+        kinematics = self.kinematics
+        bent = features.clone()
+        points, angles = kinematics.split(bent[:, :, 0])
+        before = kinematics.split(features[:, :, 0])[0]
         angles += (depth / kinematics.body.scale).sqrt() * as_tensor(kinematics.body.crouch)
         points[:] = (kinematics.rotations(bent.flatten(0, 1)).transpose(1, 2).flatten(2) @ kinematics.levers).view_as(
             points

@@ -1,17 +1,23 @@
-"""What imagined rollouts are scored on. States are [T, N], and each loss is [T, N]."""
+"""The losses of following a reference in a model rollout. States are [T, N], and each loss is [T, N]."""
 
 import torch
 from torch import Tensor
 
+from maskmime.learn.config import PoseLossSettings, TrackingLossSettings
 from maskmime.learn.features.body_parts import BodyPartMasks
-from maskmime.learn.features.state import Kinematics, State
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State
 from maskmime.learn.models.layers import charbonnier
 from maskmime.learn.models.tracker import state_error
 
+Losses = dict[str, Tensor]
 _CAPTURE = 0.25
 """Seconds: a fall is stopped by stepping to where the centre of mass will be by then."""
-_STEADY, _STUMBLING = 0.05, 0.15
+_STEADY = 0.05
+_STUMBLING = 0.15
 """Metres by which that place misses the reference's."""
+_POINT_KNEE, _VELOCITY_KNEE, _ANGLE_KNEE, _RATE_KNEE, _BALANCE_KNEE = 0.02, 0.1, 0.04, 0.3, 0.15
+"""The errors within which each loss is quadratic."""
 
 
 def length(vectors: Tensor, dim: int, knee: float) -> Tensor:
@@ -19,51 +25,52 @@ def length(vectors: Tensor, dim: int, knee: float) -> Tensor:
     return (vectors.square().sum(dim) + knee**2).sqrt() - knee
 
 
-def pose_loss(kinematics: Kinematics, error: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Of an error in the features, leaving out where on the floor the root is. `weights` [N, *] can mute parts."""
+def pose_loss(kinematics: Kinematics, weights: PoseLossSettings, error: Tensor, mask: Tensor) -> Tensor:
+    """Of an error in the features, leaving out where on the floor the root is. `mask` [N, *] weighs each entry."""
     points, angles = kinematics.split(error)
     offset, velocity = points.unbind(-3)
     planar, height = offset.split([2, 1], -2)
     local = torch.cat([planar - planar[..., :1], height], -2)
     angle, rate = angles.unbind(-2)
-    terms = torch.cat(
-        [
-            (10 * charbonnier(local, 0.02) + 0.6 * charbonnier(velocity, 0.1)).flatten(-2) / (3 * kinematics.points),
-            (3 * charbonnier(angle, 0.04) + 0.15 * charbonnier(rate, 0.3)) / kinematics.angles,
-        ],
-        -1,
-    )
-    return (terms if weights is None else terms * weights).sum(-1)
+    of_points = weights.point * charbonnier(local, _POINT_KNEE)
+    of_points = of_points + weights.point_velocity * charbonnier(velocity, _VELOCITY_KNEE)
+    of_angles = weights.angle * charbonnier(angle, _ANGLE_KNEE) + weights.angle_rate * charbonnier(rate, _RATE_KNEE)
+    terms = torch.cat([of_points.flatten(-2) / (3 * kinematics.points), of_angles / kinematics.angles], -1)
+    return (terms * mask).sum(-1)
 
 
-def balance_loss(regions: BodyPartMasks, error: Tensor, anchored: Tensor | bool = True) -> Tensor:
+def balance_loss(body_parts: BodyPartMasks, weight: float, error: Tensor, anchored: Tensor | bool = True) -> Tensor:
     """A dive would meet the goals for as long as a rollout lasts, so feet must stay under the centre of mass.
 
     The error in that centre's velocity counts only where the target is `anchored` [N, 1] in the world.
     """
-    offset, velocity = regions.kinematics.split(error)[0][..., :2, :].unbind(2)
-    footing = offset[..., regions.ankles].mean(-1) - offset[..., -1] - _CAPTURE * anchored * velocity[..., -1]
-    return 3 * length(footing, -1, 0.15) * torch.linspace(0.4, 1.6, len(footing))[:, None]
+    offset, velocity = body_parts.kinematics.split(error)[0][..., :2, :].unbind(2)
+    footing = offset[..., body_parts.ankles].mean(-1) - offset[..., -1] - _CAPTURE * anchored * velocity[..., -1]
+    return weight * length(footing, -1, _BALANCE_KNEE) * torch.linspace(0.4, 1.6, len(footing))[:, None]
 
 
-def tracking_losses(regions: BodyPartMasks, states: State, reference: State, actions: Tensor) -> dict[str, Tensor]:
-    kinematics = regions.kinematics
+def tracking_losses(
+    body_parts: BodyPartMasks, weights: TrackingLossSettings, states: State, reference: State, actions: Tensor
+) -> Losses:
+    kinematics = body_parts.kinematics
     error, cos, sin = state_error(kinematics, states, reference)
     offset, angles = kinematics.split(error[..., 0, :])
     # A character that begins in a stumble may step where it must, and pull as hard as that takes.
     centre = kinematics.split(error[0].detach())[0][..., :2, -1]
     miss = (centre[:, 0] + _CAPTURE * centre[:, 1]).norm(dim=1, keepdim=True)
-    slack = 0.7 * ((miss - _STEADY) / (_STUMBLING - _STEADY)).clamp(0, 1)
-    weights = 1 - slack * regions.legs
+    slack = weights.stumble_slack * ((miss - _STEADY) / (_STUMBLING - _STEADY)).clamp(0, 1)
+    mask = 1 - slack * body_parts.legs
+    effort = weights.effort * ((1 - slack) * actions.square()).mean(-1)
+    attitude = charbonnier(angles[..., :2], _ANGLE_KNEE).sum(-1) + heading_loss(cos, sin)[..., 0]
     return {
-        "position": 7 * (charbonnier(offset, 0.02) * kinematics.split(weights)[0]).mean((-2, -1)),
-        "pose": pose_loss(kinematics, error, weights),
-        "balance": balance_loss(regions, error),
-        "effort": 0.8 * ((1 - slack) * actions.square()).mean(-1) + 2 * actions.diff(dim=0).square().mean((0, 2)),
-        "attitude": 0.4 * (charbonnier(angles[..., :2], 0.04).sum(-1) + heading_loss(cos, sin)[..., 0]),
+        "position": weights.position * (charbonnier(offset, _POINT_KNEE) * kinematics.split(mask)[0]).mean((-2, -1)),
+        "pose": pose_loss(kinematics, weights, error, mask),
+        "balance": balance_loss(body_parts, weights.balance, error),
+        "effort": effort + weights.action_rate * actions.diff(dim=0).square().mean((0, 2)),
+        "attitude": weights.attitude * attitude,
     }
 
 
-def heading_loss(cos: Tensor, sin: Tensor, knee: float = 0.04) -> Tensor:
+def heading_loss(cos: Tensor, sin: Tensor, knee: float = _ANGLE_KNEE) -> Tensor:
     """The chord between two headings, which keeps growing up to half a turn."""
     return ((1 - cos).square() + sin.square() + knee**2).sqrt()

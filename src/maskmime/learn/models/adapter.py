@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from maskmime.control.spec import PARTS, TRACKER_AHEAD
 from maskmime.learn.features.body_parts import LEFT_LEG, RIGHT_LEG, TORSO, BodyPartMasks
-from maskmime.learn.features.state import Kinematics, State
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State
 from maskmime.learn.models.layers import Linear, Mlp
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker, state_error
 
@@ -24,16 +25,20 @@ class Adapter(nn.Module):
 
     def __init__(self, kinematics: Kinematics, width: int, layers: int = 0) -> None:
         super().__init__()
-        self.kinematics, self.tracker = kinematics, Tracker(kinematics, width, layers)
-        told = kinematics.actuators + len(PARTS)
-        self.read = Linear(told, width, 0, bias=False)
-        self.support = Mlp(self.tracker.inputs + told, _SUPPORT_WIDTH, 2, kinematics.actuators, gain=0.01)
-        regions, body, points = BodyPartMasks(kinematics), kinematics.body, kinematics.points
-        self.columns, self.drives = regions.parts, regions.parts[:, kinematics.joints]
-        self.upper = regions.parts[TORSO] + regions.arms.sum(0)
+        self.kinematics = kinematics
+        self.tracker = Tracker(kinematics, width, layers)
+        conditioning = kinematics.actuators + len(PARTS)
+        self.read = Linear(conditioning, width, 0, bias=False)
+        self.support = Mlp(self.tracker.inputs + conditioning, _SUPPORT_WIDTH, 2, kinematics.actuators, gain=0.01)
+        body_parts = BodyPartMasks(kinematics)
+        body = kinematics.body
+        points = kinematics.points
+        self.columns = body_parts.parts
+        self.drives = body_parts.parts[:, kinematics.joints]
+        self.upper = body_parts.parts[TORSO] + body_parts.arms.sum(0)
         self.chest = body.parents[body.index(body.parts["left_arm"][0])]
-        self.arm_points = kinematics.split(regions.arms.sum(0))[0] * torch.tensor([1.0, 0]).view(2, 1, 1)
-        self.leading = regions.part_links[:, self.tracker.leading].repeat(1, len(TRACKER_AHEAD) - 2)
+        self.arm_points = kinematics.split(body_parts.arms.sum(0))[0] * torch.tensor([1.0, 0]).view(2, 1, 1)
+        self.leading = body_parts.part_links[:, self.tracker.leading].repeat(1, len(TRACKER_AHEAD) - 2)
         self.roots = torch.arange(self.leading.shape[1]) // len(self.tracker.leading) * len(self.tracker.leading)
         self.root_entries = torch.arange(kinematics.width).clamp(max=3 * points - 1) // points * points
         self.is_point = (torch.arange(kinematics.width) < 3 * points).float()
@@ -50,19 +55,21 @@ class Adapter(nn.Module):
         points = points - chest * beyond * (1 - parts[..., TORSO, None, None, None]) * self.arm_points
         return torch.cat([points.flatten(-2), angles], -1)
 
-    def forward(self, state: State, cue: ReferenceWindow, ground: Tensor, base: Tensor, parts: Tensor) -> Tensor:
-        carried, tracker = carrying(parts), self.tracker
-        world, cos, sin = state_error(self.kinematics, state, cue.next)
+    def forward(self, state: State, window: ReferenceWindow, ground: Tensor, base: Tensor, parts: Tensor) -> Tensor:
+        carried = carrying(parts)
+        tracker = self.tracker
+        world, cos, sin = state_error(self.kinematics, state, window.next)
         # When the legs carry the body, all that is above them is as far from its place as the root is.
         world = world - self.about_root(world) * self.upper
         own = (parts @ self.columns) * (1 - carried * (1 - self.upper))
-        error = carried[:, None] * world + own[:, None] * self.part_error(state, cue.next, parts)
-        onward = cue.travel.index_select(2, self.roots)
-        travel = carried[:, None] * onward + (parts @ self.leading)[:, None] * (cue.travel - onward)
+        error = carried[:, None] * world + own[:, None] * self.part_error(state, window.next, parts)
+        onward = window.travel.index_select(2, self.roots)
+        travel = carried[:, None] * onward + (parts @ self.leading)[:, None] * (window.travel - onward)
         observation = tracker.describe(state, error, 1 + carried * (cos - 1), carried * sin, travel, ground)
 
-        pull = (base - self.kinematics.holding_targets(state.features)) / (tracker.authority + 0.1)
-        told, driven = torch.cat([(2 * pull).clamp(-4, 4), 3 * parts], 1), parts @ self.drives
-        tracked = tracker.targets(cue, tracker.act(observation, self.read(told)))
-        support = self.support(torch.cat([observation[:, : tracker.inputs], told], 1)) * tracker.authority
+        pull = (base - self.kinematics.holding_targets(state.features)) / (tracker.action_scale + 0.1)
+        conditioning = torch.cat([(2 * pull).clamp(-4, 4), 3 * parts], 1)
+        driven = parts @ self.drives
+        tracked = tracker.targets(window, tracker.act(observation, self.read(conditioning)))
+        support = self.support(torch.cat([observation[:, : tracker.inputs], conditioning], 1)) * tracker.action_scale
         return base + driven * (tracked - base) + parts.amax(1, keepdim=True) * support

@@ -1,4 +1,4 @@
-"""What the dynamics model is told of contacts: how clear of the ground and the seats each part of the body is."""
+"""The world model's contact features: how clear of the ground and the seats each part of the body is."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from maskmime.learn.data.terrain import TrainingTerrain
-from maskmime.learn.features.state import Kinematics, State, as_tensor, turn, turn_back
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State, as_tensor, to_world, turn_back
 from maskmime.learn.models.layers import Linear
 
 _LOOK_AHEAD = 0.05
@@ -16,6 +17,8 @@ _LOOK_AHEAD = 0.05
 
 
 class ContactFeatures(NamedTuple):
+    """A state as measured from the terrain."""
+
     features: Tensor
     """The state's, with the feet's heights measured from the ground under them, and the others from its mean."""
     signal: Tensor | None
@@ -23,20 +26,27 @@ class ContactFeatures(NamedTuple):
 
 
 class ContactEncoder(nn.Module):
-    def __init__(self, kinematics: Kinematics, playground: TrainingTerrain, outputs: int) -> None:
+    """Probes the terrain and the nearest seat from points on the body."""
+
+    def __init__(self, kinematics: Kinematics, terrain: TrainingTerrain, outputs: int) -> None:
         super().__init__()
-        self.kinematics, self.playground = kinematics, playground
-        body, points = kinematics.body, kinematics.points
+        self.kinematics = kinematics
+        self.terrain = terrain
+        body = kinematics.body
+        points = kinematics.points
         own = np.eye(2 * points)
-        probes, radii = list(own[:points]), [*body.radii, *[0] * (points - kinematics.links)]
+        probes = list(own[:points])
+        radii = [*body.radii, *[0] * (points - kinematics.links)]
         for leg, foot in zip(("left_leg", "right_leg"), kinematics.feet, strict=True):
             hip, knee, ankle, _ = body.indices(*body.parts[leg])
-            heel, toe = own[foot[2]], own[foot[-1]]
+            heel = own[foot[2]]
+            toe = own[foot[-1]]
             probes += [own[[hip, knee]].mean(0), own[[knee, ankle]].mean(0)]
             probes += [heel + (toe - heel) * share for share in (-0.15, 0.25, 0.5, 1.15)]
             probes += [own[point] + _LOOK_AHEAD * own[points + point] for point in foot[2:]]
             radii += [body.radii[hip], body.radii[knee]] + [0] * (len(foot) + 2)
-        self.probes, self.radii = as_tensor(np.transpose(probes)), as_tensor(np.array(radii))
+        self.probes = as_tensor(np.transpose(probes))
+        self.radii = as_tensor(np.array(radii))
         lifts = np.zeros((len(probes), 2, kinematics.width))
         lifts[:points, 0, 2 * points : 3 * points] = 1 / points
         for point in np.ravel(kinematics.feet):
@@ -46,14 +56,15 @@ class ContactEncoder(nn.Module):
 
     def forward(self, state: State) -> ContactFeatures:
         x, y, z = (self.kinematics.split(state.features)[0].transpose(1, 2).flatten(2) @ self.probes).unbind(1)
-        at_x, at_y, cos, sin = state.place.split(1, 1)
-        x, y = turn(x, y, cos, sin)
-        x, y = x + at_x, y + at_y
-        ground, (outside, facing) = self.playground.height(x, y), self.playground.nearest_seat(x, y, z)
+        x, y = to_world(state.heading_frame, x, y)
+        ground = self.terrain.height(x, y)
+        outside, facing = self.terrain.nearest_seat(x, y, z)
         gaps = torch.stack([torch.minimum(z - ground, outside), outside], 1) - self.radii
         nearness = 2 * torch.sigmoid(gaps * -45)
         with torch.no_grad():
             relief = (8 * (ground - ground.mean(1, keepdim=True))).clamp(-3, 3)
-            facing = torch.cat(turn_back(facing[:, :1], facing[:, 1:], cos, sin), 1) * (outside[:, :1] < 0.5)
+            facing = torch.cat(turn_back(*facing.split(1, 1), *state.heading_frame[:, 2:].split(1, 1)), 1) * (
+                outside[:, :1] < 0.5
+            )
         signal = self.embed(torch.cat([nearness.flatten(1), relief, facing], 1))
         return ContactFeatures(state.features - functional.linear(ground, self.lifts.T).view_as(state.features), signal)

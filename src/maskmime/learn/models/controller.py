@@ -12,14 +12,16 @@ from torch.nn import functional
 
 from maskmime.control.spec import HEIGHT, HISTORY_LAGS, LATENT, PARTS, PLANAR, ROTATION, SLOTS, STYLES
 from maskmime.learn.features.body_parts import BodyPartMasks
-from maskmime.learn.features.state import Kinematics, Normaliser, State, as_tensor, turn_back
+from maskmime.learn.features.kinematics import Kinematics, Normaliser
+from maskmime.learn.features.state import State, as_tensor, to_local, turn_back
 from maskmime.learn.models.encoders import Context, ContextEncoder, FlatContextEncoder
 from maskmime.learn.models.layers import Linear, Mlp, normalise
 from maskmime.learn.models.transformer import Transformer
 
 REMEMBERED = ("pelvis", "left_ankle", "right_ankle", "head", "left_wrist", "right_wrist")
 
-_VALUE, _KEY = 96, 16
+_VALUE = 96
+_KEY = 16
 _HISTORY_SLOT = SLOTS
 _PAST_NUMBERS = 3 * len(HISTORY_LAGS) * len(REMEMBERED)
 # The slot that each head of each layer begins by reading.
@@ -82,7 +84,8 @@ class _Embedding(nn.Module):
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.first, self.second = Linear(inputs, _KEY + _VALUE), Linear(_KEY + _VALUE, _KEY + _VALUE, 0.7)
+        self.first = Linear(inputs, _KEY + _VALUE)
+        self.second = Linear(_KEY + _VALUE, _KEY + _VALUE, 0.7)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.first(x)
@@ -95,10 +98,12 @@ class _Block(nn.Module):
 
     def __init__(self, width: int, first_looks: tuple[int, ...]) -> None:
         super().__init__()
-        self.heads, self.slots = len(first_looks), SLOTS + 1
+        self.heads = len(first_looks)
+        self.slots = SLOTS + 1
         self.query = Linear(width, self.heads * (_KEY + self.slots), 0.1)
         self.merge = Linear(self.heads * _VALUE, width)
-        self.expand, self.contract = Linear(width, width), Linear(width, width, 0.7)
+        self.expand = Linear(width, width)
+        self.contract = Linear(width, width, 0.7)
         with torch.no_grad():
             looks = functional.one_hot(torch.tensor(first_looks), self.slots)
             self.query.bias.view(self.heads, -1)[:, _KEY:] = 4.5 * looks - 2.5
@@ -127,7 +132,7 @@ class _AnyPrior(nn.Module):
         self.unturned = torch.eye(3)[:, [0, 1, 0]].repeat_interleave(torch.tensor([links, links, 1]), 1)
 
     def _goal_errors(self, state: State, goals: Goals) -> Tensor:
-        at_x, at_y, cos, sin = state.place[:, None].split(1, 2)
+        at_x, at_y, cos, sin = state.heading_frame[:, None].split(1, 2)
         x, y, z = goals.vectors.unbind(2)
         x, y = turn_back(x - at_x * self.is_position, y - at_y * self.is_position, cos, sin)
         joints = self.kinematics.split(state.features[:, 0])[0][..., : self.kinematics.links]
@@ -135,9 +140,8 @@ class _AnyPrior(nn.Module):
         return ((torch.stack([x, y, z], 2) - present[:, None]) * goals.gains).flatten(2).clamp(-8, 8)
 
     def _past_poses(self, state: State, past: Tensor) -> Tensor:
-        at_x, at_y, cos, sin = state.place.detach().split(1, 1)
         x, y, z = past.transpose(1, 2).flatten(2).unbind(1)
-        return torch.cat([*turn_back(x - at_x, y - at_y, cos, sin), z - 0.9], 1).clamp(-4, 4)
+        return torch.cat([*to_local(state.heading_frame.detach(), x, y), z - 0.9], 1).clamp(-4, 4)
 
     def forward(
         self,
@@ -145,54 +149,59 @@ class _AnyPrior(nn.Module):
         state: State,
         goals: Goals,
         past: Tensor,
-        sensed: Tensor | None = None,
+        conditioning: Tensor | None = None,
         recalled: Tensor | float = 1,
     ) -> tuple[Tensor, Tensor]:
         """The latent's mean and log standard deviation. `past` is [N, lags, 3, remembered joints], in the world."""
         wanted = self.goal(torch.cat([self._goal_errors(state, goals), goals.context], 2))
-        read = self.read(pose, wanted, goals.hidden, self._past_poses(state, past) * recalled, sensed)
+        read = self.read(pose, wanted, goals.hidden, self._past_poses(state, past) * recalled, conditioning)
         mean, spread = self.head(read).chunk(2, 1)
-        return mean, _log_spread(spread)
+        return mean, _log_std(spread)
 
-    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, sensed: Tensor | None) -> Tensor:
+    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, conditioning: Tensor | None) -> Tensor:
         """[N, width], given the goals' tokens."""
         raise NotImplementedError
 
 
 class Prior(_AnyPrior):
+    """The light prior, in which only the pose attends to the other tokens."""
+
     def __init__(self, kinematics: Kinematics, width: int) -> None:
         super().__init__(kinematics, width)
-        self.goal, self.history = _Embedding(self.goal_numbers), _Embedding(_PAST_NUMBERS)
+        self.goal = _Embedding(self.goal_numbers)
+        self.history = _Embedding(_PAST_NUMBERS)
         self.blocks = nn.ModuleList(_Block(width, looks) for looks in _FIRST_LOOKS)
         self.head = Linear(width, 2 * LATENT, 0.3)
 
-    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, sensed: Tensor | None) -> Tensor:
+    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, conditioning: Tensor | None) -> Tensor:
         keys, values = torch.cat([wanted, self.history(past)[:, None]], 1).split([_KEY, _VALUE], 2)
-        keys, hidden = keys.transpose(1, 2), functional.pad(hidden, (0, 1))[:, None]
-        x = self.pose(pose) if sensed is None else self.pose(pose) + sensed
+        keys = keys.transpose(1, 2)
+        hidden = functional.pad(hidden, (0, 1))[:, None]
+        x = self.pose(pose) if conditioning is None else self.pose(pose) + conditioning
         for block in self.blocks:
             x = block(x, keys, values, hidden)
         return x
 
 
 class FullPrior(_AnyPrior):
-    """The paper's: a transformer over the pose, the senses, each past pose and each goal."""
+    """The paper's: a transformer over the pose, the context, each past pose and each goal."""
 
     def __init__(self, kinematics: Kinematics, width: int, layers: int) -> None:
         super().__init__(kinematics, width)
-        self.goal, self.history = Linear(self.goal_numbers, width), Linear(3 * len(REMEMBERED), width)
+        self.goal = Linear(self.goal_numbers, width)
+        self.history = Linear(3 * len(REMEMBERED), width)
         self.transformer = Transformer(2 + len(HISTORY_LAGS) + SLOTS, width, layers)
         self.head = Linear(width, 2 * LATENT, 0.3)
 
-    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, sensed: Tensor | None) -> Tensor:
+    def read(self, pose: Tensor, wanted: Tensor, hidden: Tensor, past: Tensor, conditioning: Tensor | None) -> Tensor:
         own = self.pose(pose)
-        present = torch.stack([own, torch.zeros_like(own) if sensed is None else sensed], 1)
+        present = torch.stack([own, torch.zeros_like(own) if conditioning is None else conditioning], 1)
         poses = past.unflatten(1, (3, len(HISTORY_LAGS), -1)).transpose(1, 2).flatten(2)
         tokens = torch.cat([present, self.history(poses), wanted], 1)
         return self.transformer(tokens, functional.pad(hidden, (2 + len(HISTORY_LAGS), 0)))
 
 
-def _log_spread(raw: Tensor) -> Tensor:
+def _log_std(raw: Tensor) -> Tensor:
     return 2 * torch.tanh(raw / 2) - 2
 
 
@@ -201,46 +210,53 @@ class Controller(nn.Module):
 
     def __init__(self, kinematics: Kinematics, prior_width: int, width: int, variant: Variant | None = None) -> None:
         super().__init__()
-        self.kinematics, self.variant = kinematics, variant or Variant()
+        self.kinematics = kinematics
+        self.variant = variant or Variant()
         layers = self.variant.layers
         self.normaliser = Normaliser(kinematics)
         self.prior = FullPrior(kinematics, prior_width, layers) if layers else Prior(kinematics, prior_width)
         self.decoder = Mlp(2 * kinematics.width + STYLES + LATENT, width, 3, kinematics.actuators)
         self.widths = [prior_width, width]
+        able = kinematics.body.capabilities
         self.senses = (
-            FlatContextEncoder(sum(self.widths))
-            if kinematics.body.is_robot
-            else ContextEncoder(kinematics, sum(self.widths))
+            ContextEncoder(kinematics, sum(self.widths))
+            if able.terrain or able.seats or able.text
+            else FlatContextEncoder(sum(self.widths))
         )
-        regions = BodyPartMasks(kinematics)
+        body_parts = BodyPartMasks(kinematics)
         # Legs stay in the memory, without which nothing could keep time with them.
         wrists = [[name in kinematics.body.parts[part] and "arm" in part for name in REMEMBERED] for part in PARTS]
-        self.veils = torch.cat([regions.parts.repeat(1, 2), as_tensor(wrists).repeat(1, 3 * len(HISTORY_LAGS))], 1)
+        self.part_masks = torch.cat(
+            [body_parts.parts.repeat(1, 2), as_tensor(wrists).repeat(1, 3 * len(HISTORY_LAGS))], 1
+        )
         self.upward = torch.tensor([[0.0], [0.0], [1.0]])
         self.remembered = torch.tensor(kinematics.body.indices(*REMEMBERED))
-        self.authority = as_tensor(kinematics.body.authority)
-        self.reach = self.authority + 0.1
+        self.action_scale = as_tensor(kinematics.body.authority)
+        self.reach = self.action_scale + 0.1
 
-    def decode(self, pose: Tensor, state: State, style: Tensor, latent: Tensor, sensed: Tensor | None = None) -> Tensor:
+    def decode(
+        self, pose: Tensor, state: State, style: Tensor, latent: Tensor, conditioning: Tensor | None = None
+    ) -> Tensor:
         """PD targets [N, U]. The network moves each joint from where it is heading, drawn a little towards its mean."""
         heading_for = self.kinematics.holding_targets(state.features, 0.5)
         resting = torch.lerp(heading_for, self.normaliser.mean[self.kinematics.joints], _LEAK)
-        return torch.addcmul(resting, self.reach, self.decoder(torch.cat([pose, style, 2 * latent], 1), sensed))
+        return torch.addcmul(resting, self.reach, self.decoder(torch.cat([pose, style, 2 * latent], 1), conditioning))
 
-    def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, around: Context) -> Tensor:
-        return self.act(state, goals, past, noise, around.parts, self.senses(state, around))
+    def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, context: Context) -> Tensor:
+        return self.act(state, goals, past, noise, context.parts, self.senses(state, context))
 
     def act(
-        self, state: State, goals: Goals, past: Tensor, noise: Tensor, parts: Tensor, senses: tuple[Tensor, ...]
+        self, state: State, goals: Goals, past: Tensor, noise: Tensor, parts: Tensor, encoded: tuple[Tensor, ...]
     ) -> Tensor:
-        features, base, sensed = senses
-        seen, recalled = (1 - parts @ self.veils).split([features.shape[1], _PAST_NUMBERS], 1)
-        pose, (for_prior, for_decoder) = self.normaliser(features) * seen, sensed.split(self.widths, 1)
+        features, base, conditioning = encoded
+        seen, recalled = (1 - parts @ self.part_masks).split([features.shape[1], _PAST_NUMBERS], 1)
+        pose = self.normaliser(features) * seen
+        for_prior, for_decoder = conditioning.split(self.widths, 1)
         past = past - base[:, None, None] * self.upward
-        mean, log_spread = self.prior(pose, state, goals, past, for_prior, recalled if self.variant.history else 0)
+        mean, log_std = self.prior(pose, state, goals, past, for_prior, recalled if self.variant.history else 0)
         style, jitter = noise.split([STYLES, LATENT], 1)
         # Only distillation sets the spread: a tracking loss would shrink it to nothing.
-        latent = torch.addcmul(mean, log_spread.detach().exp(), jitter) if self.variant.vae else mean
+        latent = torch.addcmul(mean, log_std.detach().exp(), jitter) if self.variant.vae else mean
         return self.decode(pose, state, bounded_style(style), latent, for_decoder)
 
 
@@ -254,14 +270,15 @@ class Encoder(nn.Module):
     def __init__(self, inputs: int, width: int, depth: int = 2, *, residual: bool = True) -> None:
         """One that is not `residual` chooses its mean without regard to the prior's."""
         super().__init__()
-        self.network, self.residual = Mlp(inputs + LATENT, width, depth, 2 * LATENT, gain=0.2), residual
+        self.network = Mlp(inputs + LATENT, width, depth, 2 * LATENT, gain=0.2)
+        self.residual = residual
 
     def forward(self, observation: Tensor, prior_mean: Tensor) -> tuple[Tensor, Tensor]:
         own, spread = self.network(torch.cat([observation, prior_mean.detach() * self.residual], 1)).chunk(2, 1)
-        return own if self.residual else own - prior_mean, _log_spread(spread)
+        return own if self.residual else own - prior_mean, _log_std(spread)
 
 
-def kl_divergence(offset: Tensor, log_spread: Tensor, prior_log_spread: Tensor) -> Tensor:
+def kl_divergence(offset: Tensor, log_std: Tensor, prior_log_std: Tensor) -> Tensor:
     """KL(encoder || prior) = sum of log(sp / se) + (se² + offset²) / (2 sp²) - 1/2."""
-    ratio = ((2 * log_spread).exp() + offset.square()) * (-2 * prior_log_spread).exp()
-    return (prior_log_spread - log_spread + (ratio - 1) / 2).sum(-1)
+    ratio = ((2 * log_std).exp() + offset.square()) * (-2 * prior_log_std).exp()
+    return (prior_log_std - log_std + (ratio - 1) / 2).sum(-1)

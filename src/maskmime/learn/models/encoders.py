@@ -10,12 +10,15 @@ from torch.nn import functional
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.spec import MAP_POINTS, PARTS, SEAT_AIMS
-from maskmime.learn.features.state import Kinematics, State, as_tensor, turn_back
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.features.state import State, as_tensor, turn_back
 from maskmime.learn.models.layers import Linear
 from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, LOOP_FRAMES, MANNER_SLOTS
 from maskmime.world.seats import SEAT_KINDS, USUAL_HEIGHT
 
-_GROUND_TOKEN, _SEAT_TOKEN, _TEXT_TOKEN = 64, 48, 96
+_GROUND_TOKEN = 64
+_SEAT_TOKEN = 48
+_TEXT_TOKEN = 96
 _HARMONICS = 8
 _BASE_RADIUS = 0.2
 
@@ -31,6 +34,8 @@ class Context(NamedTuple):
 
 
 class Footing(NamedTuple):
+    """A state as measured from the height map."""
+
     features: Tensor
     """The state's, with the feet's heights measured from the ground under them, and the others from `base`."""
     base: Tensor
@@ -40,13 +45,17 @@ class Footing(NamedTuple):
 
 
 class GroundEncoder(nn.Module):
+    """Encodes the height map, and the ground under and ahead of each foot."""
+
     def __init__(self, kinematics: Kinematics) -> None:
         super().__init__()
-        points, feet = kinematics.points, kinematics.feet
+        points = kinematics.points
+        feet = kinematics.feet
         own = np.eye(2 * points)
         probes = [own[point] for foot in feet for point in foot]
         for foot in feet:
-            centre, speed = own[foot].mean(0), own[np.add(foot, points)].mean(0)
+            centre = own[foot].mean(0)
+            speed = own[np.add(foot, points)].mean(0)
             probes += [centre + speed * seconds for seconds in (0.06, 0.12, 0.2)]
             probes += [centre + own[points] * seconds for seconds in (0.2, 0.4, 0.6)]
         probes += [own[points] * seconds for seconds in (0.25, 0.5)]
@@ -67,7 +76,8 @@ class GroundEncoder(nn.Module):
         self.embed = Linear(sum(self.sizes), _GROUND_TOKEN, bias=False)
 
     def footing(self, features: Tensor, ground: Tensor) -> Footing:
-        flat, ground = features.flatten(1), ground.flatten(1)
+        flat = features.flatten(1)
+        ground = ground.flatten(1)
         base = ground @ self.nearness
         relief = (ground - base).clamp(-0.6, 0.6)
         places = (flat.detach() @ self.places).reshape(-1, 1, self.sizes[1], 2)
@@ -80,6 +90,8 @@ class GroundEncoder(nn.Module):
 
 
 class SeatEncoder(nn.Module):
+    """Encodes a seat, as seen from the body, and what to do on it."""
+
     def __init__(self) -> None:
         super().__init__()
         self.corners = torch.tensor([[1, 1, -1, -1], [1, -1, 1, -1]]) / 2
@@ -87,7 +99,7 @@ class SeatEncoder(nn.Module):
 
     def forward(self, state: State, pelvis_height: Tensor, base: Tensor, seat: Tensor) -> Tensor:
         x, y, top, cos, sin, depth, width, kind, aim = seat.split([1] * 7 + [len(SEAT_KINDS), len(SEAT_AIMS)], 1)
-        at_x, at_y, own_cos, own_sin = state.place.split(1, 1)
+        at_x, at_y, own_cos, own_sin = state.heading_frame.split(1, 1)
         ahead, aside = turn_back(at_x - x, at_y - y, cos, sin)
         cos, sin = turn_back(cos, sin, own_cos, own_sin)
         corners = turn_back(depth * self.corners[0] - ahead, width * self.corners[1] - aside, cos, -sin)
@@ -120,25 +132,27 @@ class ContextEncoder(nn.Module):
 
     def __init__(self, kinematics: Kinematics, outputs: int) -> None:
         super().__init__()
-        self.ground, self.seat, self.text = GroundEncoder(kinematics), SeatEncoder(), TextEncoder()
+        self.ground = GroundEncoder(kinematics)
+        self.seat = SeatEncoder()
+        self.text = TextEncoder()
         self.pelvis_height = 2 * kinematics.points
         self.read = Linear(self.ground.width + _SEAT_TOKEN + _TEXT_TOKEN, outputs, 0, bias=False)
         self.hidden = Linear(len(PARTS), outputs, 0, bias=False)
 
-    def forward(self, state: State, around: Context) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, state: State, context: Context) -> tuple[Tensor, Tensor, Tensor]:
         """The `features` and `base` of the footing, and what the tokens add to their readers."""
-        footing = self.ground.footing(state.features, around.ground)
-        seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, around.seat)
-        tokens = [self.ground(footing.heights), seat, self.text(around.text, around.text_time)]
-        return footing.features, footing.base, self.read(torch.cat(tokens, 1)) + self.hidden(4 * around.parts)
+        footing = self.ground.footing(state.features, context.ground)
+        seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, context.seat)
+        tokens = [self.ground(footing.heights), seat, self.text(context.text, context.text_time)]
+        return footing.features, footing.base, self.read(torch.cat(tokens, 1)) + self.hidden(4 * context.parts)
 
 
 class FlatContextEncoder(nn.Module):
-    """A robot's, which are told only of its hidden parts."""
+    """For a body with no terrain, seats or text: it encodes only the hidden parts."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
         self.hidden = Linear(len(PARTS), outputs, 0, bias=False)
 
-    def forward(self, state: State, around: Context) -> tuple[Tensor, Tensor, Tensor]:
-        return state.features.flatten(1), torch.zeros_like(state.place[:, :1]), self.hidden(4 * around.parts)
+    def forward(self, state: State, context: Context) -> tuple[Tensor, Tensor, Tensor]:
+        return state.features.flatten(1), torch.zeros_like(state.heading_frame[:, :1]), self.hidden(4 * context.parts)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, CHUNK, NOISE
-from maskmime.learn.features.state import as_tensor, turn, turn_back
+from maskmime.learn.features.state import as_tensor, rotvecs_of, split_heading, turn, turn_back
 from maskmime.learn.models.layers import Linear, Mlp
 from maskmime.motion.captions.wordings import swap_sides
 
@@ -21,7 +21,8 @@ RECENT = CHUNK - 1
 """Frames of features that a chunk of poses gives."""
 TERMS = 6
 """Numbers that describe one feature's course over a chunk."""
-STEPS, LATENT = 8, NOISE // 2
+STEPS = 8
+LATENT = NOISE // 2
 TRAVEL = 3
 """The first features are the root's speed forwards, leftwards and about the vertical."""
 MIRRORED = tuple(name for name in BODY_BEHAVIOURS if "left" in name.split())
@@ -34,14 +35,16 @@ _KNEE = 0.01
 
 def _filter() -> tuple[Tensor, Tensor]:
     """A chunk's response to the recent frames [C, R], and the smoothest courses that a drive can add [C, K]."""
-    r, rows = np.exp(-_SETTLING_RATE / CONTROL_HZ), np.eye(RECENT + CHUNK)
+    r = np.exp(-_SETTLING_RATE / CONTROL_HZ)
+    rows = np.eye(RECENT + CHUNK)
     for t in range(RECENT, len(rows)):
         # x[t] = 3 r x[t-1] - 3 r^2 x[t-2] + r^3 x[t-3] + drive[t]
         rows[t] += 3 * r * rows[t - 1] - 3 * r**2 * rows[t - 2] + r**3 * rows[t - 3]
     frames = np.arange(CHUNK)
     basis = np.linalg.svd(rows[RECENT:, RECENT:] @ np.exp(-((frames - frames[:, None]) ** 2) / 8)).U[:, :TERMS]
     # A singular vector's sign is left to the library, and weights must not depend on it.
-    settling, basis = rows[RECENT:, :RECENT], basis * np.sign(basis[-1])
+    settling = rows[RECENT:, :RECENT]
+    basis = basis * np.sign(basis[-1])
     # An error in a term lives on in the next chunk. Over both, the courses are made orthonormal.
     both = np.concatenate([basis, settling @ basis[-RECENT:]])
     return as_tensor(settling), as_tensor(basis @ np.linalg.inv(np.linalg.cholesky(both.T @ both)).T)
@@ -64,14 +67,9 @@ class Coordinates:
 
     def _raw(self, qpos: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Unscaled features of all frames but the first, and the cosine and sine of half the last heading."""
-        w, x, y, z = qpos[..., 3:7].split(1, -1)
-        upright = (w * w + z * z).clamp(min=1e-12).sqrt()
-        half_cos, half_sin = w / upright, z / upright
+        tilt, half_cos, half_sin = split_heading(qpos[..., 3:7])
         cos, sin = turn(half_cos, half_sin, half_cos, half_sin)
-        tilt = torch.cat([upright, *turn_back(x, y, half_cos, half_sin), torch.zeros_like(z)], -1)
-        real, axis = torch.cat([tilt, qpos[..., 7:]], -1)[..., 1:, :].unflatten(-1, (-1, 4)).split([1, 3], -1)
-        sine = torch.linalg.vector_norm(axis, dim=-1, keepdim=True).clamp(min=1e-9)
-        angles = (axis * (2 * torch.atan(sine / real) / sine)).flatten(-2)
+        angles = rotvecs_of(torch.cat([tilt, qpos[..., 7:]], -1)[..., 1:, :].unflatten(-1, (-1, 4))).flatten(-2)
         now = cos[..., 1:, :], sin[..., 1:, :]
         step_x, step_y = (qpos[..., 1:, :2] - qpos[..., :-1, :2]).split(1, -1)
         turned = turn_back(*now, cos[..., :-1, :], sin[..., :-1, :])[1]
@@ -112,17 +110,17 @@ class Flow(nn.Module):
         super().__init__()
         self.settling, self.basis = _filter()
         self.analysis = torch.linalg.pinv(self.basis)
-        self.cues = torch.eye(RECENT)[[-1] * (1 + len(_LAGS))]
+        self.differences = torch.eye(RECENT)[[-1] * (1 + len(_LAGS))]
         for row, lag in enumerate(_LAGS, 1):
-            self.cues[row] = (self.cues[row] - torch.eye(RECENT)[-1 - lag]) * 6 / lag
-        self.context = Linear(len(self.cues) * features + behaviours, width)
+            self.differences[row] = (self.differences[row] - torch.eye(RECENT)[-1 - lag]) * 6 / lag
+        self.context = Linear(len(self.differences) * features + behaviours, width)
         self.clock = nn.Parameter(0.3 * torch.randn(STEPS, width))
         self.network = Mlp(LATENT, width, depth, TERMS * features)
         self.register_buffer("components", torch.zeros(TERMS * features, LATENT))
         self.register_buffer("bounds", torch.zeros(2, behaviours, TERMS * features))
 
     def _context(self, recent: Tensor, behaviour: Tensor) -> Tensor:
-        return self.context(torch.cat([(self.cues @ recent).flatten(1), 6 * behaviour], 1))
+        return self.context(torch.cat([(self.differences @ recent).flatten(1), 6 * behaviour], 1))
 
     def terms(self, motion: Tensor) -> Tensor:
         """What drives a motion [N, R + C, F] over its last chunk."""
@@ -147,7 +145,8 @@ class Flow(nn.Module):
     def loss(self, recent: Tensor, behaviour: Tensor, terms: Tensor, used: Tensor) -> Tensor:
         """`used` [N, 1, F] is 1 for the features that are generated. The terms of the others are zero."""
         step = torch.randint(STEPS, (len(terms),))
-        t, latent = step[:, None] / STEPS, terms.flatten(1) @ self.components
+        t = step[:, None] / STEPS
+        latent = terms.flatten(1) @ self.components
         noisy = torch.lerp(torch.randn_like(latent), latent, t)  # z_t = (1 - t) noise + t z_1
         clean = self.network(noisy, self._context(recent, behaviour) + self.clock[step]).view_as(terms)
         # The error's length, not its square: or first chunks, which might go any way, would drown all the others.
@@ -155,7 +154,9 @@ class Flow(nn.Module):
 
     def forward(self, recent: Tensor, behaviour: Tensor, noise: Tensor, used: Tensor) -> Tensor:
         """What the drive adds to the next chunk [N, C, F]."""
-        context, latent, used = self._context(recent, behaviour), noise, used.repeat(1, TERMS, 1).flatten(1)
+        context = self._context(recent, behaviour)
+        latent = noise
+        used = used.repeat(1, TERMS, 1).flatten(1)
         # Bounded terms drive a stable filter, so no motion can run away. With no behaviour, they are zero.
         low, high = (behaviour @ self.bounds).unbind()
         for step in range(STEPS):
@@ -196,11 +197,13 @@ class MotionModel(nn.Module):
 
     def forward(self, qpos: Tensor, arms: Tensor, whole: Tensor, noise: Tensor) -> dict[str, Tensor]:
         coordinates = self.coordinates
-        recent, busy = coordinates.encode(qpos), self.busy(arms.sum(2))
+        recent = coordinates.encode(qpos)
+        busy = self.busy(arms.sum(2))
         free = 1 - busy @ coordinates.from_arms
         arm_noise, body_noise = noise.split(LATENT, 1)
         gesture = self.arms(recent.index_select(2, coordinates.arms) * busy, arms.flatten(1), arm_noise, busy)
-        seen, used = self._reflected(recent * free, whole), self._reflected(free, whole).abs()
+        seen = self._reflected(recent * free, whole)
+        used = self._reflected(free, whole).abs()
         rest = self._reflected(self.whole(seen, whole @ self.drawn_as, body_noise, used), whole)
         chunk = self.whole.settling @ recent + rest + gesture @ coordinates.from_arms
         return {"next_qpos": coordinates.decode(chunk, qpos)}

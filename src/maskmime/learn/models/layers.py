@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from maskmime.learn.utils.device import on_gpu
-from maskmime.learn.utils.precision import LEAST_SIZE, is_brief
+from maskmime.learn.utils.precision import LEAST_SIZE, is_bf16
 
 
 class Linear(nn.Linear):
+    """A linear layer that can run in bfloat16, and leave its weight's gradient to a `DeferredGrad`."""
+
     def __init__(self, inputs: int, outputs: int, gain: float = 1.2, *, bias: bool = True) -> None:
         super().__init__(inputs, outputs, bias)
         nn.init.normal_(self.weight, std=gain / inputs**0.5)
@@ -22,14 +24,15 @@ class Linear(nn.Linear):
 
     def _operands(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
         """The weight and the bias, in the precision of the product."""
-        weight, bias = self.weight, self.bias
-        if not (is_brief() and x.is_cpu and weight.numel() >= LEAST_SIZE):
+        weight = self.weight
+        bias = self.bias
+        if not (is_bf16() and x.is_cpu and weight.numel() >= LEAST_SIZE):
             return (weight, bias) if self.tape is None else (weight.detach(), None if bias is None else bias.detach())
         if torch.compiler.is_compiling() or (self.tape is None and weight.requires_grad and torch.is_grad_enabled()):
             return weight.bfloat16(), None if bias is None else bias.bfloat16()
         if self._copied is None or self._copied[0] != weight._version:
-            brief_bias = None if bias is None else bias.detach().bfloat16()
-            self._copied = weight._version, weight.detach().bfloat16(), brief_bias
+            half_bias = None if bias is None else bias.detach().bfloat16()
+            self._copied = weight._version, weight.detach().bfloat16(), half_bias
         return self._copied[1:]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -50,9 +53,9 @@ class Mlp(nn.Module):
         self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
         self.last = Linear(width, outputs, gain)
 
-    def forward(self, x: Tensor, sensed: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, conditioning: Tensor | None = None) -> Tensor:
         """`sensed` is added to the first layer's output."""
-        x = functional.silu(self.first(x) if sensed is None else self.first(x) + sensed)
+        x = functional.silu(self.first(x) if conditioning is None else self.first(x) + conditioning)
         for layer in self.hidden:
             x = x + functional.silu(layer(x))
         result: Tensor = self.last(x)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from maskmime.control.spec import TRACKER_AHEAD
 from maskmime.learn.data.motion_lib import MotionLib
-from maskmime.learn.features.state import Kinematics, Normaliser, State, as_tensor, turn, turn_back
+from maskmime.learn.features.kinematics import Kinematics, Normaliser
+from maskmime.learn.features.state import State, as_tensor, turn, turn_back
 from maskmime.learn.models.encoders import GroundEncoder
 from maskmime.learn.models.layers import Linear, Mlp
 from maskmime.learn.models.transformer import TokenNetwork
@@ -17,7 +18,7 @@ _LEADING = ("pelvis", "left_ankle", "left_foot", "right_ankle", "right_foot", "h
 
 
 class ReferenceWindow(NamedTuple):
-    """What the tracker is told of the reference, whatever the character's state."""
+    """What the tracker observes of the reference, whatever the character's state."""
 
     next: State
     travel: Tensor
@@ -31,8 +32,8 @@ class ReferenceWindow(NamedTuple):
 
 def state_error(kinematics: Kinematics, state: State, target: State) -> tuple[Tensor, Tensor, Tensor]:
     """The target's features less the state's, in the state's heading frame; and the cosine and sine between the two."""
-    at_x, at_y, cos, sin = state.place[..., None, :].split(1, -1)
-    to_x, to_y, to_cos, to_sin = target.place[..., None, :].split(1, -1)
+    at_x, at_y, cos, sin = state.heading_frame[..., None, :].split(1, -1)
+    to_x, to_y, to_cos, to_sin = target.heading_frame[..., None, :].split(1, -1)
     dx, dy = turn_back(to_x - at_x, to_y - at_y, cos, sin)
     cos, sin = turn_back(to_cos, to_sin, cos, sin)
     x, y, rest = target.features.split(
@@ -44,7 +45,7 @@ def state_error(kinematics: Kinematics, state: State, target: State) -> tuple[Te
     return moved - state.features, cos[..., 0, :], sin[..., 0, :]
 
 
-class _Senses(nn.Module):
+class _GroundInput(nn.Module):
     def __init__(self, kinematics: Kinematics, width: int) -> None:
         super().__init__()
         self.ground = GroundEncoder(kinematics)
@@ -52,14 +53,16 @@ class _Senses(nn.Module):
 
 
 class Tracker(nn.Module):
+    """The policy that follows a whole reference: an MLP or, with `layers`, a transformer."""
+
     def __init__(self, kinematics: Kinematics, width: int, layers: int = 0) -> None:
-        """With `layers`, it is a transformer."""
         super().__init__()
-        self.kinematics, self.sizes = kinematics, (width, layers)
+        self.kinematics = kinematics
+        self.sizes = (width, layers)
         self.normaliser = Normaliser(kinematics)
         self.leading = torch.tensor(kinematics.body.indices(*_LEADING))
         self.ahead = torch.tensor(TRACKER_AHEAD)
-        self.authority = as_tensor(kinematics.body.authority)
+        self.action_scale = as_tensor(kinematics.body.authority)
         counts = torch.tensor([3 * kinematics.points, kinematics.angles, 3 * kinematics.points])
         self.error_gain = torch.tensor([7, 4, 1.2]).repeat_interleave(counts)
         self.inputs = 2 * kinematics.width + len(self.error_gain) + 3 * len(_LEADING) * (len(TRACKER_AHEAD) - 2) + 2
@@ -68,7 +71,7 @@ class Tracker(nn.Module):
             if layers
             else Mlp(self.inputs, width, 3, kinematics.actuators)
         )
-        self.senses = None if kinematics.body.is_robot else _Senses(kinematics, width)
+        self.senses = _GroundInput(kinematics, width) if kinematics.body.capabilities.terrain else None
 
     def _tokens(self) -> list[Tensor]:
         """The observation's columns for the pose, for the next target, and for each later one."""
@@ -77,22 +80,22 @@ class Tracker(nn.Module):
         pose, error, travel, heading = torch.arange(self.inputs).split(sizes)
         return [pose, torch.cat([error, heading]), *(part.flatten() for part in travel.view(later).unbind(1))]
 
-    def cue(self, reference: State) -> ReferenceWindow:
+    def window(self, reference: State) -> ReferenceWindow:
         """From the reference's states [..., A] at the frames `TRACKER_AHEAD`."""
         points = self.kinematics.world_points(reference)[..., self.leading]
         x, y, z = (points[..., 2:, :, :] - points[..., 1:2, :, :]).transpose(-3, -2).flatten(-2).unbind(-2)
-        following = State(reference.features[..., 1, :, :], reference.place[..., 1, :])
-        travel = torch.stack([*turn_back(x, y, *following.place[..., 2:].split(1, -1)), z], -2)
+        following = State(reference.features[..., 1, :, :], reference.heading_frame[..., 1, :])
+        travel = torch.stack([*turn_back(x, y, *following.heading_frame[..., 2:].split(1, -1)), z], -2)
         return ReferenceWindow(
             following, travel, self.kinematics.holding_targets(reference.features[..., :2, :, :]).mean(-2)
         )
 
-    def cue_at(self, references: MotionLib, frames: Tensor) -> ReferenceWindow:
-        return self.cue(references.states.select(references.later(frames[..., None], self.ahead)))
+    def window_at(self, motion_lib: MotionLib, frames: Tensor) -> ReferenceWindow:
+        return self.window(motion_lib.states.select(motion_lib.later(frames[..., None], self.ahead)))
 
-    def observe(self, state: State, cue: ReferenceWindow, ground: Tensor) -> Tensor:
+    def observe(self, state: State, window: ReferenceWindow, ground: Tensor) -> Tensor:
         """`inputs` numbers about the body and the reference, and then the ground's heights."""
-        return self.describe(state, *state_error(self.kinematics, state, cue.next), cue.travel, ground)
+        return self.describe(state, *state_error(self.kinematics, state, window.next), window.travel, ground)
 
     def describe(self, state: State, error: Tensor, cos: Tensor, sin: Tensor, travel: Tensor, ground: Tensor) -> Tensor:
         x, y, z = (travel * 4).unbind(1)
@@ -103,16 +106,16 @@ class Tracker(nn.Module):
         footing = self.senses.ground.footing(state.features, ground)
         return torch.cat([self.normaliser(footing.features), goal.clamp(-6, 6), footing.heights], 1)
 
-    def act(self, observation: Tensor, told: Tensor | None = None) -> Tensor:
-        """`told` is added to the first layer's output, or to a transformer's token for the ground."""
+    def act(self, observation: Tensor, conditioning: Tensor | None = None) -> Tensor:
+        """`conditioning` is added to the first layer's output, or to a transformer's token for the ground."""
         if self.senses is not None:
-            sensed = self.senses.read(self.senses.ground(observation[:, self.inputs :]))
-            told = sensed if told is None else told + sensed
-        action: Tensor = self.network(observation[:, : self.inputs], told)
+            encoded = self.senses.read(self.senses.ground(observation[:, self.inputs :]))
+            conditioning = encoded if conditioning is None else conditioning + encoded
+        action: Tensor = self.network(observation[:, : self.inputs], conditioning)
         return action
 
-    def targets(self, cue: ReferenceWindow, action: Tensor) -> Tensor:
-        return torch.addcmul(cue.feed_forward, self.authority, action)
+    def targets(self, window: ReferenceWindow, action: Tensor) -> Tensor:
+        return torch.addcmul(window.feed_forward, self.action_scale, action)
 
-    def forward(self, state: State, cue: ReferenceWindow, ground: Tensor) -> Tensor:
-        return self.targets(cue, self.act(self.observe(state, cue, ground)))
+    def forward(self, state: State, window: ReferenceWindow, ground: Tensor) -> Tensor:
+        return self.targets(window, self.act(self.observe(state, window, ground)))

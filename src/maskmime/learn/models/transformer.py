@@ -14,7 +14,8 @@ class _Layer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.query, self.key, self.value, self.merge = (Linear(width, width, 0.7) for _ in range(4))
-        self.expand, self.contract = Linear(width, 2 * width), Linear(2 * width, width, 0.7)
+        self.expand = Linear(width, 2 * width)
+        self.contract = Linear(2 * width, width, 0.7)
 
     def forward(self, x: Tensor, hidden: Tensor | None) -> Tensor:
         seen = normalise(x)
@@ -28,6 +29,8 @@ class _Layer(nn.Module):
 
 
 class Transformer(nn.Module):
+    """Pre-norm self-attention layers over a fixed number of tokens."""
+
     def __init__(self, tokens: int, width: int, layers: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
@@ -48,10 +51,13 @@ class TokenNetwork(nn.Module):
         super().__init__()
         self.groups = list(groups)
         self.embed = nn.ModuleList(Linear(len(group), width) for group in groups)
-        self.transformer, self.last = Transformer(len(groups) + 1, width, layers), Linear(width, outputs, 0.05)
+        self.transformer = Transformer(len(groups) + 1, width, layers)
+        self.last = Linear(width, outputs, 0.05)
 
-    def forward(self, x: Tensor, sensed: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, conditioning: Tensor | None) -> Tensor:
         tokens = [embed(x.index_select(1, group)) for embed, group in zip(self.embed, self.groups, strict=True)]
         return self.last(
-            self.transformer(torch.stack([*tokens, torch.zeros_like(tokens[0]) if sensed is None else sensed], 1))
+            self.transformer(
+                torch.stack([*tokens, torch.zeros_like(tokens[0]) if conditioning is None else conditioning], 1)
+            )
         )

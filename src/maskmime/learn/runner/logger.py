@@ -15,14 +15,16 @@ from maskmime.learn.algorithms.base import Metrics
 from maskmime.learn.utils import distributed
 from maskmime.learn.utils.checkpoint import Card
 
-_MISHAPS = ("skipped_updates", "diverged_simulations")
+_FAULTS = ("skipped_updates", "diverged_simulations")
 
 
 class Logger:
     """It writes events itself, since TensorBoard's writer meets a full disk in a thread that cannot be caught."""
 
     def __init__(self, folder: Path, card: Card, console: Console) -> None:
-        self.path, self.card, self.console = folder / f"events.out.tfevents.{time.time():.6f}", card, console
+        self.path = folder / f"events.out.tfevents.{time.time():.6f}"
+        self.card = card
+        self.console = console
         self.pending: defaultdict[str, list[float]] = defaultdict(list)
         self._write(Event(file_version="brain.Event:2"))
         # This hides whatever a killed run logged after its last checkpoint.
@@ -49,7 +51,7 @@ class Logger:
     def flush(self, status: str) -> None:
         """Tell the means of what was added since the last time."""
         figures = {name: fmean(values) for name, values in self.pending.items()}
-        figures |= {name: self.card[name] for name in _MISHAPS if self.card[name]}
+        figures |= {name: self.card[name] for name in _FAULTS if self.card[name]}
         self.pending.clear()
         values = [{"tag": name, "simple_value": value} for name, value in figures.items()]
         self._write(Event(step=self.card["steps"], summary={"value": values}))

@@ -37,6 +37,8 @@ Build = Callable[[Sequence[Clip], Path, int], Learner]
 
 @dataclass(frozen=True)
 class Stage:
+    """What the training loop needs to know of one stage."""
+
     name: str
     settings: StageSettings | GeneratorSettings
     build: Build
@@ -49,7 +51,8 @@ class Stage:
 
 def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console: Console) -> None:
     """Train until the run has had `settings.minutes` in all, going on from its checkpoint if it has one."""
-    began, product = time.monotonic(), stage.product or stage.name
+    began = time.monotonic()
+    product = stage.product or stage.name
     configure_thread()
     check_device(settings.device)
     with holding(run):
@@ -70,10 +73,10 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
             try:
                 with bf16_autocast():
                     learner.prepare(settings.device)
-                journal = Logger(run / "logs" / stage.name, card, console)
+                logger = Logger(run / "logs" / stage.name, card, console)
                 with _setting_on_signal(stop):
                     with bf16_autocast():
-                        _loop(learner, journal, began - 60 * card["minutes"], settings.minutes, save, stop)
+                        _loop(learner, logger, began - 60 * card["minutes"], settings.minutes, save, stop)
                     card.update(learner.conclude(console))
                     save()
             finally:
@@ -103,12 +106,13 @@ def _begin(
 
     seed = (settings.seed + card["iterations"]) * distributed.size() + distributed.rank()
     torch.manual_seed(seed)
-    learner, changed = stage.build(clips, run, seed), resume.changes(saved[1], card) if saved else []
+    learner = stage.build(clips, run, seed)
+    changed = resume.changes(saved[1], card, type(stage.settings)()) if saved else []
     if saved:
-        resume.resume(learner, saved, card, run)
+        resume.resume(learner, saved, card, changed, run)
         console.print(", with ".join([f"Resuming after {card['minutes']:.1f} minutes", *changed]), soft_wrap=True)
         if card["minutes"] >= settings.minutes:
-            return learner, saved[1] | {"format_version": card["format_version"]}, changed
+            return learner, saved[1], changed
     elif earlier:
         card["earlier_minutes"] = earlier[1]["earlier_minutes"] + earlier[1]["minutes"]
         for name, network in learner.networks.items():
@@ -142,13 +146,15 @@ def _setting_on_signal(stop: threading.Event) -> Iterator[None]:
 
 
 def _tally(learner: Learner, card: Card) -> None:
-    """Add an iteration to the card, with the steps and the mishaps of all ranks."""
+    """Add an iteration to the card, with the steps and the faults of all ranks."""
     diverged = 0
     for module in learner.modules():
         if isinstance(module, Soap):
-            card["skipped_updates"], module.skipped = card["skipped_updates"] + module.skipped, 0
+            card["skipped_updates"] = card["skipped_updates"] + module.skipped
+            module.skipped = 0
         elif isinstance(module, TrackingEnv):
-            diverged, module.diverged = module.diverged, 0
+            diverged = module.diverged
+            module.diverged = 0
     card["iterations"] += 1
     for steps, count in distributed.all_gather([learner.steps_per_iteration, diverged]):
         card["steps"] += steps
@@ -156,12 +162,13 @@ def _tally(learner: Learner, card: Card) -> None:
 
 
 def _loop(
-    learner: Learner, journal: Logger, zero: float, minutes: float, save: Callable[[], None], stop: threading.Event
+    learner: Learner, logger: Logger, zero: float, minutes: float, save: Callable[[], None], stop: threading.Event
 ) -> None:
-    card, console = journal.card, journal.console
+    card = logger.card
+    console = logger.console
 
     def look() -> tuple[float, bool]:
-        """The run's seconds by the leader's clock, and whether any rank is to stop: they must all act alike."""
+        """The run's seconds by the main rank's clock, and whether any rank is to stop: they must all act alike."""
         clocks, stops = zip(*distributed.all_gather([time.monotonic() - zero, stop.is_set()]), strict=True)
         return clocks[0], any(stops)
 
@@ -171,7 +178,7 @@ def _loop(
         now, stopping = look()
         saved_at = logged_at = now
         while card["minutes"] < minutes and not stopping:
-            journal.add(learner.iterate(now / 60 / minutes))
+            logger.add(learner.iterate(now / 60 / minutes))
             _tally(learner, card)
             now, stopping = look()
             card["minutes"] = round(now / 60, 4)
@@ -181,7 +188,7 @@ def _loop(
                 save()
                 saved_at = now
             if now - logged_at > _LOG_SECONDS or card["minutes"] >= minutes:
-                journal.flush(status)
+                logger.flush(status)
                 logged_at = now
     if stopping:
         stop.set()

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -11,8 +12,6 @@ from maskmime.body import Body, load_body
 from maskmime.control.inference.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn.config import (
-    PAPER_CONTROLLER,
-    PAPER_TRACKER,
     AdapterSettings,
     ControllerSettings,
     Device,
@@ -21,9 +20,9 @@ from maskmime.learn.config import (
     RunSettings,
     StageSettings,
     TrackerSettings,
-    for_run,
+    default_settings,
 )
-from maskmime.learn.data.self_replay import record_repertoire
+from maskmime.learn.data.self_replay import record_self_replay
 from maskmime.learn.runner.loop import train
 from maskmime.learn.runner.resume import recorded_origin
 from maskmime.learn.runner.stages import stage_for
@@ -43,16 +42,19 @@ Recipe = dict[str, tuple[float, StageSettings]]
 """Each stage's share of the time, and its settings."""
 
 
-def _recipe(body: Body, origin: str | None, preset: Preset) -> Recipe:
+def _recipe(body: Body, origin: str | None, device: Device, preset: Preset) -> Recipe:
+    def usual(kind: type[StageSettings], **changes: Any) -> StageSettings:
+        return replace(default_settings(kind, body, device, preset), **changes)
+
     if preset == "paper":
         # As the paper's 30 billion steps to its 10.
-        return {"tracker": (0.75, PAPER_TRACKER), "controller": (0.25, PAPER_CONTROLLER)}
+        return {"tracker": (0.75, usual(TrackerSettings)), "controller": (0.25, usual(ControllerSettings))}
     if origin is None:
         return {
-            "tracker": (0.2, TrackerSettings()),
-            "controller": (0.55, ControllerSettings()),
-            "prior": (0.13, PriorSettings()),
-            "adapter": (0.12, AdapterSettings()),
+            "tracker": (0.2, usual(TrackerSettings)),
+            "controller": (0.55, usual(ControllerSettings)),
+            "prior": (0.13, usual(PriorSettings)),
+            "adapter": (0.12, usual(AdapterSettings)),
         }
     # The origin's sizes, and gentle rates. The prior goes on from a controller, and keeps it fit for the adapter.
     tracker, controller = (
@@ -61,9 +63,9 @@ def _recipe(body: Body, origin: str | None, preset: Preset) -> Recipe:
     kept = {name: controller[name] for name in _KEPT if name in controller}
     sizes = {name: tracker[name] for name in ("width", "layers", "horizon") if name in tracker}
     recipe: Recipe = {
-        "tracker": (0.25, TrackerSettings(**sizes, rate=2e-4, anchor=0.02)),
-        "prior": (0.6, PriorSettings(**kept, rate=1.5e-4, anchor=0.02)),
-        "adapter": (0.15, AdapterSettings(rate=1.5e-4)),
+        "tracker": (0.25, usual(TrackerSettings, **sizes, rate=2e-4, anchor=0.02)),
+        "prior": (0.6, usual(PriorSettings, **kept, rate=1.5e-4, anchor=0.02)),
+        "adapter": (0.15, usual(AdapterSettings, rate=1.5e-4)),
     }
     for name, (share, settings) in recipe.items():
         width = (tracker if name == "tracker" else controller)["model"]["width"]
@@ -75,7 +77,8 @@ def _standing(body: Body, run: Path, stage: str) -> tuple[float, bool]:
     """The minutes that a stage has had, and whether the run's graph is that of its checkpoint."""
     if not (saved := checkpoint.load_checkpoint(run, stage, body)):
         return 0.0, False
-    card, product = saved[1], "controller" if stage == "prior" else stage
+    card = saved[1]
+    product = "controller" if stage == "prior" else stage
     return card["minutes"], has_stage(run, product) and read_card(run, product, body) == card | {"exported": True}
 
 
@@ -92,7 +95,8 @@ def train_all(
     source: Path, run: Path, options: RunSettings, index: Path | None, console: Console, preset: Preset = "default"
 ) -> list[str]:
     """Train until the run has had `options.minutes` in all. Gives what was wrong with any files that it left out."""
-    began, body = time.monotonic(), load_body(options.body)
+    began = time.monotonic()
+    body = load_body(options.body)
     check_device(options.device)
     if source.resolve() == run.resolve():
         raise InputError(f"{run}: holds the clips; train into another folder")
@@ -102,7 +106,7 @@ def train_all(
         first = recorded_origin(run, options.origin, plan)
         origin = first if first in (None, "pretrained") else str(run / first)
         _check_preset(body, run, origin, preset, options.device)
-        recipe = _recipe(body, origin, preset)
+        recipe = _recipe(body, origin, options.device, preset)
 
         def charge(minutes: float) -> float:
             """Note time that no stage counts as its own, and give the run's total of that."""
@@ -114,24 +118,26 @@ def train_all(
             library, problems = as_library(source, run, index, options.body, console.print)
             list_library(library, split="train", kinds=options.kinds)
             if origin:
-                console.print("Rehearsing takes of what the controller can do already")
-                record_repertoire(options.body, weights_folder(origin, body), run)
+                console.print("Recording takes of what the controller can do already")
+                record_self_replay(options.body, weights_folder(origin, body), run)
                 for stage in ("text", "generator"):
                     if origin != "pretrained" and not has_stage(run, stage):
                         checkpoint.copy_weights(Path(origin), run, stage)
             return str(library), problems, charge((time.monotonic() - began) / 60)
 
         library, problems, preparing = distributed.on_main(prepare)
-        minutes, shares = options.minutes - _EXPORT_MINUTES * len(recipe), 1.0
+        minutes = options.minutes - _EXPORT_MINUTES * len(recipe)
+        shares = 1.0
         for name, (share, settings) in recipe.items():
             # What a stage takes beyond its share comes out of the later ones'. Each gets one update at least.
-            budget, (spent, exported) = max(1e-4, (minutes - preparing) * share / shares), _standing(body, run, name)
+            budget = max(1e-4, (minutes - preparing) * share / shares)
+            spent, exported = _standing(body, run, name)
             replaced = name == "controller" and checkpoint.checkpoint_path(run, "prior").exists()
             if replaced or (exported and spent >= budget):
                 console.print(f"The {name} has had its share of the minutes")
             else:
                 console.print(f"The {name}, for {budget:.1f} minutes")
-                stage = stage_for(body, for_run(settings, options.device, robot=body.is_robot), run, origin)
+                stage = stage_for(body, settings, run, origin)
                 zero = time.monotonic() / 60 - spent
                 train(stage, Path(library), run, replace(options, minutes=budget, origin=origin), console)
                 spent = _standing(body, run, name)[0]

@@ -10,28 +10,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from maskmime.body import CONTROL_HZ, load_body
+from maskmime.body import CONTROL_HZ, Body, load_body
 from maskmime.control.inference.weights import FORMAT_VERSION
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
 from maskmime.learn.config import GeneratorSettings, RunSettings, StageSettings
 from maskmime.learn.utils import distributed
 from maskmime.learn.utils.checkpoint import Card, Saved, Tensors
-from maskmime.learn.utils.soap import is_sense
 from maskmime.motion.clip import Clip
 
 _ACTORS = "--model.actors"
-_ONCE_FIXED = {
-    "--layers": 0,
-    "--encoder-depth": 2,
-    "--history": True,
-    "--vae": True,
-    "--residual": True,
-    "--masks": "mixed",
-    "--physics": "mujoco",
-    "--anchor": 0.0,
-}
-"""What runs had before these were settings."""
+_SAMPLER = "env.sampler."
+_SAVED_SAMPLER = "episodes.priorities."
+"""Its name in a checkpoint."""
 _PROGRESS = {
     "minutes": 0.0,
     "iterations": 0,
@@ -72,23 +63,34 @@ def describe_clips(clips: Sequence[Clip]) -> Card:
     }
 
 
-def new_card(
-    stage: str, settings: StageSettings | GeneratorSettings, options: RunSettings, run: Path, saved: Card | None
-) -> Card:
-    """With the progress of the `saved` one."""
-    body = load_body(options.body)
-    card = {
+def card_header(stage: str, body: Body, settings: Any) -> Card:
+    return {
         "format_version": FORMAT_VERSION,
         "stage": stage,
         "body": {"name": body.name, "fingerprint": body.fingerprint},
         "versions": {package: version(package) for package in ("maskmime", "mujoco", "torch")},
-        "settings": json.loads(json.dumps(asdict(settings))),
+        "settings": _plain(settings),
+    }
+
+
+def _plain(settings: Any) -> Card:
+    """As they come back from a card."""
+    return json.loads(json.dumps(asdict(settings)))
+
+
+def new_card(
+    stage: str, settings: StageSettings | GeneratorSettings, options: RunSettings, run: Path, saved: Card | None
+) -> Card:
+    """With the progress of the `saved` one."""
+    card = card_header(stage, load_body(options.body), settings)
+    card |= {
         "from": recorded_origin(run, options.origin, saved),
         "seed": options.seed,
         "device": options.device,
         "ranks": distributed.size(),
-    } | {key: (saved or {}).get(key, zero) for key, zero in _PROGRESS.items()}
-    # Machines may differ in how many actors they have room for.
+    }
+    card |= {key: (saved or {}).get(key, zero) for key, zero in _PROGRESS.items()}
+    # Machines may differ in how many workers they have room for.
     views = distributed.all_gather(
         [bool(saved), card["iterations"], options.minutes, _flags(card["settings"]) | {_ACTORS: 0}]
     )
@@ -105,42 +107,38 @@ def _flags(settings: dict[str, Any], prefix: str = "--") -> dict[str, Any]:
     return flags
 
 
-def changes(saved: Card, card: Card) -> list[str]:
-    """In words, each beginning with its flag. Whatever else an older card lacks is taken to be the same."""
-    old, new = (
-        _flags(own["settings"] | {key: own[key] for key in ("seed", "device") if key in own}) for own in (saved, card)
-    )
-    old = _ONCE_FIXED | old
-    changed = [f"{flag} {new[flag]} (was {old[flag]})" for flag in new if old.get(flag, new[flag]) != new[flag]]
-    return changed + ["other clips"] * (saved["data"].get("digest") not in (None, card["data"]["digest"]))
+def changes(saved: Card, card: Card, usual: object) -> list[str]:
+    """In words, each beginning with its flag. A setting that the saved card lacks had its value in `usual`."""
+    old, new = (_flags(own["settings"] | {key: own[key] for key in ("seed", "device")}) for own in (saved, card))
+    old = _flags(_plain(usual)) | old
+    changed = [f"{flag} {new[flag]} (was {old[flag]})" for flag in new if old[flag] != new[flag]]
+    return changed + ["other clips"] * (saved["data"]["digest"] != card["data"]["digest"])
 
 
 def _samplers(tensors: Tensors) -> Tensors:
     """These are all that differs between ranks, since each has its own clips."""
-    return {key: value for key, value in tensors.items() if ".priorities." in key}
+    return {key: value for key, value in tensors.items() if key.startswith(_SAMPLER)}
 
 
 def _key_of(rank: int, key: str) -> str:
-    return f"{key}.{rank}" if rank else key
+    return key.replace(_SAMPLER, _SAVED_SAMPLER) + f".{rank}" * (rank > 0)
 
 
 def snapshot(learner: Learner) -> Tensors:
     """The learner's state, with every rank's sampler."""
     tensors = learner.state_dict()
     samplers = enumerate(distributed.gathered(_samplers(tensors)))
-    return tensors | {_key_of(rank, key): value for rank, own in samplers for key, value in own.items()}
+    shared = {key: value for key, value in tensors.items() if not key.startswith(_SAMPLER)}
+    return shared | {_key_of(rank, key): value for rank, own in samplers for key, value in own.items()}
 
 
-def resume(learner: Learner, saved: Saved, card: Card, run: Path) -> None:
-    (tensors, before), own, changed = saved, learner.state_dict(), changes(saved[1], card)
-    samplers = _samplers(tensors)
-    tensors = {key: value for key, value in tensors.items() if key not in samplers}
-    if before["format_version"] < FORMAT_VERSION:
-        # It lacks some senses, which begin as if blind, and their moments.
-        tensors = {key: own[key] for key in own if is_sense(key) or ".moments." in key} | tensors
-    same_share = before["data"] == card["data"] and before.get("ranks", 1) == card["ranks"]
+def resume(learner: Learner, saved: Saved, card: Card, changed: list[str], run: Path) -> None:
+    stored, before = saved
+    own = learner.state_dict()
+    tensors = {key: value for key, value in stored.items() if not key.startswith(_SAVED_SAMPLER)}
+    same_share = before["data"] == card["data"] and before["ranks"] == card["ranks"]
     for key, blank in _samplers(own).items():
-        kept = samplers.get(_key_of(distributed.rank(), key), blank)
+        kept = stored.get(_key_of(distributed.rank(), key), blank)
         tensors[key] = kept if same_share and kept.shape == blank.shape else blank
     try:
         learner.load_state_dict(tensors)

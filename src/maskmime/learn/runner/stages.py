@@ -17,13 +17,12 @@ from maskmime.learn.algorithms.ppo import Ppo
 from maskmime.learn.algorithms.residual import AdapterLearner
 from maskmime.learn.algorithms.supertrack import SuperTrack
 from maskmime.learn.config import AdapterSettings, ControllerSettings, PriorSettings, StageSettings, TrackerSettings
-from maskmime.learn.data.augmentation import AugmentedMotions, stage_everything, stage_terrain
+from maskmime.learn.data.augmentation import AugmentedMotions, augment_for_controller, augment_for_tracker
 from maskmime.learn.data.motion_lib import MotionLib
-from maskmime.learn.data.self_replay import with_repertoire
+from maskmime.learn.data.self_replay import with_self_replay
 from maskmime.learn.data.terrain import FlatTerrain, TrainingTerrain
 from maskmime.learn.export.graphs import AdapterGraph, ControllerGraph, TrackerGraph, export
-from maskmime.learn.features.hinges import kinematics_of
-from maskmime.learn.features.state import Kinematics
+from maskmime.learn.features.kinematics import Kinematics, kinematics_of
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller, Variant
 from maskmime.learn.models.tracker import Tracker
@@ -32,9 +31,6 @@ from maskmime.learn.runner.loop import Build, Stage
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.checkpoint import Saved
 from maskmime.motion.clip import Clip
-
-_HIDES_PARTS = 3
-"""The first format whose controller has the input `parts`."""
 
 
 def load_tracker(folder: Path, kinematics: Kinematics) -> Tracker:
@@ -83,11 +79,11 @@ def _inherited(body: Body, stage: str, origin: str | None) -> Saved | None:
     return checkpoint.load_weights(folder, stage, body) if origin and has_stage(folder, stage) else None
 
 
-def _dynamics(folder: Path, stage: str, references: MotionLib, kinematics: Kinematics, width: int) -> WorldModel:
-    dynamics = WorldModel(kinematics, references.playground, width)
-    if not checkpoint.restore(dynamics, checkpoint.load_weights(folder, stage, kinematics.body)[0], "dynamics"):
-        dynamics.normaliser.fit(references.sample_features())
-    return dynamics
+def _world_model(folder: Path, stage: str, motion_lib: MotionLib, kinematics: Kinematics, width: int) -> WorldModel:
+    world_model = WorldModel(kinematics, motion_lib.terrain, width)
+    if not checkpoint.restore(world_model, checkpoint.load_weights(folder, stage, kinematics.body)[0], "dynamics"):
+        world_model.normaliser.fit(motion_lib.sample_features())
+    return world_model
 
 
 def _simulating(
@@ -98,11 +94,13 @@ def _simulating(
     """`stage` makes the references that the learner needs besides the clips."""
 
     def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
-        rng, kinematics, clips = np.random.default_rng(seed), kinematics_of(body), with_repertoire(body, clips, run)
-        playground = FlatTerrain(body) if body.is_robot else TrainingTerrain(body, rng)
-        staging = AugmentedMotions() if playground.is_flat else stage(body, clips, playground, rng)
+        rng = np.random.default_rng(seed)
+        kinematics = kinematics_of(body)
+        clips = with_self_replay(body, clips, run)
+        terrain = TrainingTerrain(body, rng) if body.capabilities.terrain else FlatTerrain(body)
+        augmented = AugmentedMotions() if terrain.is_flat else stage(body, clips, terrain, rng)
         unseated = [clip for clip in clips if clip.kind != "seat"]
-        return make(MotionLib(unseated, kinematics, playground, staging), kinematics, seed)
+        return make(MotionLib(unseated, kinematics, terrain, augmented), kinematics, seed)
 
     return build
 
@@ -111,36 +109,38 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
     if settings.learner == "ppo" and settings.model.actors:
         raise InputError("--learner ppo runs in one process on the CPU; leave out --device and --model.actors")
 
-    def build(references: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
+    def build(motion_lib: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
         learner = SuperTrack if settings.learner == "model" else Ppo
-        return learner(references, kinematics, settings, seed)
+        return learner(motion_lib, kinematics, settings, seed)
 
     def first_weights() -> Saved | None:
         if origin is None:
             return None
         tensors, card = checkpoint.load_weights(weights_folder(origin, body), "tracker", body)
-        # The controller's dynamics model began as the tracker's, and has seen much more since.
+        # The controller's world model began as the tracker's, and has seen much more since.
         later = _inherited(body, "controller", origin)
         if later and later[1]["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    return Stage("tracker", settings, _simulating(body, stage_terrain, build), first_weights, export_tracker)
+    return Stage("tracker", settings, _simulating(body, augment_for_tracker, build), first_weights, export_tracker)
 
 
 def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
     """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run."""
     teacher = _holder(body, "tracker", run, origin, "learn from")
 
-    def build(references: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
+    def build(motion_lib: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
-        dynamics = _dynamics(teacher, "tracker", references, kinematics, settings.model.width)
+        world_model = _world_model(teacher, "tracker", motion_lib, kinematics, settings.model.width)
         if isinstance(settings, PriorSettings):
-            return PriorLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
-        return ControllerLearner(references, load_tracker(teacher, kinematics), dynamics, settings, seed)
+            return PriorLearner(motion_lib, load_tracker(teacher, kinematics), world_model, settings, seed)
+        return ControllerLearner(motion_lib, load_tracker(teacher, kinematics), world_model, settings, seed)
 
     first_weights = partial(_inherited, body, "controller", origin)
-    return Stage("controller", settings, _simulating(body, stage_everything, build), first_weights, export_controller)
+    return Stage(
+        "controller", settings, _simulating(body, augment_for_controller, build), first_weights, export_controller
+    )
 
 
 def prior_stage(body: Body, settings: PriorSettings, run: Path, origin: str | None) -> Stage:
@@ -166,17 +166,14 @@ def adapter_stage(
     """The base is the run's controller, or the origin's. Unless the origin has an adapter, it begins as the tracker."""
     if settings.scratch and _has_own_controller(body, run):
         raise InputError(f"{run}: --scratch would replace its controller; train into a new folder, with --from {run}")
-    base, teacher = (
-        _holder(body, "controller", run, origin, "adapt"),
-        _holder(body, "tracker", run, origin, "begin from"),
-    )
-    if read_card(base, "controller", body)["format_version"] < _HIDES_PARTS:
-        raise InputError(f"{base}: this controller cannot have parts hidden; run 'maskmime train prior' on it first")
+    base = _holder(body, "controller", run, origin, "adapt")
+    teacher = _holder(body, "tracker", run, origin, "begin from")
     inherited = _inherited(body, "adapter", origin if inherit and not settings.scratch else None)
 
-    def build(references: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
+    def build(motion_lib: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
-        controller, tracker = load_controller(base, kinematics), load_tracker(teacher, kinematics)
+        controller = load_controller(base, kinematics)
+        tracker = load_tracker(teacher, kinematics)
         adapter = Adapter(kinematics, *tracker.sizes)
         if settings.scratch:
             controller = Controller(kinematics, controller.widths[0], controller.widths[1], controller.variant)
@@ -185,8 +182,8 @@ def adapter_stage(
         else:
             checkpoint.copy_weights(base, run, "controller")
             adapter.tracker.load_state_dict(tracker.state_dict())
-        dynamics = _dynamics(base, "controller", references, kinematics, settings.model.width)
-        return AdapterLearner(references, controller, adapter, dynamics, settings, seed)
+        world_model = _world_model(base, "controller", motion_lib, kinematics, settings.model.width)
+        return AdapterLearner(motion_lib, controller, adapter, world_model, settings, seed)
 
     def export_both(run: Path, body: Body) -> None:
         export_adapter(run, body)
@@ -197,7 +194,7 @@ def adapter_stage(
             checkpoint.save_tensors(run, "controller", tensors, card)
             export_controller(run, body)
 
-    return Stage("adapter", settings, _simulating(body, stage_everything, build), lambda: inherited, export_both)
+    return Stage("adapter", settings, _simulating(body, augment_for_controller, build), lambda: inherited, export_both)
 
 
 def stage_for(body: Body, settings: StageSettings, run: Path, origin: str | None) -> Stage:

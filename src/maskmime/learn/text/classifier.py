@@ -1,25 +1,17 @@
-"""Trains the reader of prompts on model-labelled captions, over a frozen sentence encoder."""
+"""Trains the classifier of prompts on model-labelled captions, over a frozen sentence encoder."""
 
-from importlib.metadata import version
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from rich.console import Console
 from torch import Tensor, nn
 from torch.nn import functional
 
-from maskmime.body import humanoid
-from maskmime.control.inference.weights import FORMAT_VERSION
 from maskmime.control.text import encoder
-from maskmime.control.text.classifier import HEADS, STAGE, PromptLabels
-from maskmime.files import write_arrays
-from maskmime.learn.algorithms.base import configure_thread
-from maskmime.learn.config import KINDS, TextSettings
-from maskmime.learn.utils import checkpoint
-from maskmime.motion.captions.labelling import Caption, caption_library
+from maskmime.control.text.classifier import HEADS, PromptLabels
+from maskmime.learn.config import TextSettings
+from maskmime.motion.captions.labelling import Caption
 from maskmime.motion.captions.wordings import NAMES, phrases
-from maskmime.motion.library import load_library
 
 _BATCH = 256
 _GAIN = encoder.WIDTH**0.5
@@ -41,7 +33,8 @@ def _loss(scores: Tensor, labels: Tensor, foreign: Tensor) -> Tensor:
 def _fit(captions: list[Caption], embeddings: Tensor, settings: TextSettings) -> tuple[nn.Linear, nn.Linear]:
     labels = torch.tensor([[0 if i is None else i + 1 for i in PromptLabels.of(c.behaviours)] for c in captions])
     foreign = torch.tensor([float(not caption.behaviours) for caption in captions])
-    first, last = nn.Linear(encoder.WIDTH, settings.width), nn.Linear(settings.width, len(NAMES) + 1)
+    first = nn.Linear(encoder.WIDTH, settings.width)
+    last = nn.Linear(settings.width, len(NAMES) + 1)
     network = nn.Sequential(first, nn.ReLU(), nn.Dropout(0.3), last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1)
     for step in range(settings.updates):
@@ -55,31 +48,16 @@ def _fit(captions: list[Caption], embeddings: Tensor, settings: TextSettings) ->
     return first, last
 
 
-def train_reader(library: Path, run: Path, settings: TextSettings, seed: int, console: Console) -> None:
-    configure_thread()
-    torch.manual_seed(seed)
-    body = humanoid()
-    clips = load_library(library, body, split="train", kinds=KINDS)
-    captions = caption_library(body, clips, settings.wordings, np.random.default_rng(seed))
-    console.print(f"{len(captions)} model-labelled captions from {len(clips)} clips")
+def fit_classifier(captions: list[Caption], settings: TextSettings) -> dict[str, Any]:
+    """The arrays that `control.text.classifier` loads."""
     texts = [caption.text.lower() for caption in captions]
     embeddings = encoder.embed(texts)
     first, last = _fit(captions, torch.from_numpy(embeddings), settings)
     known = {phrase.lower(): number for number, name in enumerate(NAMES) for phrase in phrases(name)}
     weights = {"first": first.weight, "first_bias": first.bias, "last": last.weight, "last_bias": last.bias}
-    write_arrays(
-        run / f"{STAGE}.npz",
-        {name: values.detach().half().numpy() for name, values in weights.items()}
-        | {"names": NAMES, "phrases": list(known), "meanings": list(known.values())}
-        | {"embeddings": embeddings[[texts.index(phrase) for phrase in known]].astype(np.float16)},
-    )
-    card = {
-        "format_version": FORMAT_VERSION,
-        "stage": STAGE,
-        "body": {"name": body.name, "fingerprint": body.fingerprint},
-        "versions": {package: version(package) for package in ("maskmime", "torch")},
-        "encoder": {"name": encoder.NAME, "width": encoder.WIDTH},
-        "data": {"clips": len(clips), "captions": len(captions)},
-        "settings": vars(settings),
+    return {name: values.detach().half().numpy() for name, values in weights.items()} | {
+        "names": NAMES,
+        "phrases": list(known),
+        "meanings": list(known.values()),
+        "embeddings": embeddings[[texts.index(phrase) for phrase in known]].astype(np.float16),
     }
-    checkpoint.save_card(run, STAGE, card)

@@ -8,11 +8,11 @@ from scipy.ndimage import gaussian_filter1d
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS
-from maskmime.evaluation.gestures import WINDOW, shows
 from maskmime.geometry.rotations import Array, about_axis, heading, norm
 from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.flow import TRAVEL, Coordinates
 from maskmime.learn.utils import distributed
+from maskmime.motion.captions.arm_rules import WINDOW, shows
 from maskmime.motion.captions.moments import RULES, Figure, gesture_moments, manner_of, pace_moments
 from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES
 from maskmime.motion.captions.wordings import swap_sides
@@ -29,9 +29,11 @@ _AIMED = {"punch": 0.0, "point": 0.0, "hold out": -np.pi / 2}
 """The bearing to which the right arm's furthest reach is turned."""
 _ON_THE_BODY = ("drink", "hand on hip", "cross arms")
 """These keep their pose against the chest; the others keep their direction in space."""
-_HAND_SPEED, _MOST_SLOWING = 3.4, 1.4
+_HAND_SPEED = 3.4
+_MOST_SLOWING = 1.4
 """m/s. A faster cycle is slowed, by up to this factor."""
-_MANNER_FRAMES, _CANDIDATES = 90, 10
+_MANNER_FRAMES = 90
+_CANDIDATES = 10
 _UNMIRRORED = (
     *(manner.name for manner in MANNERS if manner.lopsided),
     *(pace.name for pace in PACES if pace.turn and pace.name == swap_sides(pace.name)),
@@ -105,7 +107,7 @@ def _arm_cycle(coordinates: Coordinates, name: str, qpos: Array) -> Array | None
 
 
 def _gaits(body: Body, clip: Clip) -> Iterator[tuple[str, float, Array]]:
-    """Stretches of a manner or a pace, with their merit: for a pace, the plainer the carriage the better."""
+    """Stretches of a manner or a pace, with their merit: for a pace, the plainer the posture the better."""
     if (index := manner_of(clip)) is not None:
         for start in range(0, len(clip.qpos) - _MANNER_FRAMES, _MANNER_FRAMES // 2):
             qpos = clip.qpos[start : start + _MANNER_FRAMES]
@@ -115,12 +117,13 @@ def _gaits(body: Body, clip: Clip) -> Iterator[tuple[str, float, Array]]:
             if misfit < 1:
                 yield MANNERS[index].name, -misfit, qpos
         return
-    at_ease, upper = body.kinematics(body.standing)[0], body.indices("head", "left_hand", "right_hand")
+    at_ease = body.kinematics(body.standing)[0]
+    upper = body.indices("head", "left_hand", "right_hand")
     for moment in pace_moments(body, clip):
         if moment.name in BODY_BEHAVIOURS:
             qpos = clip.qpos[moment.start : moment.end + 1]
-            oddness = norm(Figure(body, qpos[::4]).joints.mean(0) - at_ease)[upper].sum()
-            yield moment.name, moment.merit - oddness, qpos
+            gait_cost = norm(Figure(body, qpos[::4]).joints.mean(0) - at_ease)[upper].sum()
+            yield moment.name, moment.merit - gait_cost, qpos
 
 
 def _moments(body: Body, clips: Sequence[Clip], most: int) -> dict[str, list[tuple[float, Array]]]:
@@ -158,7 +161,8 @@ def _body_cycles(coordinates: Coordinates, name: str, moments: list[tuple[float,
         return [closed(features_of(coordinates, qpos), 1) for qpos in motions]
     pace = next((pace for pace in PACES if pace.name == name), PACES[0])
     speed = next((manner.speed for manner in MANNERS if manner.name == name), pace.forward)
-    wanted, ranked = coordinates.scale[:TRAVEL].numpy() * (speed, pace.leftward, pace.turn), []
+    wanted = coordinates.scale[:TRAVEL].numpy() * (speed, pace.leftward, pace.turn)
+    ranked = []
     for merit, qpos in moments[: _CANDIDATES * most]:
         features = features_of(coordinates, qpos)
         cycle = closed(features, 0.45)

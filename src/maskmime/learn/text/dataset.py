@@ -19,7 +19,8 @@ _AGES = torch.tensor([0.14, 0.16, 0.08, 0.62])
 _ENTRIES = 3
 """A motion begins at the easiest of this many phases."""
 _SHARES = {"wave": 3.0, "punch": 4.0, "dance": 1.5}
-_WARP, _JITTER = 0.1, 0.002
+_WARP = 0.1
+_JITTER = 0.002
 _SURVEYED = 24_000
 _HELD_TRIM = 0.2
 """Nothing draws a held pose back once it creeps, so it is bounded more tightly."""
@@ -34,14 +35,15 @@ class Batch(NamedTuple):
     used: Tensor
 
 
-class _Reel:
+class _CycleTable:
     """One flow's cycles, end to end."""
 
     def __init__(self, flow: Flow, names: Sequence[str], cycles: Cycles, poses: Tensor, columns: Tensor) -> None:
         rows = [
             (names.index(name), name, cycle) for name in names if name not in MIRRORED for cycle in cycles.get(name, [])
         ]
-        self.flow, self.names = flow, names
+        self.flow = flow
+        self.names = names
         self.frames = as_tensor(np.concatenate([cycle for *_, cycle in rows]))[:, columns]
         self.poses = poses[:, columns]
         self.labels, self.lengths = torch.tensor([(label, len(cycle)) for label, _, cycle in rows]).T
@@ -64,7 +66,8 @@ class _Reel:
 
     def draw(self, count: int, variety: float) -> tuple[Tensor, Tensor, Tensor]:
         """Recent frames, behaviours and terms. `variety` is the spread of a lasting offset to each feature."""
-        cycles, ages = torch.multinomial(self.chances, count, True), torch.multinomial(_AGES, count, True)
+        cycles = torch.multinomial(self.chances, count, True)
+        ages = torch.multinomial(_AGES, count, True)
         begun = ages < len(_AGES) - 1
         speeds = torch.exp(_WARP * (2 * torch.rand(count, 1) - 1))
         start = self.poses[torch.randint(len(self.poses), (count,))][:, None]
@@ -90,19 +93,22 @@ class _Reel:
 
 
 class Samples:
+    """Draws batches for the generator's two flows."""
+
     def __init__(self, model: MotionModel, cycles: Cycles, poses: Array) -> None:
         """`poses` [P, F] are features of still poses, from which motions begin."""
-        self.model, coordinates = model, model.coordinates
+        self.model = model
+        coordinates = model.coordinates
         groups = (
             (model.arms, tuple(ARM_BEHAVIOURS), coordinates.arms),
             (model.whole, BODY_BEHAVIOURS, torch.arange(len(coordinates.rest))),
         )
         self.arms, self.whole = (
-            _Reel(flow, names, cycles, as_tensor(poses), columns) if cycles.keys() & set(names) else None
+            _CycleTable(flow, names, cycles, as_tensor(poses), columns) if cycles.keys() & set(names) else None
             for flow, names, columns in groups
         )
 
-    def survey(self) -> None:
+    def fit_flows(self) -> None:
         """Fit the flows' bounds and components to a large batch."""
         if batch := self.of_arms(_SURVEYED):
             trims = [_HELD_TRIM * (name in HELD) for name in ARM_BEHAVIOURS]

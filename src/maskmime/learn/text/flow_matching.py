@@ -1,32 +1,27 @@
 """Trains the generator by flow matching, and finds the behaviours that it has not learned to keep up."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
 from rich.console import Console
 from torch import nn
 
-from maskmime.body import Body, humanoid
+from maskmime.body import humanoid
 from maskmime.control.generator import ARM_BEHAVIOURS, BODY_BEHAVIOURS, NOISE, SIDES, STAGE, Request
-from maskmime.control.inference.weights import weights_folder
-from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, norm
 from maskmime.learn.algorithms.base import Learner, Metrics, decay
-from maskmime.learn.config import GeneratorSettings, RunSettings
-from maskmime.learn.export.graphs import export
+from maskmime.learn.config import GeneratorSettings
 from maskmime.learn.models.flow import Coordinates, MotionModel
-from maskmime.learn.runner.loop import Stage, train
 from maskmime.learn.text.cycles import HELD, Cycles, closed, features_of, find_cycles, poses_of
 from maskmime.learn.text.dataset import Samples
-from maskmime.learn.utils import checkpoint
-from maskmime.learn.utils.checkpoint import Card, Saved
+from maskmime.learn.utils.checkpoint import Card
 from maskmime.learn.utils.soap import Soap
 from maskmime.motion.clip import Clip
 
 _STARTING_POSES = 6000
-_TRIALS, _TRIAL_CHUNKS = 8, 30
+_TRIALS = 8
+_TRIAL_CHUNKS = 30
 _LEAST_SWING = 0.5
 
 
@@ -60,25 +55,32 @@ def _starting_poses(coordinates: Coordinates, clips: Sequence[Clip], cycles: Cyc
 
 
 class GeneratorLearner(Learner):
+    """The generator's learner, which needs no simulation."""
+
     def __init__(self, clips: Sequence[Clip], settings: GeneratorSettings, seed: int) -> None:
         super().__init__()
-        self.clips, self.settings, self.rng = clips, settings, np.random.default_rng(seed)
+        self.clips = clips
+        self.settings = settings
+        self.rng = np.random.default_rng(seed)
         self.generator = model = MotionModel(humanoid(), settings.arm_width, settings.body_width)
-        self.arms, self.whole = Soap(model.arms), Soap(model.whole)
+        self.arms = Soap(model.arms)
+        self.whole = Soap(model.whole)
         # Not a child, or a checkpoint would hold the weights under two names.
         vars(self)["networks"] = nn.ModuleDict({STAGE: model})
         self.cycles = find_cycles(model.coordinates, clips, settings.arm_examples, settings.body_examples)
         self.steps_per_iteration = settings.batch
 
     def review(self, earlier: Card, console: Console) -> Card:
-        model, cycles, count = self.generator, self.cycles, sum(map(len, self.cycles.values()))
+        model = self.generator
+        cycles = self.cycles
+        count = sum(map(len, self.cycles.values()))
         console.print(f"They show {len(cycles)} behaviours, in {count} model-labelled cycles")
         for name in earlier.get("behaviours", ()):
             if name not in cycles:
                 # The model's own examples stand in, so that training on does not erase the behaviour.
                 cycles[name] = [closed(motion, 0.4, blur=0.3) for motion in _own_motions(model, name)]
         self.samples = Samples(model, cycles, _starting_poses(model.coordinates, self.clips, cycles, self.rng))
-        self.samples.survey()
+        self.samples.fit_flows()
         self.behaviours = [name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in cycles]
         return {"cycles": count, "behaviours": self.behaviours}
 
@@ -100,30 +102,3 @@ class GeneratorLearner(Learner):
         if fading:
             console.print(f"These fade, and will get a warning: {', '.join(fading)}", soft_wrap=True)
         return {"fading": fading}
-
-
-def train_generator(
-    library: Path, run: Path, settings: GeneratorSettings, options: RunSettings, console: Console
-) -> None:
-    def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
-        learner = GeneratorLearner(clips, settings, seed)
-        if not learner.cycles:
-            raise InputError(
-                f"{library}: its train clips show no behaviour that the generator knows of; add a walk, say"
-            )
-        return learner
-
-    def first_weights() -> Saved | None:
-        return (
-            checkpoint.load_weights(weights_folder(options.origin, humanoid()), STAGE, humanoid())
-            if options.origin
-            else None
-        )
-
-    def write_graph(run: Path, body: Body) -> None:
-        """From the saved weights, which are of half precision."""
-        model = MotionModel(body, settings.arm_width, settings.body_width)
-        checkpoint.restore(model, checkpoint.load_weights(run, STAGE, body)[0], STAGE)
-        export(model, run / f"{STAGE}.onnx", body)
-
-    train(Stage(STAGE, settings, build, first_weights, write_graph), library, run, options, console)

@@ -14,7 +14,6 @@ from maskmime.control.inference.weights import parse_card, read_card
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text, write_bytes
 from maskmime.learn.utils import distributed
-from maskmime.learn.utils.soap import is_sense
 
 Tensors = dict[str, Tensor]
 Card = dict[str, Any]
@@ -94,8 +93,6 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
     """Load the tensors under `name` into the network, if there are any."""
     own = {key.removeprefix(f"{name}."): value for key, value in tensors.items() if key.startswith(f"{name}.")}
     if own:
-        # Weights of older formats lack some senses. New ones add nothing until they are trained.
-        own = {key: value for key, value in network.state_dict().items() if is_sense(key)} | own
         try:
             network.load_state_dict(own)
         except RuntimeError as error:

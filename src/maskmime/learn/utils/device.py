@@ -13,7 +13,7 @@ Tensors = tuple[Tensor, ...]
 
 
 def check_device(device: str) -> None:
-    # Counting does not start CUDA, which the actors' processes must not inherit.
+    # Counting does not start CUDA, which the workers' processes must not inherit.
     if device == "cuda" and not torch.cuda.device_count():
         raise InputError("--device cuda: PyTorch finds no GPU; install a CUDA build of it, or leave the flag out")
     if device == "cuda" and "LOCAL_RANK" in os.environ:
@@ -68,7 +68,8 @@ class _Recording:
     def __init__(self, function: Callable[..., Tensors], network: nn.Module, samples: Tensors) -> None:
         self.inputs = [sample.clone() for sample in samples]
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
-        self.forward, self.backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+        self.forward = torch.cuda.CUDAGraph()
+        self.backward = torch.cuda.CUDAGraph()
         # A stream of its own gives it its own cuBLAS workspace, so that two recordings can play at once.
         stream = torch.cuda.Stream()
         torch.cuda.synchronize()

@@ -37,7 +37,7 @@ def rank() -> int:
 
 
 def is_main() -> bool:
-    """Only the leader writes."""
+    """Only the main rank writes."""
     return rank() == 0
 
 
@@ -130,7 +130,7 @@ def average_gradients(weights: Sequence[Tensor]) -> None:
 
 
 def broadcast(tensors: Sequence[Tensor]) -> None:
-    """Overwrite these with the leader's."""
+    """Overwrite these with the main rank's."""
     if not _GROUPS:
         return
     flat = torch.cat([tensor.flatten() for tensor in tensors]).cpu()

@@ -21,7 +21,7 @@ else:
     import fcntl
 
     def _lock(descriptor: int) -> None:
-        # Unlike flock's, this lock is not inherited by the actors.
+        # Unlike flock's, this lock is not inherited by the workers.
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
@@ -48,7 +48,8 @@ def _acquire(path: Path) -> int:
 
 @contextmanager
 def _locked(run: Path) -> Iterator[None]:
-    path, made = run / ".lock", [folder for folder in (run, *run.parents) if not os.path.lexists(folder)]
+    path = run / ".lock"
+    made = [folder for folder in (run, *run.parents) if not os.path.lexists(folder)]
     descriptor = _acquire(path)
     try:
         for remnant in run.glob(".*.part"):

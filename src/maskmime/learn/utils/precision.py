@@ -15,29 +15,29 @@ LEAST_SIZE = 20_000
 
 
 class _Mode:
-    brief = False
+    bf16 = False
 
 
-def is_brief() -> bool:
-    return _Mode.brief
+def is_bf16() -> bool:
+    return _Mode.bf16
 
 
 @contextmanager
 def bf16_autocast() -> Iterator[None]:
     """For all threads."""
     able = torch.cpu.get_capabilities()
-    before = _Mode.brief
-    _Mode.brief = bool(able.get("avx512_bf16") or able.get("amx_bf16")) and not os.environ.get("MASKMIME_FLOAT32")
+    before = _Mode.bf16
+    _Mode.bf16 = bool(able.get("avx512_bf16") or able.get("amx_bf16")) and not os.environ.get("MASKMIME_FLOAT32")
     try:
         yield
     finally:
-        _Mode.brief = before
+        _Mode.bf16 = before
 
 
 def product(first: Tensor, *others: Tensor) -> Tensor:
     """Of matrices, from the left."""
-    brief = _Mode.brief and first.is_cpu and max(matrix.numel() for matrix in others) >= LEAST_SIZE
-    result = first.bfloat16() if brief else first
+    bf16 = _Mode.bf16 and first.is_cpu and max(matrix.numel() for matrix in others) >= LEAST_SIZE
+    result = first.bfloat16() if bf16 else first
     for matrix in others:
         result = result @ matrix.to(result.dtype)
     return result.float()

@@ -6,13 +6,12 @@ from torch import Tensor, nn
 from maskmime.learn.utils import distributed
 from maskmime.learn.utils.precision import product
 
-_MOMENTUM, _VARIANCE_DECAY, _COVARIANCE_DECAY = 0.9, 0.99, 0.96
-_COVARIANCE_EVERY, _BASIS_EVERY = 3, 48
+_MOMENTUM = 0.9
+_VARIANCE_DECAY = 0.99
+_COVARIANCE_DECAY = 0.96
+_COVARIANCE_EVERY = 3
+_BASIS_EVERY = 48
 _WARM_UP = 50
-
-
-def is_sense(name: str) -> bool:
-    return "senses" in name.split(".")
 
 
 class _Moments(nn.Module):
@@ -68,26 +67,27 @@ class Soap(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        # Checkpoints of format 1 have no senses. With those last, the other moments keep their numbers.
-        self.targets = [weight for name, weight in sorted(network.named_parameters(), key=lambda p: is_sense(p[0]))]
+        # A checkpoint numbers the moments in this order, with the encoders' last.
+        named = sorted(network.named_parameters(), key=lambda pair: "senses" in pair[0].split("."))
+        self.targets = [weight for _, weight in named]
         self.moments = nn.ModuleList(_Moments(target.shape) for target in self.targets)
         self.register_buffer("steps", torch.tensor(0))
         self.skipped = 0
 
-    def step(self, rate: float) -> None:
+    def step(self, lr: float) -> None:
         """Descend along the gradients, clipped to norm 1, and clear them. Gradients that are not finite are skipped.
 
-        The leader alone descends, and hands out the result: unlike processors would each round in their own way.
+        The main rank alone descends, and hands out the result: unlike processors would each round in their own way.
         """
         with torch.no_grad():
             distributed.average_gradients(self.targets)
             if nn.utils.clip_grad_norm_(self.targets, 1.0).isfinite():
                 step = int(self.steps.add_(1))
-                rate *= min(1, step / _WARM_UP) * (1 - _VARIANCE_DECAY**step) ** 0.5 / (1 - _MOMENTUM**step)
+                lr *= min(1, step / _WARM_UP) * (1 - _VARIANCE_DECAY**step) ** 0.5 / (1 - _MOMENTUM**step)
                 for stagger, (target, moments) in enumerate(zip(self.targets, self.moments, strict=True)):
                     if target.grad is not None and distributed.is_main():
                         assert isinstance(moments, _Moments)
-                        target.add_(moments.direction(target.grad, step, stagger), alpha=-rate)
+                        target.add_(moments.direction(target.grad, step, stagger), alpha=-lr)
                 distributed.broadcast(self.targets)
             else:
                 self.skipped += 1

@@ -11,23 +11,27 @@ from typing import Protocol
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from maskmime.errors import InputError, UnstableSimulationError
+from maskmime.learn.utils.buffers import Rows
 
-Rows = dict[str, Tensor]
 _RELAYED = InputError, UnstableSimulationError
-"""An actor sends these errors to the learner, which raises them."""
+"""A worker sends these errors to the learner, which raises them."""
 
 
 class Store(Protocol):
-    def news(self) -> Rows:
-        """What was added since the last call. The actors' are joined along the first axis."""
+    """A buffer that a worker drains, and the learner extends with that."""
 
-    def absorb(self, news: Rows) -> None: ...
+    def drain(self) -> Rows:
+        """What was added since the last call. The workers' are joined along the first axis."""
+
+    def extend(self, added: Rows) -> None: ...
 
 
 class RolloutWorkers:
+    """Forks that simulate, and send what they gather to the learner."""
+
     def __init__(
         self,
         count: int,
@@ -39,7 +43,8 @@ class RolloutWorkers:
         """Each calls `begin` with its number, and then `act` with the run's progress, over and over."""
         if "fork" not in multiprocessing.get_all_start_methods():
             raise InputError("--model.actors and --device cuda need a system that can fork, such as Linux or WSL")
-        self.network, self.stores = network, stores
+        self.network = network
+        self.stores = stores
         self.weights = {name: value.clone().share_memory_() for name, value in network.state_dict().items()}
         self.progress = torch.zeros(()).share_memory_()
         self.pipes: list[Connection] = []
@@ -57,12 +62,12 @@ class RolloutWorkers:
     def _serve(
         self, pipe: Connection, number: int, begin: Callable[[int], None], act: Callable[[float], dict[str, float]]
     ) -> None:
-        # These may be sent to the whole job, and the learner needs its actors until it has saved.
+        # These may be sent to the whole job, and the learner needs its workers until it has saved.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.SIG_IGN)
         # What the learner left for collection may be on the GPU, which a fork must not touch.
         gc.freeze()
-        # With the reading ends closed here, an actor stops as soon as its learner does, however that ends.
+        # With the reading ends closed here, a worker stops as soon as its learner does, however that ends.
         for other in self.pipes:
             other.close()
         begin(number)
@@ -75,13 +80,13 @@ class RolloutWorkers:
 
     def _round(self, act: Callable[[float], dict[str, float]]) -> Rows:
         try:
-            news = {f"metric.{name}": torch.tensor([value]) for name, value in act(float(self.progress)).items()}
+            added = {f"metric.{name}": torch.tensor([value]) for name, value in act(float(self.progress)).items()}
         except _RELAYED as error:
             name = next(kind.__name__ for kind in _RELAYED if isinstance(error, kind))
             return {name: torch.tensor(list(str(error).encode()), dtype=torch.uint8)}
         for index, store in enumerate(self.stores):
-            news |= {f"{index}.{name}": rows.contiguous() for name, rows in store.news().items()}
-        return news
+            added |= {f"{index}.{name}": rows.contiguous() for name, rows in store.drain().items()}
+        return added
 
     def _receive(self) -> Rows:
         parts = [safetensors.torch.load(pipe.recv_bytes()) for pipe in self.pipes]
@@ -92,19 +97,20 @@ class RolloutWorkers:
         return {name: torch.cat([part[name] for part in parts if name in part]) for name in names}
 
     def gather(self, progress: float, *, wait: bool) -> dict[str, float]:
-        """If every actor has finished a round, fill the stores with it, hand out the weights, and give its metrics."""
+        """If every worker has finished a round, fill the stores with it, hand out the weights, and give its metrics."""
         if not (wait or self.coming.done()):
             return {}
-        news, self.coming = self.coming.result(), self.receiver.submit(self._receive)
+        added = self.coming.result()
+        self.coming = self.receiver.submit(self._receive)
         for name, value in self.network.state_dict().items():
             self.weights[name].copy_(value)
         self.progress.fill_(progress)
 
         def under(prefix: str) -> Rows:
-            return {name.removeprefix(prefix): rows for name, rows in news.items() if name.startswith(prefix)}
+            return {name.removeprefix(prefix): rows for name, rows in added.items() if name.startswith(prefix)}
 
         for index, store in enumerate(self.stores):
-            store.absorb({name: rows.to(torch.get_default_device()) for name, rows in under(f"{index}.").items()})
+            store.extend({name: rows.to(torch.get_default_device()) for name, rows in under(f"{index}.").items()})
         return {name: values.mean().item() for name, values in under("metric.").items()}
 
     def close(self) -> None:

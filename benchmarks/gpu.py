@@ -9,7 +9,7 @@ import tyro
 
 import maskmime
 from maskmime.body import humanoid
-from maskmime.control.commands.base import SteerCommand
+from maskmime.control.commands import SteerCommand
 from maskmime.control.planning.planner import Planner
 from maskmime.control.results.report import fallen
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise

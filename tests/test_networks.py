@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import maskmime
-from maskmime.control.commands.base import PoseCommand, TrackCommand
+from maskmime.control.commands import PoseCommand, TrackCommand
 from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.planning.planner import Planner

@@ -7,7 +7,6 @@ import torch
 import maskmime
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner
-from maskmime.control.scene.world import standing_on
 from maskmime.control.spec import LEAVE, NOISE, SIT
 from maskmime.learn.data.augmentation import augment_for_controller
 from maskmime.learn.data.motion_lib import MotionLib
@@ -19,6 +18,7 @@ from maskmime.motion.clip import Clip
 from maskmime.motion.editing import carried, underside
 from maskmime.motion.postures import risings
 from maskmime.world import World
+from maskmime.world.placement import standing_on
 
 
 @pytest.fixture(scope="module")

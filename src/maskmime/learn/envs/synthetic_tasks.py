@@ -125,7 +125,7 @@ def arrive(body: Body, root: RootState, seat: Seat, length: int, rng: Rng) -> Sy
     masks.route[PLANAR, 0] = True
     while len(route) < length:
         arrival.advance(route[-1])
-        route.append(route[-1].after(1, *arrival.command(route[-1])))
+        route.append(route[-1].after(1, *arrival.velocity_command(route[-1])))
     frames = next((time for time, step in enumerate(route[:150]) if arrival.is_there(step)), 150)
     return SyntheticTask(
         masks, _table(route, length), np.zeros((3, len(body.names))), frames + int(rng.integers(1, 15))

@@ -13,7 +13,7 @@ from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.flow import TRAVEL, Coordinates
 from maskmime.learn.utils import distributed
 from maskmime.motion.captions.arm_rules import WINDOW, shows
-from maskmime.motion.captions.moments import RULES, Figure, gesture_moments, manner_of, pace_moments
+from maskmime.motion.captions.moments import RULES, LocalMotion, gesture_moments, manner_of, pace_moments
 from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES
 from maskmime.motion.captions.wordings import swap_sides
 from maskmime.motion.clip import Clip
@@ -111,7 +111,7 @@ def _gaits(body: Body, clip: Clip) -> Iterator[tuple[str, float, Array]]:
     if (index := manner_of(clip)) is not None:
         for start in range(0, len(clip.qpos) - _MANNER_FRAMES, _MANNER_FRAMES // 2):
             qpos = clip.qpos[start : start + _MANNER_FRAMES]
-            figure = Figure(body, qpos[::15])
+            figure = LocalMotion(body, qpos[::15])
             speeds = np.diff(figure.place) * np.exp(-1j * figure.facing.mean()) * CONTROL_HZ / 15
             misfit = np.abs(speeds / MANNERS[index].speed - 1).mean() + abs(figure.facing[-1] - figure.facing[0])
             if misfit < 1:
@@ -122,7 +122,7 @@ def _gaits(body: Body, clip: Clip) -> Iterator[tuple[str, float, Array]]:
     for moment in pace_moments(body, clip):
         if moment.name in BODY_BEHAVIOURS:
             qpos = clip.qpos[moment.start : moment.end + 1]
-            gait_cost = norm(Figure(body, qpos[::4]).joints.mean(0) - at_ease)[upper].sum()
+            gait_cost = norm(LocalMotion(body, qpos[::4]).joints.mean(0) - at_ease)[upper].sum()
             yield moment.name, moment.merit - gait_cost, qpos
 
 

@@ -7,20 +7,29 @@ import math
 import sys
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import maskmime
 from maskmime import Character, Target
 
 JOINTS = ["head", "left_hand", "right_hand"]
-SETTLING, LOST_AT = 45, 0.5
+SETTLING = 45
+LOST_AT = 0.5
+
+
+def to_eyes(head_quats: np.ndarray) -> np.ndarray:
+    """From the head joint, at the base of the skull, to the point between the eyes that a headset reports."""
+    return Rotation.from_quat(head_quats, scalar_first=True).apply([0.1, 0, 0.08])
 
 
 def follow(positions: np.ndarray, head_quats: np.ndarray) -> maskmime.Take:
-    """From the three joints [T, 3, 3] and the head's rotation [T, 4]. The first pose is held while the body settles."""
+    """From the eyes and hands [T, 3, 3] and the head's rotation [T, 4]. The first pose is held while it settles."""
     w, _, _, z = head_quats[0]
-    character = Character(position=positions[0, 0, :2], facing=math.degrees(2 * math.atan2(z, w)))
+    start = positions[0, 0] - to_eyes(head_quats[0])
+    character = Character(position=start[:2], facing=math.degrees(2 * math.atan2(z, w)))
     for frame in [0] * SETTLING + list(range(len(positions))):
-        head, left, right = positions[frame]  # An application would poll its headset here, 30 times a second.
+        eyes, left, right = positions[frame]  # An application would poll its headset here, 30 times a second.
+        head = eyes - to_eyes(head_quats[frame])
         character.step(
             Target("head", head, rotation=head_quats[frame]), Target("left_hand", left), Target("right_hand", right)
         )
@@ -44,7 +53,10 @@ errors, worn = [], wearers()
 for wearer in worn:
     links = [list(wearer["body_names"]).index(name) for name in JOINTS]
     given = wearer["body_pos"][:, links]
-    take = follow(given, wearer["body_quat"][:, links[0]])
+    head_quats = wearer["body_quat"][:, links[0]]
+    reported = given.copy()
+    reported[:, 0] += to_eyes(head_quats)
+    take = follow(reported, head_quats)
     reached = take.body_pos[SETTLING + 1 :, [take.body_names.index(name) for name in JOINTS]]
     # The delay is the shift in time that best lines the character up with the headset.
     misses = [np.linalg.norm(reached[lag:] - given[: len(given) - lag], axis=-1).mean(-1) for lag in range(6)]

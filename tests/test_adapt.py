@@ -211,7 +211,8 @@ def test_part_errors_ignore_place_and_heading(body):
     assert errors == pytest.approx((diagonal / 5, diagonal / 4, diagonal))
 
 
-def test_a_kick_on_one_leg_stops_the_walk():
-    goals = [{"steer": {"speed": 1.2}}, {"adapt": {"parts": ["right_leg"], "text": "kick"}}]
-    take = maskmime.animate({"seconds": 2.5, "goals": goals})
-    assert take.qpos[-1, 0] < 1
+def test_a_kick_on_one_leg_is_done_standing_and_the_walk_then_goes_on(body):
+    goals = [{"steer": {"speed": 1.2}}, {"to": 3, "adapt": {"parts": ["right_leg"], "text": "kick"}}]
+    take = maskmime.animate({"seconds": 6, "goals": goals})
+    assert take.report.fell_at is None and take.body_pos[:90, body.index("right_ankle"), 2].max() > 0.35
+    assert abs(take.qpos[90, 0]) < 0.6 and take.qpos[-1, 0] - take.qpos[-31, 0] > 0.9

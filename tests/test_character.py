@@ -12,7 +12,7 @@ from maskmime.geometry.rotations import norm
 def test_live_steering_gives_the_same_take_as_a_scene():
     character = Character(seed=3, position=(1, 2), facing=30)
     for _ in range(60):
-        character.step(Steer(direction=45, speed=1))
+        character.step(Steer(45, 1))
     goals = [{"steer": {"direction": 45, "speed": 1}}]
     scene = maskmime.animate({"seconds": 3, "seed": 3, "start": {"position": [1, 2], "facing": 30}, "goals": goals})
     take = character.take()

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -93,13 +95,23 @@ def test_captions_come_from_the_motion_with_sides_swapped_for_mirrors(body):
     assert swap_sides("turn to the left") in right and not any("to the right" in text for text in left)
 
 
-def test_no_phrase_has_two_meanings_and_no_test_prompt_contains_only_a_trained_one(body):
+def test_no_phrase_has_two_meanings():
     trained = [phrase for name in NAMES for phrase in set(phrases(name))]
     assert len(NAMES) >= 30 and len(trained) == len(set(trained))
-    assert len(RULES) >= 20 and not set(RULES) & set(trained)
 
 
-def test_a_trained_reader_is_used_by_its_run(cli, library, body, tmp_path):
+def test_every_test_prompt_has_a_word_beyond_any_trained_phrase_or_caption(body):
+    def words(text):
+        return set(re.findall(r"[a-z]+", text.lower()))
+
+    captions = caption_library(body, [], 40, np.random.default_rng(0))
+    trained = [words(text) for text in {caption.text for caption in captions} | {p for n in NAMES for p in phrases(n)}]
+    filler = words("a an the your their person someone man woman")
+    assert len(RULES) >= 20 and len(trained) > 300
+    assert [prompt for prompt in RULES if any(words(prompt) - filler <= known for known in trained)] == []
+
+
+def test_a_trained_classifier_is_used_by_its_run(cli, library, body, tmp_path):
     assert cli("train", "text", library, "-o", tmp_path, "--wordings", 4, "--updates", 400)[0] == 0
     classifier = load_classifier(tmp_path)
     assert (

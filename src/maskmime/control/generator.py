@@ -96,7 +96,8 @@ def _sides(prompt: str, parts: Sequence[str], limb: str, behaviour: str) -> tupl
 
 def _request(prompt: str, parts: Sequence[str], labels: PromptLabels) -> tuple[Request, list[str]]:
     """And what else the prompt asked for, which cannot be done at the same time."""
-    request, wanted = Request(), []
+    request = Request()
+    wanted = []
     if labels.gesture is not None:
         gesture = GESTURES[labels.gesture]
         if arm := _OF_ACTION.get(gesture.action):
@@ -122,7 +123,10 @@ class Stream:
 
     def __init__(self, policy: OnnxPolicy, body: Body, request: Request, seed: int) -> None:
         self.request = request
-        self._policy, self._body, self._seed, self._inputs = policy, body, seed, request.inputs()
+        self._policy = policy
+        self._body = body
+        self._seed = seed
+        self._inputs = request.inputs()
         self.begin(body.standing)
 
     def begin(self, qpos: Array) -> None:
@@ -133,7 +137,8 @@ class Stream:
         pose = body.placed(qpos, about_axis(2, -heading(body.local_rotations(qpos)[0])), np.zeros(3))
         pose[:3] = 0
         self._held = np.tile(body.clear_of(pose, lambda points: np.zeros(len(points))), (CHUNK, 1))
-        self._first, self._asked = 1 - CHUNK, 0
+        self._first = 1 - CHUNK
+        self._asked = 0
         self._rng = np.random.default_rng(self._seed)
 
     def _next_chunk(self) -> Array:
@@ -160,10 +165,12 @@ class Generator:
     """The run's own generator, or else the shipped one. So far, only the humanoid has one."""
 
     def __init__(self, weights: str | Path | None, body: Body | None = None) -> None:
-        self._weights, self._body = weights, body or humanoid()
+        self._weights = weights
+        self._body = body or humanoid()
         self._folder = folder_or_shipped(weights, STAGE)
         card = read_card(self._folder, STAGE, self._body)
-        learned, self._fading = card.get("behaviours"), card.get("fading", [])
+        learned = card.get("behaviours")
+        self._fading = card.get("fading", [])
         if not isinstance(learned, list) or not isinstance(self._fading, list):
             raise InputError(f"{self._folder}: its generator lists no behaviours; run 'maskmime train generator' again")
         self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)

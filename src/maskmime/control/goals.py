@@ -31,7 +31,8 @@ class Goal(ABC):
         """Its command, and the key under which the next step finds that in `last`. A step keeps one for each key."""
 
     def _node(self) -> Node:
-        values, name = vars(self), type(self).__name__
+        values = vars(self)
+        name = type(self).__name__
         # A goal is read in every frame, and plain numbers and words need no converting.
         if all(value is None or type(value) in (int, float, str) for value in values.values()):
             return Node({key: Node(value, name, key) for key, value in values.items()}, name, "")

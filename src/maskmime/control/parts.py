@@ -48,10 +48,6 @@ def gesture_parts(body: Body, gesture: Gesture) -> Array:
     return chosen(body, needs.get(gesture.part, [gesture.part]))
 
 
-def about_root(positions: Array, facings: Array) -> Array:  # ALIAS
-    return to_heading_frame(positions, positions[:, 0], facings)
-
-
 class PartErrors(NamedTuple):
     """Adapted parts' mean distances from their targets in the heading frame, in metres."""
 

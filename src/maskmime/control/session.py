@@ -122,7 +122,8 @@ class LiveCharacters:
 
     def _advance(self, steps: Mapping[int, StepCommands]) -> None:
         """Step the characters of these indices."""
-        runner, sessions = self._runner, self._sessions
+        runner = self._runner
+        sessions = self._sessions
         runner.prepare_for([command for step in steps.values() for command in step.commands.values()])
         for who, step in steps.items():
             sessions[who].apply(step, runner.simulator.push[who])

@@ -32,7 +32,8 @@ class Poses(NamedTuple):
     @classmethod
     def of(cls, body: Body, qpos: Array, following: Array) -> "Poses":
         """From poses [T, nq], and the pose that follows each."""
-        rotations, tops = body.local_rotations(qpos), _tops(body)
+        rotations = body.local_rotations(qpos)
+        tops = _tops(body)
         facings = heading(rotations[:, 0])
         rotations[:, tops] = about_axis(2, -facings)[:, None] @ body.kinematics(qpos)[1][:, tops]
         steps = (following[:, :2] - qpos[:, :2]) @ [1, 1j] * np.exp(-1j * facings)
@@ -56,7 +57,8 @@ class Poses(NamedTuple):
         """[T, nq], each at the origin and facing 0."""
         if len(body.hinge_links):
             return np.hstack([self.roots[:, :1] * [0, 0, 1], matrix_to_quat(self.rotations[:, 0]), self.angles])
-        rotations, tops = self.rotations.copy(), _tops(body)
+        rotations = self.rotations.copy()
+        tops = _tops(body)
         for link, parent in enumerate(body.parents):
             if link not in tops:
                 rotations[:, link] = rotations[:, parent] @ rotations[:, link]
@@ -82,7 +84,8 @@ _FORESIGHT = 4
 
 def _return_frame(body: Body, qpos: Array, links: Array) -> int:
     """The frame of the clip's first second, and first third, in which these links move most as they do at its end."""
-    head, tail = qpos[: min(CONTROL_HZ, (len(qpos) - 1) // 3) + 2], qpos[-2:]
+    head = qpos[: min(CONTROL_HZ, (len(qpos) - 1) // 3) + 2]
+    tail = qpos[-2:]
     early, late = (body.local_rotations(rows)[:, links] for rows in (head, tail))
     gaps = np.square(early[:-1] - late[1]) + np.square(_FORESIGHT * (np.diff(early, axis=0) - np.diff(late, axis=0)))
     return int(gaps.sum((1, 2, 3)).argmin())
@@ -90,7 +93,8 @@ def _return_frame(body: Body, qpos: Array, links: Array) -> int:
 
 def clip_stream(body: Body, qpos: Array, parts: Sequence[str]) -> StreamFactory:
     """The clip as it is, and then again and again, with the gap at each seam eased away."""
-    links, last = links_of(body, chosen(body, parts)), len(qpos) - 1
+    links = links_of(body, chosen(body, parts))
+    last = len(qpos) - 1
     links[0] = False
     back = _return_frame(body, qpos, links)
     start, end = Poses.of(body, qpos[[back]], qpos[[back + 1]]), Poses.of(body, qpos[-1:], qpos[-1:])
@@ -98,7 +102,8 @@ def clip_stream(body: Body, qpos: Array, parts: Sequence[str]) -> StreamFactory:
 
     def frames_from(first: int, count: int) -> Poses:
         frames = np.arange(first, first + count)
-        again, along = frames >= last, (frames - last) % (last - back)
+        again = frames >= last
+        along = (frames - last) % (last - back)
         rows = np.where(again, back + along, frames)
         poses = Poses.of(body, qpos[rows], qpos[rows + 1])
         share = again * smoothstep(1 - along / min(BLEND_FRAMES, last - back))
@@ -111,8 +116,10 @@ class _Retargeting:
     """A stream of the humanoid's motion, carried onto a robot as it is asked for."""
 
     def __init__(self, robot: Robot, stream: Stream) -> None:
-        self._stream, self._follower = stream, follower(robot)
-        self._first, self._held = 0, np.zeros((0, len(robot.standing)))
+        self._stream = stream
+        self._follower = follower(robot)
+        self._first = 0
+        self._held = np.zeros((0, len(robot.standing)))
 
     def frames(self, first: int, count: int) -> Array:
         done = self._first + len(self._held)

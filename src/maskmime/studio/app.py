@@ -31,10 +31,14 @@ _MOST_BEHIND = 0.25
 
 
 class Studio:
+    """A session and the page that directs it."""
+
     def __init__(self, server: Server, session: Session, folder: Path) -> None:
-        self.server, self.session = server, session
+        self.server = server
+        self.session = session
         self.jobs = jobs = CommandQueue(server, session)
-        gui, transfers = server.gui, Transfers(folder, session.model)
+        gui = server.gui
+        transfers = Transfers(folder, session.model)
         gui.configure_theme(
             control_width="medium", show_logo=False, show_share_button=False, brand_color=(18, 140, 240)
         )
@@ -63,7 +67,8 @@ class Studio:
 
     def frame(self) -> None:
         """Do what the pages have asked for, step, and draw."""
-        session, held = self.session, dict(self.session.held)
+        session = self.session
+        held = dict(self.session.held)
         self.jobs.run_jobs()
         try:
             session.tick()
@@ -72,7 +77,8 @@ class Studio:
             self.jobs.tell("The simulation went unstable", f"{error}. Direct it from here, or press Reset.", bad=True)
         positions, rotations = session.body.kinematics(session.pose)
         statuses = list(session.live.statuses(positions, rotations)) if session.cursor is None else []
-        world, relabel = session.live.world, self._count % _PANEL_EVERY == 0 or held != session.held
+        world = session.live.world
+        relabel = self._count % _PANEL_EVERY == 0 or held != session.held
         self._count += 1
         with self.server.atomic():
             self.view.draw(world, positions, rotations)
@@ -103,7 +109,8 @@ def _warm_up(model: Model) -> None:
 def serve(scene: Path | None, host: str, port: int, weights: str | None, body: str, *, open_browser: bool) -> None:
     """Until Ctrl-C or SIGTERM."""
     with listen(host, port) as listener, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        session, (bound, port) = Session(scene, weights, body), listener.getsockname()[:2]
+        session = Session(scene, weights, body)
+        (bound, port) = listener.getsockname()[:2]
         address = ipaddress.ip_address(bound)
         if not address.is_loopback:
             print(

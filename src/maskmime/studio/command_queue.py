@@ -26,8 +26,11 @@ def put(control: Any, value: object) -> None:
 
 
 class CommandQueue:
+    """Jobs that the pages ask for, run between two steps of the simulation."""
+
     def __init__(self, server: viser.ViserServer, session: Session) -> None:
-        self.server, self.session = server, session
+        self.server = server
+        self.session = session
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         session.announce = self.tell
 

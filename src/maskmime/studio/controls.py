@@ -24,7 +24,8 @@ from maskmime.studio.view import View
 from maskmime.world.landscapes import KINDS
 from maskmime.world.seats import SEAT_KINDS
 
-_CHOOSE, _OWN_TERRAIN = "choose…", "the scene's"
+_CHOOSE = "choose…"
+_OWN_TERRAIN = "the scene's"
 _PUSHES = {"Forward": 1, "Back": -1, "Left": 1j, "Right": -1j}
 
 
@@ -64,7 +65,8 @@ def add_prompt(jobs: CommandQueue) -> None:
 
 def add_steering(jobs: CommandQueue, server: Server) -> Callable[[], None]:
     """Sliders that keep the character going, and the page's stick. Returns what brings the sliders up to date."""
-    gui, session = server.gui, jobs.session
+    gui = server.gui
+    session = jobs.session
     speed = gui.add_slider(
         "Speed", 0.0, min(session.body.capabilities.top_speed, 3.0), 0.1, 0.0, marks=(), hint="Metres a second"
     )
@@ -108,7 +110,8 @@ def add_steering(jobs: CommandQueue, server: Server) -> Callable[[], None]:
 
 
 def add_pushes(jobs: CommandQueue) -> None:
-    gui, session = jobs.server.gui, jobs.session
+    gui = jobs.server.gui
+    session = jobs.session
     buttons = gui.add_button_group("Push", list(_PUSHES))
     force = gui.add_slider(
         "Force", 50, 2000, 50, 100 if isinstance(session.body, Robot) else 300, marks=(), hint="Newtons, for 0.2 s"
@@ -118,7 +121,8 @@ def add_pushes(jobs: CommandQueue) -> None:
 
 def add_seats(jobs: CommandQueue, view: View) -> None:
     """A click on the ground is a waypoint, unless a seat is being placed."""
-    gui, session = jobs.server.gui, jobs.session
+    gui = jobs.server.gui
+    session = jobs.session
     kind = gui.add_dropdown("Seat", SEAT_KINDS, initial_value="chair", visible=session.body.capabilities.seats)
     placing = False
 
@@ -149,7 +153,8 @@ def add_seats(jobs: CommandQueue, view: View) -> None:
 
 
 def add_world(jobs: CommandQueue) -> None:
-    gui, session = jobs.server.gui, jobs.session
+    gui = jobs.server.gui
+    session = jobs.session
     opened = session.opened.get("terrain", "flat")
     terrains = {kind: kind for kind in KINDS} | ({} if opened in KINDS else {_OWN_TERRAIN: opened})
     terrain = gui.add_dropdown("Terrain", list(terrains), initial_value=opened if opened in KINDS else _OWN_TERRAIN)
@@ -171,7 +176,8 @@ class Clips:
     """The last motion file that was uploaded."""
 
     def __init__(self, jobs: CommandQueue, server: Server, transfers: Transfers) -> None:
-        self.jobs, self.transfers = jobs, transfers
+        self.jobs = jobs
+        self.transfers = transfers
         self.clip: Path | None = None
         gui = server.gui
         upload = gui.add_upload_button(

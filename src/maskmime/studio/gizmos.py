@@ -22,8 +22,12 @@ _WITHIN = 0.3
 
 
 class Gizmo:
+    """A handle that is dragged to give one joint a target."""
+
     def __init__(self, jobs: CommandQueue, view: View, label: str) -> None:
-        self.jobs, self.view, self.joint = jobs, view, JOINTS[label]
+        self.jobs = jobs
+        self.view = view
+        self.joint = JOINTS[label]
         self.name = f"reach {self.joint}"
         self.box = jobs.server.gui.add_checkbox(label, False)
         self.handle = jobs.server.scene.add_transform_controls(
@@ -56,7 +60,8 @@ class Gizmo:
     def _drag(self, phase: str) -> None:
         # If the picture slid while a handle was held, the character would chase the pointer for ever.
         self.view.following = phase == "end"
-        session, (x, y, z) = self.jobs.session, self.handle.position.tolist()
+        session = self.jobs.session
+        (x, y, z) = self.handle.position.tolist()
         height = z - float(session.live.world.terrain.height(complex(x, y)))
         reach: dict[str, Any] = {"joint": self.joint, "position": [round(value, 2) for value in (x, y, height)]}
         if self.joint in _TURNING:

@@ -31,6 +31,8 @@ def _status(state: str, colour: str, seconds: float, statuses: Sequence[Status])
 
 
 class Transport:
+    """The playback controls, and the list of active goals."""
+
     def __init__(self, jobs: CommandQueue) -> None:
         self.session = session = jobs.session
         gui = jobs.server.gui
@@ -55,7 +57,8 @@ class Transport:
 
     def refresh(self, statuses: Sequence[Status]) -> None:
         session = self.session
-        still, last = session.paused or session.waiting, len(session.frames) - 1
+        still = session.paused or session.waiting
+        last = len(session.frames) - 1
         if still:
             state = ("Paused" if session.paused else "Ready for a direction"), "#5c6672"
         elif session.cursor is not None:

@@ -63,9 +63,13 @@ def refusal(request: Request, names: set[str]) -> str | None:
 
 
 class Server(viser.ViserServer):
+    """A viser server that answers only the studio's own page."""
+
     def __init__(self, listener: socket.socket, host: str) -> None:
-        own_name, serve = socket.gethostname().lower(), websockets.asyncio.server.serve
-        names, guarded = {"localhost", host.lower(), own_name, f"{own_name}.local"}, []
+        own_name = socket.gethostname().lower()
+        serve = websockets.asyncio.server.serve
+        names = {"localhost", host.lower(), own_name, f"{own_name}.local"}
+        guarded = []
 
         def guarded_serve(handler: Any, *address: object, process_request: Any, **options: Any) -> Any:
             def check(connection: ServerConnection, request: Request) -> Response | None:

@@ -18,12 +18,14 @@ from maskmime.world.seats import SIZES, USUAL_HEIGHT, Seat, SeatKind
 
 TAKE_FRAMES = 300 * CONTROL_HZ
 """Recording stops here, unless the scene that was opened is longer."""
-_SETTLING, _NOTICEABLE = CONTROL_HZ // 2, 30 * CONTROL_HZ
+_SETTLING = CONTROL_HZ // 2
+_NOTICEABLE = 30 * CONTROL_HZ
 _TRAVEL = ("steer", "path", "sit")
 """Each of these replaces the others."""
 _TIMED = ("path", "follow")
 """These would begin again if they were given again."""
-_PACE, _SEAT_AHEAD = 1.2, 2.5
+_PACE = 1.2
+_SEAT_AHEAD = 2.5
 
 
 def _rounded(point: complex) -> list[float]:
@@ -38,8 +40,11 @@ class Model(TypedDict):
 
 
 class Session:
+    """The live scene, its recorded frames and the playhead."""
+
     def __init__(self, scene: Path | None, weights: str | None, body: str = "humanoid") -> None:
-        self.body, self.model = load_body(body), Model(weights=weights, body=body)
+        self.body = load_body(body)
+        self.model = Model(weights=weights, body=body)
         self.live = InspectedScene(scene, **self.model)
         self.opened = self.live.scene() if scene else {}
         self.held: dict[str, Data] = {}
@@ -87,11 +92,13 @@ class Session:
 
     def toggle(self) -> None:
         """Play or pause."""
-        self.paused, self.wait_at = not (self.paused or self.waiting), -1 if self.waiting else self.wait_at
+        self.paused = not (self.paused or self.waiting)
+        self.wait_at = -1 if self.waiting else self.wait_at
 
     def scrub(self, seconds: float) -> None:
         frame = max(0, min(round(seconds * CONTROL_HZ), len(self.frames) - 1))
-        self.paused, self.cursor = True, None if frame == self.now else frame
+        self.paused = True
+        self.cursor = None if frame == self.now else frame
 
     def _replay(self, scene: Data, frames: int, *, keep_goals: bool) -> None:
         """Play this scene up to a frame, and go on from there. If it cannot be played, nothing changes."""
@@ -106,7 +113,9 @@ class Session:
         for name, goal in held.items():
             live.direct(name, None if name in _TIMED else goal)
         self.held = {name: goal for name, goal in held.items() if name not in _TIMED}
-        self.live, self.frames, self.cursor = live, poses, None
+        self.live = live
+        self.frames = poses
+        self.cursor = None
 
     def _take_over(self) -> None:
         """A direction that is given in the past records over all that came after."""
@@ -152,7 +161,8 @@ class Session:
         """After any waypoints that are still ahead."""
         self._take_over()
         ahead = [at for at, due in self._waypoints if "path" in self.held and due > self.live.time + 0.2]
-        points, pace = [self.place[0], *ahead, point], round(_PACE * self.body.scale, 1)
+        points = [self.place[0], *ahead, point]
+        pace = round(_PACE * self.body.scale, 1)
         self.direct("path", {"path": {"points": [_rounded(at) for at in points], "speed": pace}})
         dues = self.live.time + np.abs(np.diff(points)).cumsum() / pace
         self._waypoints = list(zip(points[1:], dues.tolist(), strict=True))
@@ -161,7 +171,8 @@ class Session:
         """Play all that was directed again with another terrain, seed or seats, up to the same moment."""
         if not self.live.recording:
             raise InputError("the take is full; download it, and press Record for a new one")
-        cursor, scene = self.cursor, self.live.scene() | changes
+        cursor = self.cursor
+        scene = self.live.scene() | changes
         self._replay(scene, len(self.frames) - 1, keep_goals=True)
         self.cursor = cursor if cursor != self.now else None
 
@@ -175,7 +186,8 @@ class Session:
         objects = self.live.scene().get("objects", [])
         taken = {str(item.get("name", item["kind"])).lower() for item in objects}
         name = next(name for number in range(len(taken) + 1) if (name := f"{kind}{number + 1}") not in taken)
-        place, degrees = _rounded(position), round(math.degrees(seat.facing))
+        place = _rounded(position)
+        degrees = round(math.degrees(seat.facing))
         self.change(objects=[*objects, {"name": name, "kind": kind, "position": place, "facing": degrees}])
         return name
 
@@ -191,13 +203,16 @@ class Session:
 
     def record(self) -> None:
         """Begin a new take, standing where the character is, with the goals that it has."""
-        (here, facing), scene = self.place, self._scene_keys("seed", "terrain", "start", "objects")
+        (here, facing) = self.place
+        scene = self._scene_keys("seed", "terrain", "start", "objects")
         if not any(seat.covers(here, 0.45) for seat in self.live.world.seats):
             scene["start"] = {"position": _rounded(here), "facing": round(math.degrees(facing))}
         self._replay(scene, 0, keep_goals=True)
-        self.paused, self.wait_at = False, -1
+        self.paused = False
+        self.wait_at = -1
 
     def reset(self) -> None:
         """Back to the scene that was opened, on the terrain and with the seed that are chosen."""
         self._replay(self.opened | self._scene_keys("seed", "terrain"), 0, keep_goals=False)
-        self.paused, self.wait_at = False, max(_SETTLING, self.live.frames_opened)
+        self.paused = False
+        self.wait_at = max(_SETTLING, self.live.frames_opened)

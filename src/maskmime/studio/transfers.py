@@ -38,8 +38,11 @@ def scene_text(scene: Data) -> str:
 
 
 class Transfers:
+    """Uploads and downloads, kept in one folder."""
+
     def __init__(self, folder: Path, model: Model) -> None:
-        self.folder, self.model = folder, model
+        self.folder = folder
+        self.model = model
         self._receiving, self._sending = threading.Lock(), threading.Lock()
 
     def receive(self, name: str, content: bytes) -> tuple[Path | None, str]:
@@ -69,7 +72,8 @@ class Transfers:
 
     def _free(self, stem: str, suffix: str) -> Path:
         """The take may still need an earlier file of this name."""
-        path, number = self.folder / f"{stem}{suffix}", 1
+        path = self.folder / f"{stem}{suffix}"
+        number = 1
         while path.exists():
             number += 1
             path = self.folder / f"{stem}-{number}{suffix}"

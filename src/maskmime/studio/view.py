@@ -40,10 +40,15 @@ def _bytes(colour: Sequence[float]) -> Colour:
 
 
 class Figure:
+    """A body as the page draws it."""
+
     def __init__(self, server: Server, name: str, body: Body, ghost: bool = False) -> None:
-        self.server, self.parents, scene = server, list(body.parents[1:]), server.scene
+        self.server = server
+        self.parents = list(body.parents[1:])
+        scene = server.scene
         self.root = scene.add_frame(f"{name}/{body.names[0]}", show_axes=False, visible=not ghost)
-        self.names, self._shown = [self.root.name], np.zeros(0)
+        self.names = [self.root.name]
+        self._shown = np.zeros(0)
         for link, parent in enumerate(self.parents, 1):
             self.names.append(f"{self.names[parent]}/{body.names[link]}")
             scene.add_frame(self.names[link], show_axes=False, position=body.offsets[link])
@@ -65,7 +70,8 @@ class Figure:
         """From the root's position, and the links' rotations in the world [B, 3, 3]."""
         self.root.position = position
         if not np.array_equal(rotations, self._shown):
-            self._shown, local = rotations, rotations[self.parents].swapaxes(1, 2) @ rotations[1:]
+            self._shown = rotations
+            local = rotations[self.parents].swapaxes(1, 2) @ rotations[1:]
             self.server.turn(self.names, matrix_to_quat(np.concatenate([rotations[:1], local])))
 
 
@@ -73,7 +79,8 @@ class Scenery:
     """The terrain near the character, and the seats. They are meshed on a thread of their own."""
 
     def __init__(self, scene: viser.SceneApi, body: Body) -> None:
-        self.scene, self.body = scene, body
+        self.scene = scene
+        self.body = body
         self.floor = scene.add_grid(
             f"{ROOT}/floor",
             width=160,
@@ -101,9 +108,12 @@ class Scenery:
             self._meshing.start()
 
     def _mesh(self, world: World, here: complex, sight: float) -> None:
-        centre, before, self._props = np.array([here.real, here.imag]), self._props, {}
+        centre = np.array([here.real, here.imag])
+        before = self._props
+        self._props = {}
         for prop in props_within(world.mjcf(self.body), centre - sight, centre + sight):
-            name, vertices = f"{ROOT}/{prop.name}", prop.triangles.reshape(-1, 3)
+            name = f"{ROOT}/{prop.name}"
+            vertices = prop.triangles.reshape(-1, 3)
             self._props[name] = self.scene.add_mesh_simple(
                 name,
                 vertices,
@@ -136,7 +146,8 @@ class Marks:
             scene.add_label(f"{ROOT}/label{number}", "", anchor="bottom-center", font_screen_scale=0.85, visible=False)
             for number in range(_MOST_LABELS)
         ]
-        self.ghost, self._aside = Figure(server, f"{ROOT}/ghost", body, ghost=True), 0j
+        self.ghost = Figure(server, f"{ROOT}/ghost", body, ghost=True)
+        self._aside = 0j
 
     def draw(
         self, statuses: Sequence[Status], pelvis: Array, facing: float, terrain: Terrain, *, relabel: bool
@@ -155,8 +166,10 @@ class Marks:
         if steer and steer.velocity:
             way = steer.velocity / abs(steer.velocity)
             beneath = terrain.height(complex(*pelvis[:2]) + way * np.linspace(0.3, 1, 8))
-            height, half = float(beneath.max()) + 0.08, cmath.sqrt(way)
-            self.arrow.position, self.arrow.wxyz = (pelvis[0], pelvis[1], height), (half.real, 0, 0, half.imag)
+            height = float(beneath.max()) + 0.08
+            half = cmath.sqrt(way)
+            self.arrow.position = (pelvis[0], pelvis[1], height)
+            self.arrow.wxyz = (half.real, 0, 0, half.imag)
             labels.append((steer.off, np.array([pelvis[0] + way.real, pelvis[1] + way.imag, height + 0.1])))
         for number, label in enumerate(self.labels):
             if number < len(labels):
@@ -177,9 +190,14 @@ class Marks:
 
 
 class View:
+    """All that the 3D view shows: the scenery, the character and its goals."""
+
     def __init__(self, server: Server, body: Body) -> None:
-        scene, camera = server.scene, server.initial_camera
-        camera.position, camera.look_at, camera.fov = (3.1, -3.4, 1.9), (0, 0, 0.85), 0.72
+        scene = server.scene
+        camera = server.initial_camera
+        camera.position = (3.1, -3.4, 1.9)
+        camera.look_at = (0, 0, 0.85)
+        camera.fov = 0.72
         scene.set_background_image(np.array([[_SKY], [_HAZE], [_HAZE], [_HAZE], [_HAZE]], np.uint8), "png")
         scene.configure_fog(10, _SIGHT, color=(218, 227, 238))
         scene.configure_default_lights(enabled=False)
@@ -189,7 +207,8 @@ class View:
             "/sun", color=(255, 248, 236), intensity=1.8, cast_shadow=True, position=(4, 1.5, 5)
         )
         self.frame = scene.add_frame(ROOT, show_axes=False)
-        self.figure, self.scenery = Figure(server, f"{ROOT}/character", body), Scenery(scene, body)
+        self.figure = Figure(server, f"{ROOT}/character", body)
+        self.scenery = Scenery(scene, body)
         self.marks = Marks(server, body)
         self.centre = np.zeros(3)
         """The point of the world that is at the origin."""

@@ -23,7 +23,8 @@ class Adaptation:
     """One character's adapted parts, from when the first begins to blend in until the last has blended out."""
 
     def __init__(self, body: Body, terrain: Terrain) -> None:
-        self.terrain, self.splice = terrain, Splice(body)
+        self.terrain = terrain
+        self.splice = Splice(body)
         self.blended = [0] * len(PARTS)
         """For each part, from 0 to `BLEND_FRAMES`."""
         self.owners: list[ActiveStream | None] = [None] * len(PARTS)
@@ -59,21 +60,25 @@ class Adaptation:
 
     def stream(self, time: int, actual: RootState, velocity: VelocityCommand | None) -> RootTrajectory | None:
         """Work out this frame's reference. A source that leads is turned towards the velocity, and gives a route."""
-        window, route = self.splice.window(time, self.owners), None
+        window = self.splice.window(time, self.owners)
+        route = None
         self.ref_qpos, self.ref_qvel = window.qpos[_SHOWN], window.qvel[_SHOWN]
         one_leg = not self.leads and any(self.blended[leg] for leg in LEGS)
         self.halts = one_leg and abs(window.steps.sum()) < _ON_THE_SPOT
         if self.leads:
-            self.placement, self.root_height = self.placement or Placement(actual, window), float(window.qpos[0, 2])
+            self.placement = self.placement or Placement(actual, window)
+            self.root_height = float(window.qpos[0, 2])
             route = self._place(window, *self.placement.advance(actual, window, velocity))
         else:
-            self.placement, self.root_height = None, np.inf
+            self.placement = None
+            self.root_height = np.inf
         for command in {owner.command for owner in self.owners if owner}:
             command.note(time, [frames == BLEND_FRAMES for frames in self.blended], self.ref_qpos[0])
         return route
 
     def _place(self, window: Window, places: Array, facings: Array, drifts: Array) -> RootTrajectory:
-        turns, qvel = (facings - window.facings)[_SHOWN], self.ref_qvel
+        turns = (facings - window.facings)[_SHOWN]
+        qvel = self.ref_qvel
         self.ref_qpos = placed(self.ref_qpos, places[_SHOWN], turns)
         if not self.terrain.is_flat:
             self.ref_qpos[:, 2] += self.terrain.level(places[_SHOWN])

@@ -32,7 +32,8 @@ class Placement:
         facing = actual.facing + max(-_MAX_FACING_LAG, min(_MAX_FACING_LAG, turn_between(actual.facing, self.facing)))
         facings = facing + window.facings - window.facings[0]
         if command:
-            way, (velocity, wanted, _) = complex(travelled(window.steps, facings)[-1]), command
+            way = complex(travelled(window.steps, facings)[-1])
+            (velocity, wanted, _) = command
             if velocity and abs(way) > _TRAVELLING:
                 turn = turn_between(cmath.phase(way), cmath.phase(velocity))
             else:
@@ -40,5 +41,7 @@ class Placement:
             facings += np.clip(turn * _SECONDS / _SECONDS[-1], -_TURN_RATE * _SECONDS, _TURN_RATE * _SECONDS)
         drifts = self.drift * (1 - ACCELERATION * _SECONDS / max(abs(self.drift), 1e-9)).clip(min=0)
         places = position + travelled(window.steps, facings) + (drifts.cumsum() - drifts) / CONTROL_HZ
-        self.position, self.facing, self.drift = complex(places[1]), float(facings[1]), complex(drifts[1])
+        self.position = complex(places[1])
+        self.facing = float(facings[1])
+        self.drift = complex(drifts[1])
         return places, facings, drifts

@@ -30,7 +30,8 @@ class ActiveStream:
     def poses(self, time: int, count: int) -> Poses:
         """Before it began, it holds its first pose."""
         frames = (time - self.began + np.arange(count)).clip(min=0)
-        poses, rows = self.stream(int(frames[0]), count), frames - frames[0]
+        poses = self.stream(int(frames[0]), count)
+        rows = frames - frames[0]
         return Poses(*(values[rows] for values in poses))
 
 
@@ -48,7 +49,8 @@ class Splice:
     """Joins the parts' sources into one motion of the whole body."""
 
     def __init__(self, body: Body) -> None:
-        self.body, self.groups = body, [*part_links(body), [0]]
+        self.body = body
+        self.groups = [*part_links(body), [0]]
         self.layers: list[list[tuple[ActiveStream, int]]] = [[] for _ in self.groups]
         """For each part and then the root, its sources and when each took over."""
         self._made: tuple[int, Window] | None = None
@@ -79,7 +81,9 @@ class Splice:
             poses.take_from(self.body, played[layers[0][0]], links, np.ones(len(times)))
             for active, since in layers[1:]:
                 poses.take_from(self.body, played[active], links, smoothstep((times - since) / BLEND_FRAMES))
-        qpos, steps, turns = poses.qpos(self.body), poses.roots[:, 1:3] @ [1, 1j], poses.roots[:, 3]
+        qpos = poses.qpos(self.body)
+        steps = poses.roots[:, 1:3] @ [1, 1j]
+        turns = poses.roots[:, 3]
         facings = turns.cumsum() - turns
         qpos = placed(qpos, travelled(steps, facings), facings)
         return Window(qpos[1:], self.body.velocities(qpos)[1:], facings[1:], steps[1:])
@@ -93,7 +97,8 @@ def travelled(steps: Array, facings: Array) -> Array:
 
 def placed(qpos: Array, places: Array, turns: Array) -> Array:
     """Poses [T, nq], each put at its own place and turned by its own angle."""
-    qpos, half = qpos.copy(), np.exp(0.5j * turns)
+    qpos = qpos.copy()
+    half = np.exp(0.5j * turns)
     # A turn about Z multiplies both w + iz and x + iy by the same complex number.
     twist, tilt = half * (qpos[:, 3] + 1j * qpos[:, 6]), half * (qpos[:, 4] + 1j * qpos[:, 5])
     qpos[:, 0], qpos[:, 1] = places.real, places.imag

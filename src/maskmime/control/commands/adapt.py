@@ -35,7 +35,7 @@ class AdaptCommand(Command):
         self.start, self.end = start, end
         self.body = body
         self.parts = parts
-        self.start_stream = self.feed = start_stream  # ALIAS feed
+        self.start_stream = start_stream
         self.prompt = self.read_as = ""
         self.node = Node(None, "", "")
         """Its place in a scene."""

@@ -17,7 +17,7 @@ _SHORTEST_LOSS = 3
 _SHORTEST_RECOVERY = CONTROL_HZ // 2
 MOST_LISTED = 3
 """A goal of more joints than this gets one row for their mean."""
-_TOUCHING = 0.35
+_TOUCHING = 0.45
 """Metres from a seat at which it stops a walker."""
 SAG = 0.2
 """How much lower than was asked a pelvis or a head may be without having fallen, in metres at the humanoid's size."""

@@ -85,9 +85,6 @@ class PoseCommand(Command):
         """Move it there, if it has no place of its own."""
         if self.clip:
             self.positions, self.quats = self.clip.moved(0, 0, root)
-            self._facing = root.facing
-
-    _facing = 0.0
 
     def in_world(self, terrain: Terrain, positions: Array | None = None) -> Array:
         """Its positions, or others in their place, with their heights from zero."""
@@ -102,9 +99,13 @@ class PoseCommand(Command):
         return self.label("reach")
 
     def measure(self, motion: SimulatedMotion) -> Outcome:
-        self.place(RootState(complex(motion.places[self.end]), 0j, self._facing))
+        positions = self.positions
+        if self.clip:
+            # It is judged wherever the character got to.
+            anchor = self.mask[PLANAR].argmax()
+            positions = positions + (motion.positions[self.end, anchor] - positions[anchor]) * [1, 1, 0]
         frames = np.arange(self.arrival, self.end + 1)
-        distances, angles = motion.joint_errors(frames, self.in_world(motion.world.terrain), self.quats)
+        distances, angles = motion.joint_errors(frames, self.in_world(motion.world.terrain, positions), self.quats)
         measures = motion.mean_errors(frames, self.mask, distances, angles)
         checks = []
         counted = motion.free[self.end] & self.mask
@@ -118,9 +119,9 @@ class PoseCommand(Command):
 
     def _as_low_as_asked(self, motion: SimulatedMotion) -> Array | None:
         body = motion.body
-        asked = self.mask[HEIGHT] & np.isfinite(floor_heights(body))
         if not self.wants_floor(body):
             return None
+        asked = self.mask[HEIGHT] & np.isfinite(floor_heights(body))
         frames = np.arange(max(self.start, self.arrival - KEYFRAME_HORIZON), self.end + 1)
         heights = motion.heights(motion.positions[frames][:, asked])
         return np.asarray(frames[(heights > self.positions[asked, 2] / body.scale - SAG).all(1)])

@@ -13,7 +13,7 @@ from maskmime.control.commands.measuring import Measure, Outcome, SimulatedMotio
 from maskmime.control.commands.reading import MAX_SPEED, WALKING_SPEED, ReadContext, read_angle
 from maskmime.control.trajectory import ACCELERATION, TOP_SPEED, VelocityCommand
 from maskmime.document import Node
-from maskmime.geometry.rotations import Array, wrap_angle
+from maskmime.geometry.rotations import wrap_angle
 from maskmime.motion.writers.bundle import STEER_MARK
 from maskmime.world.terrain import Terrain
 
@@ -22,12 +22,6 @@ if TYPE_CHECKING:
 
 _SETTLING = 2 * CONTROL_HZ
 """So much, or else the first half, is left unmeasured, for turning and getting up to speed."""
-
-
-def speed_along(positions: Array, direction: float) -> float:
-    """The root's mean speed that way, from the joints [T, B, 3]."""
-    x, y, _ = positions[-1, 0] - positions[0, 0]
-    return float((x * math.cos(direction) + y * math.sin(direction)) * CONTROL_HZ / (len(positions) - 1))
 
 
 @dataclass(eq=False)
@@ -55,8 +49,6 @@ class SteerCommand(Command):
     def velocity_command(self) -> VelocityCommand:
         facing = self.direction if self.facing is None else self.facing
         return cmath.rect(min(self.speed, TOP_SPEED), self.direction), facing, ACCELERATION
-
-    command = velocity_command  # ALIAS
 
     def measure(self, motion: SimulatedMotion) -> Outcome:
         frames = np.arange(self.start + min(_SETTLING, (self.end - self.start) // 2), self.end + 1)

@@ -127,7 +127,8 @@ class TextCommand(Command):
             withheld[why] += (last - first) * bool(why)
         checks, notes = [], []
         if withheld.total():
-            why, seconds = withheld.most_common(1)[0][0], withheld.total() / CONTROL_HZ
+            why = withheld.most_common(1)[0][0]
+            seconds = withheld.total() / CONTROL_HZ
             checks.append(Measure(str(self.labels), seconds, "s", len(led) / CONTROL_HZ / 2, why))
             notes += [f"not done for {seconds:.1f} s: {why}"] * checks[0].met
         if (pace := self.labels.travel) and led.any():

@@ -62,7 +62,7 @@ class TrackCommand(Command):
         # The planner notes here where the joints were in fact asked to be.
         self.asked_positions, self.asked_quats = self.positions.copy(), self.quats.copy()
         self._flat = self.positions, self.quats
-        self._joining = 0 if self.placed else _JOINING
+        self._came_placed = self.placed
 
     @classmethod
     def of(cls, body: Body, qpos: Array, mask: Array, start: int = 0, *, placed: bool = True) -> Self:
@@ -88,10 +88,10 @@ class TrackCommand(Command):
         """Some of its joints and frames. A mask of every joint asks for all that there is."""
         if not mask.all() and (mask.any(0) & ~self.mask.any(0)).any():
             raise InputError("a headset recording holds only the head and hands; follow vr, head or hands")
+        # Of a headset's joints, all that was recorded is used, the hands' rotations included.
+        mask = self.mask & (mask.any(0) if self.qpos is None else mask)
         qpos = None if self.qpos is None else self.qpos[rows]
-        return TrackCommand(
-            start, mask & self.mask, self.positions[rows], self.quats[rows], self.places[rows], placed, qpos
-        )
+        return TrackCommand(start, mask, self.positions[rows], self.quats[rows], self.places[rows], placed, qpos)
 
     def plan(self, intent: "Intent") -> None:
         if self.is_active(intent.time):
@@ -136,16 +136,20 @@ class TrackCommand(Command):
         rows = frames - self.start
         distances, angles = motion.joint_errors(frames, self.asked_positions[rows], self.asked_quats[rows])
         measures = motion.mean_errors(frames, self.mask, distances, angles)
-        counted = motion.free[frames] & self.mask[PLANAR] & (rows > self._joining)[:, None]
+        counted = motion.free[frames] & self.mask[PLANAR] & (self._came_placed | (rows > _JOINING))[:, None]
         checks, lost = motion.losses(frames, distances * counted)
         note = "" if measures else "gave way to adapt"
         return Outcome(self.label("follow"), measures, checks, note, lost, self._as_low_as_asked(motion, len(rows) + 1))
 
     def _as_low_as_asked(self, motion: SimulatedMotion, count: int) -> Array:
         frames = self.start + np.arange(count)
-        heights = motion.heights(self.asked_positions[:count, motion.body.indices("pelvis", "head")])
-        if self.asked_quats[0, 0].any():
-            return motion.keeping_to(frames, heights, self.asked_quats[:count, 0])
+        links = motion.body.indices("pelvis", "head")
+        if self._came_placed:
+            heights = motion.heights(self.positions[:count, links])
+        else:
+            heights = self._flat[0][:count, links, 2] / motion.body.scale
+        if self.quats[0, 0].any():
+            return motion.keeping_to(frames, heights, self.quats[:count, 0])
         # A headset says nothing of the pelvis, which may be on the floor while the head is low.
         heights[:, 0] = np.where(heights[:, 1] < LOW_TRUNK, 0, np.inf)
         return motion.keeping_to(frames, heights, None)

@@ -36,7 +36,8 @@ def route_over_feet(ankles: Array, forwards: Array) -> Array:
     # The lower and slower foot bears the weight.
     bearing = 1 / (1 + np.exp(np.clip(np.diff(10 * ankles[..., 2] + speeds)[:, 0], -20, 20)))
     places, pointing = ankles[..., :2] @ [1, 1j], forwards[..., :2] @ [1, 1j]
-    supports, middle = places + _AHEAD_OF_ANKLE * pointing, places.mean(1)
+    supports = places + _AHEAD_OF_ANKLE * pointing
+    middle = places.mean(1)
     support = supports[:, 0] + bearing * (supports[:, 1] - supports[:, 0])
     pelvis = _swayed(middle, trending=True) + _swayed(support - middle, trending=False)
     return np.column_stack([pelvis.real, pelvis.imag, np.angle(_swayed(pointing.sum(1), trending=False))])
@@ -46,11 +47,14 @@ class Balance:
     """The aids for one placed clip, given its mask [3, B], positions [T, B, 3] and rotations [T, B, 4]."""
 
     def __init__(self, body: Body, mask: Array, positions: Array, quats: Array) -> None:
-        ankles, headset = body.indices(*body.joint_sets["feet"]), body.mask_of("vr")
+        ankles = body.indices(*body.joint_sets["feet"])
+        headset = body.mask_of("vr")
         self.route = None
         if feet_alone(body, mask):
             self.route = route_over_feet(positions[:, ankles], quat_to_matrix(quats[:, ankles])[..., 0])
-        self.mask, self.pelvis, self.stumbling = mask, positions[:, 0], False
+        self.mask = mask
+        self.pelvis = positions[:, 0]
+        self.stumbling = False
         binding = mask[PLANAR, [0, *ankles]].all() and mask[PLANAR, headset[PLANAR]].all()
         self.loosened = mask & headset if binding else None
 

@@ -22,7 +22,8 @@ RUN = 0.11
 """Metres that a run covers in a frame."""
 _MAX_LAG = 0.3
 """Metres by which a followed clip may get ahead of the character."""
-_ARM_LENGTH, _ARM_SIGHT = 0.8, 1.15
+_ARM_LENGTH = 0.8
+_ARM_SIGHT = 1.15
 _HIGHEST_HEAD = 1.57
 
 
@@ -77,7 +78,8 @@ class GoalBuffer:
 
     def hide(self, parts: Array) -> None:
         """Call this before any goal is shown."""
-        self.row["parts"][:], self.adapted = parts, parts > 0
+        self.row["parts"][:] = parts
+        self.adapted = parts > 0
         self._free = _free_links(self.body, tuple(self.adapted.tolist()))
 
     def withholds(self, mask: Array) -> bool:
@@ -117,11 +119,9 @@ class GoalBuffer:
             self._balances.pop(command, None)
         # A clip that has got far ahead is shown nearer, or the character would dive after it.
         leader, here = (0, state.root.position) if command.mask[PLANAR, 0] else (self._head, state.head)
-        lag = (
-            complex(*command.positions[now, leader, :2]) - here
-            if command.mask[PLANAR, leader] and self.aids and not route
-            else 0
-        )
+        lag = 0j
+        if self.aids and not route and command.mask[PLANAR, leader]:
+            lag = complex(*command.positions[now, leader, :2]) - here
         balance = None if route or not self.aids else self._balance(command)
         if balance and (root := balance.root(now, 0j)):
             lag = root.position - state.root.position

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
 from maskmime.world.seats import Seat
 
-_SPEED, _LAST_STEPS = 1.1, 0.55
+_SPEED = 1.1
+_LAST_STEPS = 0.55
 _CLEARANCE, _BERTH = 0.3, 0.5
 """Metres from a seat that a walk must keep, and at which it rounds a corner."""
 _TURNING_ROOM = 0.2
@@ -26,7 +27,9 @@ def _blocks(seat: Seat, start: complex, end: complex) -> bool:
     """Whether the line enters the room about a seat. One that begins in that room need only miss the seat itself."""
     start, end = seat.to_local(start), seat.to_local(end)
     for margin in (_CLEARANCE, 0.05):
-        (low, high), enters, leaves = _outline(seat, margin), 0.0, 1.0
+        (low, high) = _outline(seat, margin)
+        enters = 0.0
+        leaves = 1.0
         for axis in (1, -1j):
             at, step = (start * axis).real, ((end - start) * axis).real or 1e-9
             first, second = sorted(((edge * axis).real - at) / step for edge in (low, high))
@@ -43,7 +46,8 @@ def find_way(start: complex, end: complex, seats: Sequence[Seat]) -> list[comple
     for seat in seats:
         low, high = _outline(seat, _BERTH)
         unvisited += [seat.to_world(complex(x, y)) for x in (low.real, high.real) for y in (low.imag, high.imag)]
-    ways, queue = [[start]], [(0.0, 0.0, 0)]
+    ways = [[start]]
+    queue = [(0.0, 0.0, 0)]
     while queue:
         _, length, number = heapq.heappop(queue)
         way = ways[number]
@@ -74,7 +78,8 @@ class SeatApproach:
     """The walk to one seat, which ends with the character's back to it."""
 
     def __init__(self, seat: Seat, seats: Sequence[Seat], start: complex) -> None:
-        self.seat, self.stance = seat, seat.in_front()
+        self.seat = seat
+        self.stance = seat.in_front()
         self.way = find_way(start, seat.in_front(_TURNING_ROOM), seats)
 
     def advance(self, root: RootState) -> None:

@@ -41,6 +41,12 @@ _AVOIDING_FRAMES = 4 * CONTROL_HZ
 """For this long after standing up, steering goes round the seats."""
 
 
+def _root_after(frames: int, route: RootTrajectory) -> RootState:
+    """Between the route's hops, or beyond its last, the root keeps its velocity."""
+    hop = max(hop for hop in route if hop <= frames)
+    return route[hop]._replace(position=route[hop].position + route[hop].velocity * (frames - hop) / CONTROL_HZ)
+
+
 class Planner:
     """Resolves what one character's commands want into the controller's goals.
 
@@ -109,7 +115,8 @@ class Planner:
         self.posture.update(intent.time, intent.state, intent.sit, called=called, posing=posing, floored=floored)
 
     def _wants_floor(self, intent: Intent) -> bool:
-        body, time = self.body, intent.time
+        body = self.body
+        time = intent.time
         return (
             (self.adaptation is not None and self.adaptation.root_height < floor_heights(body)[0])
             or any(track.wants_floor(time, body, self.world.terrain) for track in intent.tracks)
@@ -117,7 +124,9 @@ class Planner:
         )
 
     def _set_goals(self, intent: Intent, qpos: Array, goals: GoalBuffer) -> None:
-        time, posture, poses = intent.time, self.posture, intent.poses
+        time = intent.time
+        posture = self.posture
+        poses = intent.poses
         route = self._adapt(intent, qpos, goals)
         for track in intent.tracks:
             # A clip of which nothing is shown goes on, later, from wherever the character is by then.
@@ -147,10 +156,10 @@ class Planner:
     def _positions(self, pose: PoseCommand, intent: Intent, route: RootTrajectory | None) -> Array:
         """Those in the world that are shown for a pose."""
         left = pose.arrival - intent.time
-        if pose.clip and (route or intent.tracks or left >= _FREE_FRAMES or pose not in self._feasible):
-            hop = max((hop for hop in route if hop <= left), default=1) if route else 0
-            root = route[hop] if route else intent.state.root
-            pose.place(root._replace(position=root.position + root.velocity * (left - hop) / CONTROL_HZ * bool(route)))
+        # A pose with no place of its own stays put only while the character finds its own way into it.
+        if pose.clip and (route or intent.tracks or not pose.clip.placed or left >= _FREE_FRAMES):
+            pose.place(_root_after(left, route) if route else intent.state.root)
+            pose.clip.placed = True
             self._feasible.pop(pose, None)
         if pose not in self._feasible:
             self._feasible[pose] = pose.in_world(self.world.terrain, feasible_positions(self.body, pose))
@@ -158,7 +167,8 @@ class Planner:
 
     def _adapt(self, intent: Intent, qpos: Array, goals: GoalBuffer) -> RootTrajectory | None:
         """Blend the parts and stream their sources. If they have both legs, show their route and return it."""
-        time, actual = intent.time, intent.state.root
+        time = intent.time
+        actual = intent.state.root
         adapts = [text.arms for text in intent.texts if text.arms] + intent.adapts
         if self.posture.rising or not (adapts or self.adaptation):
             self.adaptation = None
@@ -181,7 +191,8 @@ class Planner:
 
     def _lead(self, intent: Intent, goals: GoalBuffer, *, following: bool) -> RootTrajectory | None:
         """Work out and show the route, unless goals for joints are better left to find their own."""
-        time, state = intent.time, intent.state
+        time = intent.time
+        state = intent.state
         path = None if self.posture.approach else intent.path_at(time)
         if path:
             path.begin_at(state.head if path.heights else state.root.position)

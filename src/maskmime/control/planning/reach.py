@@ -35,7 +35,8 @@ def _standing_reach(body: Body) -> Array:
 
 def feasible_positions(body: Body, pose: PoseCommand) -> Array:
     """Its positions, with any that are under the floor or too high moved to the nearest height that is not."""
-    positions, tallest = pose.positions.copy(), _standing_reach(body)
+    positions = pose.positions.copy()
+    tallest = _standing_reach(body)
     slack = _HIGHEST_JUMP if pose.end == pose.arrival else 0
     positions[:, 2] = np.where(positions[:, 2] > tallest + slack, tallest, positions[:, 2]).clip(min=0.02)
     return positions
@@ -62,7 +63,8 @@ class Approach(NamedTuple):
     """Only arms have goals, so the body is to stand still; otherwise it passes through the spot on time."""
 
     def velocity_command(self, time: int, root: RootState) -> VelocityCommand:
-        way, seconds = self.spot - root.position, (self.arrival - time) / CONTROL_HZ
+        way = self.spot - root.position
+        seconds = (self.arrival - time) / CONTROL_HZ
         velocity = limited(way / max(seconds - 0.8 * self.by_arms, 0.5), _BRISK if self.by_arms else _HURRY)
         if seconds > 2 and abs(velocity) < _STROLL and abs(root.velocity) < 0.25:
             # Nobody creeps: it waits until the way can be walked.
@@ -80,7 +82,8 @@ def _given_facing(body: Body, pose: PoseCommand) -> float | None:
 
 
 def plan_approach(body: Body, pose: PoseCommand, root: RootState) -> Approach:
-    facing, links = _given_facing(body, pose), np.flatnonzero(pose.mask[PLANAR])
+    facing = _given_facing(body, pose)
+    links = np.flatnonzero(pose.mask[PLANAR])
     planar = pose.positions[:, 0] + 1j * pose.positions[:, 1]
     if len(links) == 1 and body.names[links[0]] in body.parts["legs"]:
         # A raised foot or knee is put out from where the body stands.
@@ -92,7 +95,8 @@ def plan_approach(body: Body, pose: PoseCommand, root: RootState) -> Approach:
     if not len(links):
         return Approach(root.position, facing, pose.arrival, True)
 
-    target, height = complex(planar[links].mean()), float(pose.positions[links, 2].mean()) / body.scale
+    target = complex(planar[links].mean())
+    height = float(pose.positions[links, 2].mean()) / body.scale
     side = float(np.sign(body.t_pose[links, 1]).mean())
     way = target - root.position
     bearing = cmath.phase(way) if abs(way) > 0.05 else root.facing + _OUTWARD * side

@@ -9,9 +9,6 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD, is_down
 from maskmime.control.commands import Command
 from maskmime.control.commands.measuring import Outcome, SimulatedMotion
-from maskmime.control.commands.sit import SEATED_WITHIN as SEATED_WITHIN  # ALIAS
-from maskmime.control.commands.sit import seat_distance as seat_distance  # ALIAS
-from maskmime.control.commands.steer import speed_along as speed_along  # ALIAS
 from maskmime.control.parts import links_of
 from maskmime.control.spec import PARTS
 from maskmime.geometry.rotations import Array
@@ -71,10 +68,6 @@ def fallen(body: Body, positions: Array, terrain: Terrain = FLAT) -> Array:
     """In which frames the character is on the floor."""
     joints = positions[:, body.indices("pelvis", "head")]
     return np.asarray(is_down(*((joints[..., 2] - terrain.under(joints)) / body.scale).T))
-
-
-def path_errors(body, command, positions, terrain):  # type: ignore[no-untyped-def]  # ALIAS
-    return command.errors(body, positions, terrain)
 
 
 def _first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: Sequence[Outcome]) -> float | None:

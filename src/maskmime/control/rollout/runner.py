@@ -154,7 +154,6 @@ class ControllerRunner(Runner):
         policy = OnnxPolicy(weights, "controller", body, alone=len(qpos) == 1)
         super().__init__(body, qpos, qvel, policy, planners[0].world, backend)
         self.planners = planners
-        self.directors = planners  # ALIAS
         self.head = body.index("head")
         self.weights = weights
         self.adapter: OnnxPolicy | None = None

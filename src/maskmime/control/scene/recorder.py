@@ -22,7 +22,8 @@ _WORDS = {"name", "sit", "lie", "mapping", "text", "animation"}
 
 def plain(node: Node, folder: Path) -> Any:
     """Its values, with numbers as numbers, and paths whole."""
-    value, keys = node.value, node.path.split(".")
+    value = node.value
+    keys = node.path.split(".")
     if isinstance(value, dict):
         return {name: plain(child, folder) for name, child in value.items() if child.value is not None}
     if isinstance(value, list):
@@ -82,7 +83,8 @@ class SceneRecorder:
         for goal in given["goals"].items() if "goals" in given else ():
             if goal.value is None:
                 continue
-            fields, data = goal.fields(GOAL_KEYS), plain(goal, folder)
+            fields = goal.fields(GOAL_KEYS)
+            data = plain(goal, folder)
             end = _frame(fields.get("to") or fields.get("at"), frames)
             if "live" in fields and fields["live"].flag():
                 self.live.append(

@@ -56,13 +56,19 @@ def load_source(path: Path, body: Body, hints: Hints) -> Source:
     from maskmime.motion.readers.headset import JOINTS, read_headset
 
     try:
-        recording, mask, head = read_headset(path, body, hints), body.mask_of("vr"), body.index("head")
+        recording = read_headset(path, body, hints)
     except InputError as error:
         if bare_columns(path) == G1_COLUMNS:
             raise InputError(f"{path}: has the {G1_COLUMNS} columns of a Unitree G1's motion; add --body g1") from error
         raise
     positions, quats = (np.zeros((len(recording.positions), len(body.names), size)) for size in (3, 4))
-    positions[:, body.indices(*JOINTS)], quats[:, mask[ROTATION]] = recording.positions, recording.head_quats[:, None]
+    head, *hands = links = body.indices(*JOINTS)
+    mask = body.mask_of("vr")
+    positions[:, links] = recording.positions
+    quats[:, head] = recording.head_quats
+    if recording.hand_quats is not None:
+        mask[ROTATION, hands] = True
+        quats[:, hands] = recording.hand_quats
     places = np.column_stack([positions[:, head, :2], heading(quat_to_matrix(recording.head_quats))])
     return Source(TrackCommand(0, mask, positions, quats, places, placed=True), None, recording.assumed)
 

@@ -44,7 +44,8 @@ def read_terrain(node: Node, folder: Path, around: complex) -> Terrain:
         node.fail("a height map has no 'kind' or 'difficulty'; give it a 'size' and a 'height'")
     size = fields["size"].number(1, MAX_METRES) if "size" in fields else None
     height = fields["height"].number(0, height_maps.MAX_RISE) if "height" in fields else None
-    path, centre = folder / fields["height_map"].text(), _point(fields)
+    path = folder / fields["height_map"].text()
+    centre = _point(fields)
     try:
         return height_maps.read_height_map(path, size, height, centre)
     except InputError as error:
@@ -57,7 +58,8 @@ def read_objects(node: Node, terrain: Terrain) -> dict[str, Seat]:
         node.fail(f"past the limit of {MAX_OBJECTS} objects")
     for item in node.items():
         fields = item.fields(("name", "kind", "position", "facing", "seat_height"), ["kind", "position"])
-        kind, position = fields["kind"].choice("kind", SEAT_KINDS), _point(fields)
+        kind = fields["kind"].choice("kind", SEAT_KINDS)
+        position = _point(fields)
         name = fields["name"].label() if "name" in fields else kind
         if name in seats:
             item.fail(f"another object is already named {name!r}; give each a 'name' of its own")

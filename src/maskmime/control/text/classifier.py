@@ -56,10 +56,6 @@ class Prediction(NamedTuple):
     warning: str = ""
     """A warning, if the prompt is far from all that was trained."""
 
-    @property
-    def reading(self) -> PromptLabels:  # ALIAS
-        return self.labels
-
 
 class PromptClassifier:
     """Takes a prompt to its labels, by the weights in a file."""
@@ -110,9 +106,6 @@ def load_classifier(weights: str | Path | None) -> PromptClassifier:
         raise InputError(f"{folder}: its reader of text was trained for another sentence encoder; train it again")
     path = folder / f"{STAGE}.npz"
     return _classifier(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
-
-
-load_reader = load_classifier  # ALIAS
 
 
 def check_prompt(prompt: str) -> str:

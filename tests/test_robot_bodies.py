@@ -12,7 +12,7 @@ import torch
 from maskmime import InputError
 from maskmime.body import load_body
 from maskmime.geometry.rotations import about_axis, norm
-from maskmime.learn.features.hinges import kinematics_of
+from maskmime.learn.features.kinematics import kinematics_of
 from maskmime.learn.features.state import as_tensor
 from maskmime.motion.clip import load_clip
 from maskmime.motion.hints import Hints
@@ -55,7 +55,7 @@ def test_kinematics_agree_with_mujoco(robot, seed):
     state = kinematics(as_tensor(qpos)[None], as_tensor(qvel)[None])
     points = kinematics.world_points(state)[0].T.numpy()
     assert np.allclose(points, [*positions, *robot.sole_points(qpos), data.subtree_com[1]], atol=1e-4)
-    turn = about_axis(2, torch.atan2(state.place[0, 3], state.place[0, 2]).item())
+    turn = about_axis(2, torch.atan2(state.heading_frame[0, 3], state.heading_frame[0, 2]).item())
     assert np.allclose(
         turn @ kinematics.split(state.features)[0][0, 1, :, -1].numpy(), data.subtree_linvel[1], atol=1e-4
     )

@@ -8,25 +8,13 @@ from importlib.metadata import version
 import mujoco
 import tyro
 
-from maskmime.cli import train as training
 from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.output import exit_status
 from maskmime.cli.studio import studio
 from maskmime.cli.takes import animate, convert, demo, track
+from maskmime.cli.train import train
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
-
-
-def _train(arguments: list[str]) -> int:
-    stages = ("all", "tracker", "controller", "prior", "adapter", "text", "generator")
-    commands = {stage: getattr(training, f"train_{stage}") for stage in stages}
-    return int(tyro.extras.subcommand_cli_from_dict(commands, prog="maskmime train", args=arguments))
-
-
-def _train_entry() -> int:
-    """Train a stage, or all of them."""
-    raise InputError("name a stage; 'maskmime train --help' lists them")
-
 
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
@@ -35,7 +23,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "convert": convert,
     "studio": studio,
     "import": import_clips,
-    "train": _train_entry,
+    "train": train,
     "eval": evaluate,
 }
 _DESCRIPTION = "Partial goals in, physically simulated humanoid motion out. 'maskmime --version' gives the version."
@@ -50,8 +38,8 @@ def _dispatch(words: list[str]) -> int:
         print(f"maskmime {version('maskmime')}")
         return 0
     if words[:1] == ["train"]:
-        # Its flags' defaults depend on some of its arguments, so it parses them itself.
-        return _train(words[1:])
+        # Its flags' defaults depend on some of its arguments, so it takes them unparsed.
+        return train(words[1:])
     return int(tyro.extras.subcommand_cli_from_dict(_COMMANDS, prog="maskmime", description=_DESCRIPTION, args=words))
 
 

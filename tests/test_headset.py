@@ -101,10 +101,26 @@ def test_a_turn_of_the_head_leaves_its_joint_in_place(body, axes, eyes, point):
     assert f"of the {point}" in recording.assumed and np.allclose(recording.positions, positions, atol=1e-4)
 
 
-def test_blenders_axes_are_recognised(body, walk):
+@pytest.mark.parametrize("axes", [OURS, OPENXR, UNITY])
+def test_hands_that_share_one_grip_do_not_mirror_the_world(body, axes):
+    positions, rotations = standing(0.45, 1.2)
+    positions[:, 1:, 1] = 0.08, 0.12
+    recording = parse_headset(text_of(recorded(positions, rotations, axes, EYES)), body)
+    assert np.allclose(recording.positions, positions, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("axes", "words"),
+    [
+        (about_axis(2, np.pi / 2), "up +z, facing +y, right"),
+        (np.diag([1, -1, 1]), "up +z, facing +x, left"),
+        (OURS[[1, 2, 0]], "up +y, facing +z, right"),
+    ],
+)
+def test_the_axes_of_blender_unreal_and_gltf_are_recognised(body, walk, axes, words):
     positions, rotations = joints_of(body, walk)
-    recording = parse_headset(text_of(recorded(positions, rotations, about_axis(2, np.pi / 2), EYES)), body)
-    assert "up +z, facing +y, right" in recording.assumed and np.allclose(recording.positions, positions, atol=1e-4)
+    recording = parse_headset(text_of(recorded(positions, rotations, axes, EYES)), body)
+    assert words in recording.assumed and np.allclose(recording.positions, positions, atol=1e-4)
 
 
 def test_the_head_point_can_be_given(body):

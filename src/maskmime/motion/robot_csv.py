@@ -15,12 +15,11 @@ from maskmime.files import MEGABYTE, atomic_write, read_text
 from maskmime.geometry.rotations import Array, euler_to_matrix, matrix_to_quat, norm
 from maskmime.motion.hints import Hints
 from maskmime.motion.readers import table
-from maskmime.motion.readers.numbers import MAX_VALUE, check_timing, number
+from maskmime.motion.readers.numbers import check_timing
 from maskmime.motion.readers.timestamps import elapsed_seconds, refuse_rows, time_column
-from maskmime.motion.robot_motion import RobotFrames, as_robot, hinge_columns, robot_qpos
+from maskmime.motion.robot_motion import RobotFrames, as_robot, hinge_columns, length_unit, robot_qpos
 
 MAX_BYTES = 256 * MEGABYTE
-MAX_COLUMNS = 2000
 SUFFIXES = (".csv", ".tsv")
 G1_COLUMNS = 36
 _WRITTEN_ORDERS = {"mujoco": "wxyz", "unitree": "xyzw"}
@@ -50,6 +49,19 @@ class _Columns:
     counter: int | None = None
     named_rotation: bool = False
     named_hinges: bool = False
+
+
+@dataclass(frozen=True)
+class _Table:
+    """The numbers in the columns that are used, and each row's line."""
+
+    header: list[str]
+    columns: _Columns
+    values: dict[int, Array]
+    lines: Array
+
+    def part(self, columns: list[int]) -> Array:
+        return np.column_stack([self.values[column] for column in columns])
 
 
 def _letters(title: str) -> str:
@@ -114,30 +126,20 @@ def _titled_columns(header: list[str], robot: Robot, hints: Hints) -> _Columns:
     )
 
 
-def _value(cells: list[str], column: int, line: int, is_time: bool) -> float:
-    word = cells[column].strip("'").replace("\N{MINUS SIGN}", "-")
-    # Clocks pass the limit on other numbers.
-    return (
-        float(word)
-        if is_time and re.fullmatch(r"[0-9]{1,19}(\.[0-9]*)?(e\+?[01]?[0-9])?", word)
-        else number(word, line)
-    )
-
-
-def _read_rows(rows: Iterator[table.Row], width: int, columns: _Columns, expected: str) -> tuple[Array, Array]:
-    """The values [T, width], which are zero in columns that are not used, and each row's line."""
+def _read_rows(
+    rows: Iterator[table.Row], width: int, columns: _Columns, expected: str
+) -> tuple[dict[int, Array], Array]:
     clocks = [column for column in (columns.time, columns.counter) if column is not None]
     used = [*columns.position, *columns.rotation, *columns.hinges, *clocks]
     needed, values, lines = max(used) + 1, array("d"), array("q")
     for line, cells in rows:
         if not needed <= (count := len(table.without_trailing_blanks(cells))) <= width:
             raise InputError(f"line {line}: has {count} values, but {expected}")
-        values.extend(_value(cells, column, line, column == columns.time) for column in used)
+        values.extend(table.finite_number(cells[column], line, f"column {column + 1}") for column in used)
         lines.append(line)
     if len(lines) < 2:
         raise InputError("a motion needs at least two frames, each a row of numbers")
-    rows_used = np.reshape(values, (len(lines), -1))
-    return rows_used, np.array(lines)
+    return dict(zip(used, np.reshape(values, (len(lines), -1)).T, strict=True)), np.array(lines)
 
 
 def _in_degrees(titles: list[str], otherwise: bool) -> bool:
@@ -153,7 +155,7 @@ def _bones_seed_rate(positions: Array, step: float) -> float:
     return CONTROL_HZ if too_fast else _BONES_SEED_FPS / step
 
 
-def _frames(text: str, robot: Robot, hints: Hints) -> tuple[RobotFrames, list[str]]:
+def _read_table(text: str, robot: Robot, hints: Hints) -> _Table:
     header, rows = _open(text)
     first = next(rows, table.Row(0, []))
     cells, width = table.without_trailing_blanks(first.cells), len(robot.standing)
@@ -162,45 +164,52 @@ def _frames(text: str, robot: Robot, hints: Hints) -> tuple[RobotFrames, list[st
         header = cells
     elif cells:
         rows = chain([first], rows)
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"past the limit of {MAX_COLUMNS} columns")
     if header:
-        columns, expected = _titled_columns(header, robot, hints), f"the header has {len(header)}"
+        columns = _titled_columns(header, robot, hints)
+        expected = f"the header has {len(header)}"
     else:
         columns = _Columns([0, 1, 2], [3, 4, 5, 6], [*range(7, width)])
-        expected = f"a frame of the {robot.name} is {width}: the root's position, its quaternion and {width - 7} angles"
-        expected += "; title the columns of any other table"
-    values, lines = _read_rows(rows, len(header) or width, columns, expected)
-    positions, rotations, angles, clocks = np.split(
-        values, np.cumsum([3, len(columns.rotation), len(columns.hinges)]), axis=1
-    )
-    is_bones_seed = bool(header) and _letters(header[columns.position[0]]) == "roottranslatex"
-    in_centimetres = is_bones_seed and np.median(positions[:, 2]) > 6 * robot.standing[2]
-    degrees = bool(header) and _in_degrees(
-        [header[column] for column in columns.hinges], in_centimetres or np.median(np.abs(angles).max(1)) > 2 * np.pi
-    )
-    facts = ["angles in degrees"] * degrees
+        expected = (
+            f"a frame of the {robot.name} is {width}: the root's position, its quaternion and {width - 7} angles; "
+            "title the columns of any other table"
+        )
+    return _Table(header or [""] * width, columns, *_read_rows(rows, len(header) or width, columns, expected))
+
+
+def _timing(read: _Table, hints: Hints, *, is_bones_seed: bool) -> tuple[Array, str]:
+    """Each row's seconds, and what was assumed."""
+    time, counter, lines = read.columns.time, read.columns.counter, read.lines
+    if time is not None and not hints.source_fps:
+        seconds, unit = elapsed_seconds(read.values[time], read.header[time], lines)
+        return seconds, f"time in {unit}"
+    counts = np.arange(len(lines)) if counter is None else read.values[counter]
+    refuse_rows(np.diff(counts) < 1, lines[1:], "the frame's number does not rise; keep one motion to a file")
+    step = float(np.median(np.diff(counts)))
+    usual = _bones_seed_rate(read.part(read.columns.position), step) if is_bones_seed else CONTROL_HZ
+    fps, frames = hints.source_fps or usual, (counts - counts[0]) / step
+    check_timing(frames[-1] + 1, fps)
+    return frames / fps, f"{fps:g} fps" + " (the file states none; see --source-fps)" * (not hints.source_fps)
+
+
+def _frames(read: _Table, robot: Robot, hints: Hints) -> tuple[RobotFrames, list[str]]:
+    columns = read.columns
+    positions, rotations, angles = map(read.part, (columns.position, columns.rotation, columns.hinges))
+    in_metres = length_unit(robot, positions) == "m"
+    is_bones_seed = _letters(read.header[columns.position[0]]) == "roottranslatex" and not in_metres
+    past_a_turn = any(read.header) and np.median(np.abs(angles).max(1)) > 2 * np.pi
+    degrees = _in_degrees([read.header[column] for column in columns.hinges], is_bones_seed or past_a_turn)
+    seconds, timing = _timing(read, hints, is_bones_seed=is_bones_seed)
+    facts = [timing, *["angles in degrees"] * degrees]
     if len(columns.rotation) == 3:
-        beyond_radians = max(np.abs(rotations[:, :2]).max(), abs(rotations[0, 2])) > 2 * np.pi
-        euler_degrees = _in_degrees([header[column] for column in columns.rotation], degrees or beyond_radians)
+        # Only the heading winds up past a turn, and not by the first frame.
+        past_a_turn = max(np.abs(rotations[:, :2]).max(), abs(rotations[0, 2])) > 2 * np.pi
+        euler_degrees = _in_degrees([read.header[column] for column in columns.rotation], degrees or past_a_turn)
         radians = np.radians(rotations) if euler_degrees else rotations
         rotations = matrix_to_quat(euler_to_matrix((2, 1, 0), radians[:, ::-1]))
-        facts.append(f"the root's Euler angles in {'degrees' if euler_degrees else 'radians'} about fixed X, Y, Z")
-
-    if columns.time is not None and not hints.source_fps:
-        seconds, unit = elapsed_seconds(clocks[:, 0], header[columns.time], lines)
-        timing = f"time in {unit}"
-    else:
-        counts = np.arange(len(lines)) if columns.counter is None else clocks[:, -1]
-        refuse_rows(np.diff(counts) <= 0, lines[1:], "the frame's number does not rise; keep one motion to a file")
-        step = float(np.median(np.diff(counts)))
-        fps = hints.source_fps or (_bones_seed_rate(positions, step) if in_centimetres else CONTROL_HZ)
-        check_timing(min((counts[-1] - counts[0]) / step, MAX_VALUE) + 1, fps)
-        seconds = (counts - counts[0]) / step / fps
-        timing = f"{fps:g} fps" + " (the file states none; see --source-fps)" * (not hints.source_fps)
+        facts.append(f"the root turned in {'degrees' if euler_degrees else 'radians'} about the fixed X, Y and Z")
     angles = np.radians(angles) if degrees else angles
-    frames = RobotFrames(seconds, positions, rotations, angles, columns.named_rotation, columns.named_hinges, lines)
-    return frames, [timing, *facts]
+    named = columns.named_rotation, columns.named_hinges
+    return RobotFrames(seconds, positions, rotations, angles, *named, read.lines), facts
 
 
 def read_robot_csv(path: Path, body: Body, hints: Hints) -> tuple[Array, str]:
@@ -208,7 +217,7 @@ def read_robot_csv(path: Path, body: Body, hints: Hints) -> tuple[Array, str]:
     text = read_text(path, MAX_BYTES)
     with located(path):
         robot = as_robot(body)
-        frames, facts = _frames(text, robot, hints)
+        frames, facts = _frames(_read_table(text, robot, hints), robot, hints)
         return robot_qpos(robot, frames, hints, facts)
 
 

@@ -11,6 +11,7 @@ from maskmime.body import CONTROL_HZ, Body, Robot
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, norm, quat_to_matrix, unit
 from maskmime.motion.hints import UNITS, Hints
+from maskmime.motion.readers.timestamps import control_rate_rows
 from maskmime.motion.timing import poses_at
 
 TO_WXYZ = {"wxyz": [0, 1, 2, 3], "xyzw": [3, 0, 1, 2]}
@@ -96,14 +97,14 @@ def _implausibility(robot: Robot, qpos: Array, seconds: Array) -> float:
     return float(3 * sliding - upright + clearance + 5 * excess)
 
 
-def _length_unit(robot: Robot, positions: Array) -> str:
+def length_unit(robot: Robot, positions: Array) -> str:
     height = np.percentile(positions[:, 2], 90) / robot.standing[2]
     return next((name for name, highest in _HIGHEST_ROOTS.items() if height < highest), "mm")
 
 
 def robot_qpos(robot: Robot, frames: RobotFrames, hints: Hints, facts: list[str]) -> tuple[Array, str]:
     """`qpos` at the control rate, and what was assumed, after the reader's own `facts`."""
-    length = _length_unit(robot, frames.positions)
+    length = length_unit(robot, frames.positions)
     positions = frames.positions * (hints.unit or UNITS[length])
     frames.refuse(np.abs(norm(frames.quats) - 1) > 0.05, "the root's rotation is not a unit quaternion")
     frames.refuse(np.abs(frames.angles).max(1) > 2 * np.pi, "an angle is past a whole turn; they must be in radians")
@@ -133,11 +134,5 @@ def robot_qpos(robot: Robot, frames: RobotFrames, hints: Hints, facts: list[str]
         for part, flag in enumerate(("--quaternion", "--joint-order"))
         for other in {reading[part] for reading in likely} - {likely[0][part]}
     ]
-    return _at_control_rate(robot, posed(quaternion, joints, slice(None)), frames.seconds), "\n".join(
-        [", ".join(facts), *doubts]
-    )
-
-
-def _at_control_rate(robot: Robot, qpos: Array, seconds: Array) -> Array:
-    wanted = np.arange(max(2, round(seconds[-1] * CONTROL_HZ) + 1)) / CONTROL_HZ
-    return poses_at(robot, qpos, np.interp(wanted, seconds, np.arange(len(seconds))))
+    qpos = posed(quaternion, joints, slice(None))
+    return poses_at(robot, qpos, control_rate_rows(frames.seconds)), "\n".join([", ".join(facts), *doubts])

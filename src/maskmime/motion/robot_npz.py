@@ -16,10 +16,7 @@ from maskmime.motion.robot_motion import RobotFrames, as_robot, hinge_columns, r
 MAX_NAMES = 1024
 _ANGLES = ("joint_pos", "dof_pos", "dof_positions")
 _POSITIONS = ("base_pos_w", "root_pos_w", "base_pos", "root_pos", "body_pos_w", "body_positions")
-_QUATS = (
-    *("base_quat_w", "root_quat_w", "base_quat", "root_quat", "root_rot"),
-    *("body_quat_w", "body_rotations"),
-)
+_QUATS = ("base_quat_w", "root_quat_w", "base_quat", "root_quat", "root_rot", "body_quat_w", "body_rotations")
 _RATES = ("fps", "framerate", "frame_rate")
 _HINGE_NAMES = ("joint_names", "dof_names")
 _ROOT_NAMES = ("pelvis", "base", "base_link")

@@ -15,13 +15,12 @@ from maskmime.geometry.rotations import Array, interpolate_quats, matrix_to_quat
 from maskmime.motion.hints import NO_HINTS, UNITS, Hints
 from maskmime.motion.readers import headset_conventions as conventions
 from maskmime.motion.readers.numbers import check_timing
-from maskmime.motion.readers.table import is_numeric, read_table
-from maskmime.motion.readers.timestamps import elapsed_seconds, refuse_rows, time_column
+from maskmime.motion.readers.table import finite_number, is_numeric, read_table
+from maskmime.motion.readers.timestamps import control_rate_rows, elapsed_seconds, refuse_rows, time_column
 from maskmime.motion.retargeting.conventions import unit_name
 from maskmime.motion.timing import interpolate
 
 MAX_BYTES = 256 * MEGABYTE
-MAX_COLUMNS = 2000
 MAX_DROPOUT = 2
 """Seconds for which the head or a hand may be lost, and be bridged."""
 JOINTS = ("head", "left_hand", "right_hand")
@@ -81,13 +80,11 @@ _NAMES = {_column(name): name for name in (*COLUMNS[1:], *HAND_ROTATIONS)}
 
 
 def _count_known(cells: list[str]) -> int:
-    return sum(_column(cell) in _NAMES for cell in cells[:MAX_COLUMNS] if cell[:1] not in "-0123456789")
+    return sum(_column(cell) in _NAMES for cell in cells if cell[:1] not in "-0123456789")
 
 
 def _find_columns(header: list[str], hints: Hints) -> dict[str, int]:
     """The positions, the head's rotation, the hands' if both have whole ones, and the time unless a rate is given."""
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"past the limit of {MAX_COLUMNS} columns")
     names = [_NAMES.get(_column(title)) for title in header]
     if (time := time_column(header)) is not None:
         names[time] = "time"
@@ -99,15 +96,7 @@ def _find_columns(header: list[str], hints: Hints) -> dict[str, int]:
 
 
 def _cell(word: str, name: str, line: int) -> float:
-    if word.lower() in _LOST and name != "time":
-        return math.nan
-    try:
-        value = float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e19:
-        raise InputError(f"line {line}: {name} is {repr(word[:40]) if word else 'missing'}, not a finite number")
-    return value
+    return math.nan if word.lower() in _LOST and name != "time" else finite_number(word, line, name)
 
 
 def _filled(cells: list[str], header: list[str], columns: dict[str, int], line: int) -> list[str]:
@@ -168,8 +157,7 @@ def _on_frames(samples: _Samples, values: Array, what: str) -> Array:
                 f"lines {lines[first]} to {lines[last]}: {what} is lost for {span:.1f} s, and at most {MAX_DROPOUT} s "
                 "can be bridged; cut those rows out and split the recording there, or fill them"
             )
-    times = np.arange(max(1, round(seconds[-1] * CONTROL_HZ)) + 1) / CONTROL_HZ
-    rows = np.interp(times, seconds[seen], np.arange(len(seen)))
+    rows = control_rate_rows(seconds, seen)
     if values.shape[1] == 3:
         return interpolate(values[seen], rows)
     refuse_rows(np.abs(norm(values[seen]) - 1) > 0.1, lines[seen], f"{what}'s quaternion is not of length one")

@@ -18,7 +18,8 @@ HEIGHT_TOLERANCE = 0.04
 _FACING_WEIGHTS = 20, 5, 200
 """Log odds for a metre of reach, a metre a second of advance, and a metre of stoop with the eyes on the floor."""
 _MOST_STOOP_EVIDENCE, _SOME_EVIDENCE, _CLEAR_EVIDENCE = 3, 0.3, 1.5
-_PLAINLY_ALONG = 0.95
+_HANDS_APART, _HANDS_TOGETHER = 0.3, 0.08
+"""Metres between the hands on average, from which they plainly show the wearer's left, and below which not at all."""
 _TURN_FRAMES = 3
 """The head's turns are told from the body's travel by what a blur of this width takes out."""
 _LEVER_ERROR = 0.12
@@ -48,7 +49,7 @@ def _up_axis(positions: Array, head: Array, hands: Array) -> str:
     level = np.diagonal(head, axis1=1, axis2=2).mean(0)
     heights = np.median(positions[:, 0], 0) / arm
     scores = level - hands.mean(0) / arm + 0.5 * ((heights > 1) & (heights < 6))
-    across = np.abs(unit(hands[0] - hands[1]))
+    across = np.abs(hands[0] - hands[1]) / max(norm(hands[0] - hands[1]), _HANDS_APART)
     return "+y" if scores[1] + 0.75 * across[0] - 1.5 * across[1] > scores[2] else "+z"
 
 
@@ -73,12 +74,17 @@ def _facing_evidence(positions: Array, head: Array) -> float:
 def find_axes(positions: Array, head: Array, hints: Hints) -> tuple[str, str, Array, list[str]]:
     """Up, the way that the head looks at zero rotation, the matrix to our axes, which may mirror, and any doubt."""
     hands = rotate(inverse(head)[:, None], positions[:, 1:] - positions[:, :1]).mean(0)
-    up, doubts = hints.up or _up_axis(positions, head, hands), []
-    facing = hints.facing or "+x"
-    left = unit(hands[0] - hands[1])
-    if not hints.facing and up[1] == "z" and abs(left[0]) > _PLAINLY_ALONG:
-        facing = nearest_axis(cross(left, AXES[up]))
-    elif not hints.facing and up[1] != "z":
+    up = hints.up or _up_axis(positions, head, hands)
+    left, doubts = hands[0] - hands[1], []
+    if hints.facing:
+        facing = hints.facing
+    elif up[1] == "z":
+        along_x = abs(left[0]) > max(_HANDS_APART, 3 * abs(left[1]))
+        facing = nearest_axis(cross(left, AXES[up])) if along_x else "+x"
+    elif up == "+y" and left[0] > _HANDS_APART:
+        # OpenXR and Unity both have +X on the right, and glTF on the left.
+        facing = "+z"
+    else:
         unity = axes_matrix(up, "+z")
         evidence = _facing_evidence(positions @ unity.T, unity @ head @ unity.T)
         facing, other = ("+z", "-z") if evidence > _SOME_EVIDENCE else ("-z", "+z")
@@ -86,7 +92,8 @@ def find_axes(positions: Array, head: Array, hints: Hints) -> tuple[str, str, Ar
             engine = "Unity" if other == "+z" else "OpenXR or WebXR"
             doubts = [f"ambiguous: little tells front from back; if it is from {engine}, give --facing={other}"]
     axes = axes_matrix(up, facing)
-    if left @ axes[1] < 0:
+    leftward, is_unity = left @ axes[1], (up, facing) == ("+y", "+z")
+    if leftward < (_HANDS_TOGETHER if is_unity else -_HANDS_TOGETHER):
         axes[1] *= -1
     return up, facing, axes, doubts
 

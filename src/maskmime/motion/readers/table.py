@@ -1,6 +1,7 @@
 """Tables, however a spreadsheet or a script saved them."""
 
 import csv
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
@@ -12,7 +13,10 @@ SEPARATORS = "\t;|, "
 MAX_TITLE_LINES = 50
 MAX_LINE_LENGTH = 100_000
 MAX_LINES = 8_000_000
+MAX_COLUMNS = 2000
 _MAX_HEADER_LINES = 5
+_MAX_VALUE = 1e19
+"""Enough for a clock that counts nanoseconds."""
 _FEWEST_NUMBERS = 8
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 _RULE = re.compile(r"[-:=]{3}[-:= ]*")
@@ -30,6 +34,16 @@ class Row(NamedTuple):
 def is_numeric(cells: list[str]) -> bool:
     """Whether these are a sample of a motion, as against titles or notes."""
     return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) >= _FEWEST_NUMBERS
+
+
+def finite_number(word: str, line: int, name: str) -> float:
+    try:
+        value = float(word.strip("'").replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < _MAX_VALUE:
+        raise InputError(f"line {line}: {name} is {repr(word[:40]) if word else 'missing'}, not a finite number")
+    return value
 
 
 def split_lines(text: str) -> list[str]:
@@ -54,9 +68,12 @@ def titles_at(lines: Sequence[str], index: int, separator: str) -> tuple[list[st
     contents = (_bounded(lines, at, separator).lstrip("# " if at == index else "") for at in indices)
     reader = csv.reader(contents, delimiter=separator, skipinitialspace=True)
     try:
-        return _stripped(next(reader, [])), index + reader.line_num
+        titles = next(reader, [])
     except csv.Error:
         return [], index + 1
+    if len(titles) > MAX_COLUMNS:
+        raise InputError(f"line {index + 1}: past the limit of {MAX_COLUMNS:,} columns")
+    return _stripped(titles), index + reader.line_num
 
 
 def _is_comment(content: str, separator: str) -> bool:

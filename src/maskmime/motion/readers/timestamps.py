@@ -1,9 +1,11 @@
 """A table's column of times, in whichever unit its clock counts."""
 
 import re
+from types import EllipsisType
 
 import numpy as np
 
+from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
 from maskmime.motion.skeleton import MAX_SECONDS
@@ -54,3 +56,9 @@ def elapsed_seconds(stamps: Array, title: str, lines: Array) -> tuple[Array, str
     refuse_rows(seconds > MAX_SECONDS + 1, lines, f"past the limit of {MAX_SECONDS} s; {remedy}")
     refuse_rows(np.diff(seconds) > MAX_STEP, lines[1:], f"over {MAX_STEP} s after the row before; split the file there")
     return seconds, unit
+
+
+def control_rate_rows(seconds: Array, kept: Array | EllipsisType = ...) -> Array:
+    """Where each frame at the control rate falls among the rows that are kept, as a fractional index."""
+    times = np.arange(max(1, round(seconds[-1] * CONTROL_HZ)) + 1) / CONTROL_HZ
+    return np.asarray(np.interp(times, seconds[kept], np.arange(len(seconds[kept]))))

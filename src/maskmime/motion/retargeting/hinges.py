@@ -11,12 +11,14 @@ from maskmime.body import CONTROL_HZ, Robot, humanoid
 from maskmime.geometry.rotations import Array, about_axis, dot, heading, matrix_to_quat, norm, rotate, unit
 
 _SIDES = {"left": 1, "right": -1}
-_SOLE, _HIPS = 25.0, (5.0, 5.0, 3.0)
+_SOLE = 25.0
+_HIPS = 5.0, 5.0, 3.0
 """Weights on metres. The others are on radians."""
 _BONES = {("hip", "knee"): 0.25, ("knee", "ankle"): 0.25, ("shoulder", "elbow"): 0.7, ("elbow", "hand"): 0.7}
 _AXES = {"pelvis": (0.7, 0.7, 0.9), "spine3": (0.7, 0.7, 0.9)}
 _LIMB_AXES = {"hip": (0, 0.5, 0), "shoulder": (0.15, 0, 0), "wrist": (0.07, 0.12, 0.07)}
-_POSTURE, _DAMPING = 0.07, 0.02
+_POSTURE = 0.07
+_DAMPING = 0.02
 _KNEE_ROOM = 0.012
 """The hips are lowered by this share of a leg, so that no knee is locked."""
 _ELBOW_ROOM = 0.15
@@ -34,7 +36,8 @@ class _Points(mink.Task):  # type: ignore[misc]
 
     def __init__(self, model: mujoco.MjModel, bodies: Array, offsets: Array, sums: Array, costs: Array) -> None:
         super().__init__(cost=costs.ravel())
-        self.bodies, self.offsets, self.sums, self.target = bodies, offsets, sums, np.zeros((len(sums), 3))
+        self.bodies, self.offsets, self.sums = bodies, offsets, sums
+        self.target = np.zeros((len(sums), 3))
         moves = np.zeros((model.nbody, model.nv))
         for body in range(1, model.nbody):
             moves[body] = moves[model.body_parentid[body]] + (model.dof_bodyid == body)
@@ -49,14 +52,15 @@ class _Points(mink.Task):  # type: ignore[misc]
     def compute_jacobian(self, configuration: mink.Configuration) -> Array:
         data = configuration.data
         # Each degree of freedom moves a point at v + w x r, where r is measured from the centre of mass.
-        (wx, wy, wz, vx, vy, vz), r = data.cdof.T, self._points(data) - data.subtree_com[1]
+        wx, wy, wz, vx, vy, vz = data.cdof.T
+        r = self._points(data) - data.subtree_com[1]
         field = np.array([[vx, vy, vz], [0 * wx, wz, -wy], [-wz, 0 * wx, wx], [wy, -wx, 0 * wx]]).reshape(4, -1)
         each = (field[0] + r @ field[1:]).reshape(len(r), 3, -1) * self.moves[:, None]
         return np.asarray(self.sums @ each.reshape(len(r), -1)).reshape(-1, len(wx))
 
 
 class Follower:
-    """Each call to `follow` goes on from the last."""
+    """Retargets the humanoid's poses onto one robot. Each call to `follow` goes on from the last."""
 
     def __init__(self, robot: Robot) -> None:
         self.robot, self.figure = robot, humanoid()
@@ -69,7 +73,8 @@ class Follower:
         weights = _AXES | {f"{side}_{role}": own for side in _SIDES for role, own in _LIMB_AXES.items()}
         self.axes = [(robot.index(name), axis, w) for name, own in weights.items() for axis, w in enumerate(own) if w]
         model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{robot.links_xml}</worldbody></mujoco>")
-        self.configuration, self.points = mink.Configuration(model), self._task(model)
+        self.configuration = mink.Configuration(model)
+        self.points = self._task(model)
         self.posture = mink.PostureTask(model, _POSTURE)
         self.posture.set_target(robot.standing)
         self.limits = [
@@ -99,7 +104,8 @@ class Follower:
         robot, figure, name = self.robot, self.figure, f"{side}_ankle"
         ankle, hip = robot.indices(name, f"{side}_hip")
         turn, own, usual = rotations[:, ankle], robot.soles[name], self.scale * figure.soles[name]
-        level, on_toes = about_axis(2, heading(turn)), turn[:, 2, :1] < 0
+        level = about_axis(2, heading(turn))
+        on_toes = turn[:, 2, :1] < 0
         pivot = np.where(on_toes, (usual - own)[1:].mean(0), (usual - own)[0])
         wider = _WIDENING * (robot.t_pose[hip] - self.scale * figure.t_pose[hip]) * [0, 1, 0]
         origin = self.scale * positions[:, ankle] + rotate(turn, pivot) + rotate(level, wider - pivot)
@@ -109,13 +115,12 @@ class Follower:
 
     def _targets(self, qpos: Array) -> Array:
         """[T, R, 3]."""
-        figure, (positions, rotations) = self.figure, self.figure.kinematics(qpos)
+        figure = self.figure
+        positions, rotations = figure.kinematics(qpos)
         feet = zip(_SIDES, np.split(figure.sole_points(qpos), 2, 1), strict=True)
         soles = [self._sole(side, positions, rotations, own) for side, own in feet]
-        hips, ankle = (
-            self.scale * positions[:, figure.indices("left_hip", "right_hip")].mean(1),
-            figure.index("left_ankle"),
-        )
+        hips = self.scale * positions[:, figure.indices("left_hip", "right_hip")].mean(1)
+        ankle = figure.index("left_ankle")
         hips[:, 2] += self.robot.t_pose[ankle, 2] - self.scale * figure.t_pose[ankle, 2] - _KNEE_ROOM * self.leg
         bones = [unit(positions[:, end] - positions[:, start]) for start, end in self.bones]
         chest = rotations[:, figure.index("spine3")]
@@ -142,7 +147,8 @@ class Follower:
                 self.configuration.update(np.concatenate([root, self.robot.standing[7:]]))
             for _ in range(_STEPS if self.begun else _FIRST_STEPS):
                 self._step()
-            poses[frame], self.begun = self.configuration.q, True
+            poses[frame] = self.configuration.q
+            self.begun = True
         # An ankle at its limit can leave the edge of a sole in the floor.
         poses[:, 2] -= self.robot.sole_points(poses)[..., 2].min(1).clip(max=0)
         return poses

@@ -296,7 +296,7 @@ def test_eval_trains_missing_ablations_and_compares_them(cli, library, monkeypat
             )
 
     stand_in = type(sys)("maskmime.learn.runner.ablations")
-    stand_in.train_arms = train
+    stand_in.train_ablations = train
     monkeypatch.setitem(sys.modules, stand_in.__name__, stand_in)
     # These are the flags' older names.
     words = "--arms", tmp_path / "runs", "--arm-minutes", 3, "--episodes", 1, "--json", tmp_path / "a.json"

@@ -75,13 +75,13 @@ def _train_missing_ablations(library: Path, folder: Path, minutes: float, origin
     if not (missing := missing_ablations(folder)):
         return
     try:
-        from maskmime.learn.runner.ablations import train_arms
+        from maskmime.learn.runner.ablations import train_ablations
     except ModuleNotFoundError as error:
         raise InputError(
             f"{folder}: lacks the ablations {', '.join(missing)}, and training them needs {error.name}; "
             "install maskmime with its extra, as 'maskmime[train]'"
         ) from error
-    train_arms(library, folder, minutes, origin, device, Console(markup=False))
+    train_ablations(library, folder, minutes, origin, device, Console(markup=False))
 
 
 def _runnable(evaluator: Evaluator, known: Mapping[str, Protocol]) -> list[str]:

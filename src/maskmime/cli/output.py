@@ -9,7 +9,7 @@ from typing import Annotated
 import tyro
 
 from maskmime.errors import InputError, UnstableSimulationError
-from maskmime.motion.library import clip_stem
+from maskmime.motion.labels import clip_stem
 from maskmime.motion.writers import default_suffix
 from maskmime.motion.writers.options import OutputOptions
 

@@ -15,7 +15,7 @@ from maskmime.control import offline
 from maskmime.control.results.take import save_take
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.files import protect_inputs
-from maskmime.motion.writers import check_writable
+from maskmime.motion.writers import check_length, check_writable
 from maskmime.motion.writers.options import DEFAULT_OPTIONS, OutputOptions
 
 _TEXT_SECONDS = 5
@@ -49,8 +49,8 @@ def _assumed(text: str) -> str:
     return text and f"assumed {text}"
 
 
-def _simulate(pending: offline.PendingTake, target: Path, body: Body, options: OutputOptions) -> list[str]:
-    check_writable(target, body, options, pending.frames)
+def _simulate(pending: offline.PendingTake, target: Path, options: OutputOptions) -> list[str]:
+    check_length(target, options, pending.frames)
     take = pending.simulate()
     notes = save_take(take, target, options)
     return [_assumed(take.assumed), f"{(len(take.qpos) - 1) / take.fps:.1f} s simulated", str(take.report), notes]
@@ -108,7 +108,7 @@ def animate(
         def job(scene: Path, target: Path) -> list[str]:
             source = scene if scenes else sentence
             pending = prepared.pop(scene, None) or offline.prepare_scene(source, figure, seed, weights)
-            return _simulate(pending, target, figure, options)
+            return _simulate(pending, target, options)
 
         return _each(inputs, targets, job)
 
@@ -144,7 +144,7 @@ def track(
             pending = offline.prepare_tracking(
                 clip, figure, hints, joints=joints, model=model, terrain=terrain, weights=weights
             )
-            return _simulate(pending, target, figure, options)
+            return _simulate(pending, target, options)
 
         return _each(clips, _targets(clips, output, figure, options), job)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from maskmime.body import Body, BodySource, load_body
-from maskmime.control.commands.base import Command
+from maskmime.control.commands import Command
 from maskmime.control.planning.online import OnlinePlanner
 from maskmime.control.results.markers import goal_marks
 from maskmime.control.results.report import make_report
@@ -65,15 +65,15 @@ def finish_take(
         arrays["ref_qpos"] = clip.qpos
     return Take(
         _motion=MotionBundle(body, qpos, arrays, clip.origin if clip else None),
-        report=make_report(body, commands, qpos, world.terrain),
+        report=make_report(body, commands, qpos, world),
         assumed=assumed,
     )
 
 
 def scene_runner(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControllerRunner, OnlinePlanner]:
-    planner = OnlinePlanner(body, scene.cues, scene.live, scene.world)
+    planner = OnlinePlanner(body, scene.commands, scene.live, scene.world)
     runner = ControllerRunner(body, scene.start[None], np.zeros(1), [planner], seeded_noise(scene.seed), weights)
-    runner.prepare_for([goal.cue for goal in scene.live])
+    runner.prepare_for([goal.command for goal in scene.live])
     return runner, planner
 
 
@@ -108,7 +108,7 @@ def prepare_scene(
 
     def simulate() -> Take:
         recording = scene_runner(body, scene, weights)[0].run([scene.frames + 1], scene.pushes)[0]
-        commands = [*scene.cues, *filter(None, (goal.as_played() for goal in scene.live))]
+        commands = [*scene.commands, *filter(None, (goal.as_played() for goal in scene.live))]
         return finish_take(body, scene.world, recording, commands, scene.pushes, scene.assumed)
 
     return PendingTake(scene.frames + 1, simulate)
@@ -214,13 +214,14 @@ def convert(
         layout=layout,
     )
     with protect_inputs([Path(source)], [Path(output)]):
-        notes = convert_file(Path(source), Path(output), load_body(body), _hints(mapping, animation), options)
+        figure = load_body(body)
+        check_writable(Path(output), figure, options)
+        notes = convert_file(Path(source), Path(output), figure, _hints(mapping, animation), options)
     return "\n".join(filter(None, notes))
 
 
 def convert_file(source: Path, output: Path, body: Body, hints: Hints, options: OutputOptions) -> tuple[str, str]:
     """What was assumed of the source, and the writer's notes."""
-    check_writable(output, body, options)
     clip = load_clip(source, body, hints)
     own = source.suffix.lower() == ".npz" and is_own_clip(source, body)
     arrays = _take_arrays(source, clip) if own else {}

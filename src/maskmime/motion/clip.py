@@ -17,6 +17,8 @@ from maskmime.motion import robot_csv, robot_npz
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.readers.acclaim import read_amc
 from maskmime.motion.readers.bvh import read_bvh
+from maskmime.motion.readers.fbx import read_fbx_motion
+from maskmime.motion.readers.gltf import read_gltf_motion
 from maskmime.motion.readers.numbers import check_timing
 from maskmime.motion.readers.smpl import read_smpl
 from maskmime.motion.skeleton import SourceMotion
@@ -31,6 +33,8 @@ READERS: dict[str, Callable[[Path, Hints], SourceMotion]] = {
     ".bvh": read_bvh,
     ".amc": read_amc,
     ".npz": read_smpl,
+    **dict.fromkeys((".glb", ".gltf", ".vrm", ".vrma"), read_gltf_motion),
+    ".fbx": read_fbx_motion,
 }
 """The reader of a person's motion for each suffix. Its errors name the file, and what it gives is retargeted."""
 SUFFIXES = tuple(READERS)

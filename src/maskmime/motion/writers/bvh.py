@@ -7,20 +7,21 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.files import atomic_write
 from maskmime.geometry.rotations import Array, matrix_to_euler
+from maskmime.motion.readers.bvh import Channels
 
 _AXES = [1, 2, 0]
 """Which of our axes the file's X, Y and Z are."""
-_ROTATIONS = "Zrotation Xrotation Yrotation"
+ROTATIONS = "Zrotation Xrotation Yrotation"
 
 
 def _hierarchy(body: Body, link: int, indent: str) -> list[str]:
     def offset(metres: Array) -> str:
         return "OFFSET " + " ".join(f"{100 * value:.4f}" for value in metres[_AXES])
 
-    channels = f"\tCHANNELS 6 Xposition Yposition Zposition {_ROTATIONS}"
+    channels = f"\tCHANNELS 6 Xposition Yposition Zposition {ROTATIONS}"
     if link:
         # A robot's hinges do not meet in points, so its bones vary in length.
-        channels = channels if body.is_robot else f"\tCHANNELS 3 {_ROTATIONS}"
+        channels = channels if body.is_robot else f"\tCHANNELS 3 {ROTATIONS}"
         head = [f"JOINT {body.rig_names[link]}", "{", f"\t{offset(body.offsets[link])}", channels]
     else:
         # Readers differ on whether a root's position channels replace its offset or add to it; zero suits both.
@@ -29,6 +30,13 @@ def _hierarchy(body: Body, link: int, indent: str) -> list[str]:
     inner = [line for child in children for line in _hierarchy(body, child, "\t")]
     tip = ["\tEnd Site", "\t{", f"\t\t{offset(2 * body.mass_centres[link])}", "\t}"]
     return [indent + line for line in (*head, *(inner or tip), "}")]
+
+
+def set_rotation(channels: Channels, rows: Array, joint: int, local: Array) -> None:
+    """Write a joint's rotations [T, 3, 3] into its columns of the rows."""
+    axes, columns = channels.columns(joint, "rotation")
+    angles = matrix_to_euler([*axes, *(axis for axis in range(3) if axis not in axes)], local)
+    rows[:, columns] = np.degrees(angles[:, : len(axes)])
 
 
 def write_channels(path: Path, hierarchy: str, rows: Array, fps: float) -> None:

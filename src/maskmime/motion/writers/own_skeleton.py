@@ -13,7 +13,6 @@ from maskmime.geometry.rotations import (
     frame_from,
     interpolate_quats,
     inverse,
-    matrix_to_euler,
     matrix_to_quat,
     norm,
     quat_to_matrix,
@@ -23,10 +22,14 @@ from maskmime.geometry.rotations import (
 from maskmime.motion.readers.bvh import Channels
 from maskmime.motion.retargeting import Retargeted
 from maskmime.motion.retargeting.roles import Roles
+from maskmime.motion.rigs.loading import bvh_rig
+from maskmime.motion.rigs.mapping import RigMapping
+from maskmime.motion.rigs.retarget import world_scale
 from maskmime.motion.skeleton import SourceMotion
 from maskmime.motion.timing import frame_times, interpolate, poses_at
 from maskmime.motion.writers.bundle import MotionBundle
-from maskmime.motion.writers.bvh import write_channels
+from maskmime.motion.writers.bvh import set_rotation, write_channels
+from maskmime.motion.writers.character import write_rig_bvh
 
 
 def _links(source: SourceMotion, roles: Roles) -> dict[int, str]:
@@ -45,17 +48,11 @@ def _links(source: SourceMotion, roles: Roles) -> dict[int, str]:
     return links | dict.fromkeys(source.skeleton.lineage(roles.pelvis), "pelvis")
 
 
-def _set_rotation(channels: Channels, rows: Array, joint: int, local: Array) -> None:
-    axes, columns = channels.columns(joint, "rotation")
-    angles = matrix_to_euler([*axes, *(axis for axis in range(3) if axis not in axes)], local)
-    rows[:, columns] = np.degrees(angles[:, : len(axes)])
-
-
 def _rows_at(source: SourceMotion, channels: Channels, times: Array) -> Array:
     rows = interpolate(source.rows, times)
     for joint in range(len(channels.joints)):
         local = quat_to_matrix(interpolate_quats(matrix_to_quat(channels(joint, source.rows)[1]), times))
-        _set_rotation(channels, rows, joint, local)
+        set_rotation(channels, rows, joint, local)
     return rows
 
 
@@ -65,7 +62,7 @@ def _turn_to(source: SourceMotion, channels: Channels, wanted: dict[int, Array])
     for joint in sorted({ancestor for end in wanted for ancestor in source.skeleton.lineage(end)}):
         above = world[source.skeleton.parents[joint]]
         if joint in wanted:
-            _set_rotation(channels, source.rows, joint, inverse(above) @ wanted[joint])
+            set_rotation(channels, source.rows, joint, inverse(above) @ wanted[joint])
         world[joint] = above @ channels(joint, source.rows)[1]
 
 
@@ -128,9 +125,14 @@ def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channel
     return rows
 
 
-def write_on_own_skeleton(path: Path, motion: MotionBundle, fps: float | None) -> None:
+def write_on_own_skeleton(path: Path, motion: MotionBundle, fps: float | None, *, is_edited: bool) -> None:
     origin = motion.origin
     if not origin or not isinstance(channels := origin.source.local, Channels):
         raise InputError(f"{path}: the source's skeleton can be kept only when the source is a BVH file")
     fps = fps or origin.source.fps
+    if is_edited:
+        # Its frames are no longer the source's, so the skeleton serves as any other rig does.
+        file = bvh_rig(origin.source, RigMapping(scale=1 / origin.conventions.scale))
+        write_rig_bvh(path, file, motion, world_scale(file.rig, motion), fps)
+        return
     write_channels(path, channels.hierarchy, _posed_source(motion.body, motion.qpos, origin, channels, fps), fps)

@@ -1,0 +1,1 @@
+"""Puts motion onto a user's own character, from its rest pose alone."""

@@ -48,11 +48,30 @@ def test_channels_do_not_jump_in_a_somersault_with_a_spin(body, tmp_path):
         lambda text: text.encode("utf-16"),
         lambda text: text.replace(" ", "\t").replace("\n", "\n\n").encode(),
         lambda text: text.lower().replace(".", ",").encode(),
+        lambda text: text.replace(" -", "-").replace("OFFSET-", "OFFSET -").encode(),
+        lambda text: re.sub(r"\n\s*\{", " {", text).encode(),
     ],
 )
 def test_how_a_file_was_saved_changes_nothing(walk_bvh, tmp_path, resave):
     (tmp_path / "a.bvh").write_bytes(resave(walk_bvh.read_text()))
     assert np.array_equal(read_bvh(tmp_path / "a.bvh").posed().positions, read_bvh(walk_bvh).posed().positions)
+
+
+@pytest.mark.parametrize("count", [0, 150, 152, 400])
+def test_every_row_is_read_whatever_the_header_counts(walk_bvh, tmp_path, count):
+    (tmp_path / "a.bvh").write_text(re.sub(r"Frames: \d+", f"Frames: {count}", walk_bvh.read_text()))
+    read = read_bvh(tmp_path / "a.bvh")
+    assert np.array_equal(read.rows, read_bvh(walk_bvh).rows)
+    assert f"all 151 rows, though the header says {count}" in read.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "opening"), [("Spine{1}", "\n{"), ("{a b}Spine", "\n{"), ("Spine}", "\n{"), ("Spine{1}", " {")]
+)
+def test_a_name_may_hold_braces(walk_bvh, tmp_path, name, opening):
+    (tmp_path / "a.bvh").write_text(re.sub(r"JOINT Spine\s+\{", f"JOINT {name}{opening}", walk_bvh.read_text()))
+    read, plain = read_bvh(tmp_path / "a.bvh").skeleton, read_bvh(walk_bvh).skeleton
+    assert read.parents == plain.parents and read.names[plain.names.index("Spine")] == name
 
 
 @pytest.mark.parametrize(
@@ -63,7 +82,8 @@ def test_how_a_file_was_saved_changes_nothing(walk_bvh, tmp_path, resave):
         (lambda text: text[:-200], r"line \d+: \d+ numbers"),
         (lambda text: re.sub(r"\S+\n$", "nan\n", text), r"line \d+: 'nan'"),
         (lambda text: re.sub(r"Time: \S+", "Time: 0", text), "Frame Time"),
-        (lambda text: re.sub(r"Frames: \d+", "Frames: 7", text), "says 7 frames"),
+        (lambda text: re.sub(r"Frames: \d+", "Frames: 99999999", text), "limit"),
+        (lambda text: "\n".join(text.split("\n")[:-50])[:-2], "stops in row 102 of 151"),
         (lambda text: "HIERARCHY\nROOT a {\n" + "JOINT b {\n" * 5000 + "MOTION\n", "limit"),
     ],
 )

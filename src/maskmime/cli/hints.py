@@ -33,7 +33,11 @@ class HintFlags:
     quaternion: str | None = None
     """The order in a robot's file: wxyz or xyzw."""
     animation: str | None = None
-    """Which animation of a GLB or FBX that has several."""
+    """Which animation of a GLB or FBX that has several; or which performer or sample of a C3D or an array."""
+    tilt: str | None = None
+    """keep or level; by default a world that is clearly tilted, as a camera's is, is levelled."""
+    root_motion: str | None = None
+    """keep or rebuild; by default a clip that walks in place gets the path that its feet imply."""
     joint_order: str | None = None
     """The order of a robot's hinges, if its file does not name them: mujoco or isaaclab."""
     head_point: str | None = None

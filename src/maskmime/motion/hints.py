@@ -49,6 +49,8 @@ class Hints:
     """The order of a robot CSV's."""
     animation: str | None = None
     """The name of one among a file's several."""
+    tilt: str | None = None
+    root_motion: str | None = None
     joint_order: str | None = None
     """Of a robot's hinges, in a file that does not name them."""
     head_point: str | None = None
@@ -87,6 +89,8 @@ def parse_hints(node: Node, folder: Path, base: Hints = NO_HINTS) -> Hints:
         "skeleton": lambda node: folder / node.text(),
         "quaternion": lambda node: node.choice("order", ("wxyz", "xyzw")),
         "animation": Node.text,
+        "tilt": lambda node: node.choice("choice", ("keep", "level")),
+        "root_motion": lambda node: node.choice("choice", ("keep", "rebuild")),
         "joint_order": lambda node: node.choice("order", ("mujoco", "isaaclab")),
         "head_point": lambda node: node.choice("point", ("eyes", "joint")),
         "hand_pose": lambda node: node.choice("pose", ("grip", "aim", "palm", "skeleton", "none")),

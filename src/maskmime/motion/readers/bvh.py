@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,10 @@ _COMMON_RATES = (25, 50, 100, 24, 30, 60, 120, 240, 12, 15, 48, 72, 90, 180)
 
 _CHANNEL = re.compile(r"[xyz](position|rotation)")
 _HEADER = re.compile(r"\s*+frames\s*+:\s*+(\S++)\s++frame\s*+time\s*+:\s*+(\S++)", re.IGNORECASE)
+_GLUED_MINUS = re.compile(r"-(?<=[\d.]-)")
+"""Columns of fixed width run together where a number fills its own: 0.0-7.5."""
+_NAMING = re.compile(r"\s*+(root|joint)\s(?!.*\boffset\s)", re.IGNORECASE)
+_STATEMENT = re.compile(r"(?:\{[^\s{}]++\}|[^{}])++|[{}]")
 
 
 @dataclass
@@ -78,13 +82,19 @@ def parse_bvh(text: str, hints: Hints = NO_HINTS) -> SourceMotion:
         raise InputError(f"line {line}: expected 'Frames:' and 'Frame Time:' after MOTION")
     count_line, line = (text.count("\n", 0, header.end(group)) + 1 for group in (1, 2))
     frames, fps = number(header[1], count_line), hints.source_fps or _rate(header[2], line)
-    check_timing(frames, fps, f"line {count_line}: ")
+    check_timing(max(frames, 2), fps, f"line {count_line}: ")
     channels = Channels(text[: divide.start()], joints)
-    rows = _read_rows(text[header.end() :].split("\n"), line, channels.starts[-1])
-    if len(rows) != frames:
-        raise InputError(f"line {count_line}: the header says {frames:g} frames, but {len(rows)} rows follow")
+    lines = text[header.end() :].split("\n")
+    rows = _read_rows(lines, line, channels.starts[-1])
+    if len(rows) < frames - 1 and lines[-1].strip():
+        raise InputError(
+            f"line {line + len(lines) - 1}: the file stops in row {len(rows)} of {frames:g}; export it again"
+        )
+    check_timing(len(rows), fps, f"line {count_line}: ")
+    miscount = f"read all {len(rows)} rows, though the header says {frames:g} frames"
+    notes = () if len(rows) == frames else (miscount + " (the file may be cut short)" * (len(rows) < frames),)
     names, parents, offsets = zip(*((joint.name, joint.parent, joint.offset) for joint in joints), strict=True)
-    return SourceMotion(Skeleton(names, parents, np.array(offsets)), rows, fps, channels)
+    return SourceMotion(Skeleton(names, parents, np.array(offsets)), rows, fps, channels, notes=notes)
 
 
 def _rate(word: str, line: int) -> float:
@@ -105,10 +115,16 @@ def _read_hierarchy(text: str, *, whole: bool) -> list[Joint]:
     open_joints: list[int] = []
     if len(text) > _MAX_HIERARCHY:
         raise InputError(f"the hierarchy is past the limit of {_MAX_HIERARCHY // MEGABYTE} MB")
-    for line, content in enumerate(text.split("\n"), 1):
-        for statement in re.split(r"([{}])", content):
+    lines = [(line, content) for line, content in enumerate(text.split("\n"), 1) if content.strip()]
+    line = 1
+    for (line, content), (_, following) in pairwise([*lines, (0, "")]):
+        # A name may hold braces: any, if its own brace is on the next line, and otherwise pairs of them.
+        named = _NAMING.match(content) and following.lstrip().startswith("{")
+        for statement in [content] if named else _STATEMENT.findall(content):
             keyword, *words = statement.split() or [""]
             keyword = keyword.lower()
+            if keyword == "offset":
+                words = _GLUED_MINUS.sub(" -", " ".join(words)).split()
             if keyword in ("root", "joint", "end"):
                 if len(joints) == MAX_JOINTS or len(open_joints) == MAX_DEPTH:
                     raise InputError(f"line {line}: past the limit of {MAX_JOINTS} joints, nested {MAX_DEPTH} deep")
@@ -149,14 +165,20 @@ def _read_rows(lines: list[str], first_line: int, width: int) -> Array:
         block = [content.replace(", ", " ").replace(",", ".") for content in lines[start : start + _ROWS_AT_ONCE]]
         if not any(content.strip() for content in block):
             continue
-        try:
-            values = np.loadtxt(block, ndmin=2, comments=None)
-        except ValueError:
-            values = np.empty((0, 0))
+        if not (values := _read_quickly(block)).size:
+            block = [_GLUED_MINUS.sub(" -", content) for content in block]
+            values = _read_quickly(block)
         sound = values.shape[1] == width and (np.abs(values) < MAX_VALUE).all()
         # The quick reader does not say where a fault is.
         blocks.append(values if sound else _read_slowly(block, first_line + start, width))
     return np.concatenate(blocks)
+
+
+def _read_quickly(lines: list[str]) -> Array:
+    try:
+        return np.loadtxt(lines, ndmin=2, comments=None)
+    except ValueError:
+        return np.empty((0, 0))
 
 
 def _read_slowly(lines: list[str], first_line: int, width: int) -> Array:

@@ -1,6 +1,6 @@
 """Carries motion from any humanoid skeleton onto our body."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -10,9 +10,12 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, frame_from, inverse, norm
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.retargeting.conventions import Conventions, added_frames, find_conventions, unit_name
+from maskmime.motion.retargeting.gravity import find_levelling, find_up_axis
 from maskmime.motion.retargeting.limbs import aim_links
 from maskmime.motion.retargeting.planting import is_planted, plant_feet
 from maskmime.motion.retargeting.roles import Roles, find_roles
+from maskmime.motion.retargeting.root_motion import rebuild_path
+from maskmime.motion.retargeting.support import Supports
 from maskmime.motion.signals import resample
 from maskmime.motion.skeleton import Posed, SourceMotion
 
@@ -21,6 +24,7 @@ _VALUES_AT_ONCE = 2_000_000
 _JITTER_FRAMES = 0.75
 _FURTHEST_START = 100.0
 _FURTHEST = 10_000.0
+_CAMERA_UP = "-y"
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,16 @@ class Retargeted:
     assumed: str
 
 
-def _standardised(source: SourceMotion, joints: set[int], conventions: Conventions, blur: float) -> Posed:
-    """These joints and their ancestors in our axes and scale, at the control rate. The others are left unset."""
-    turn, table, traced = conventions.axes.T, np.empty(0), source.trace(joints)
+def _standardised(source: SourceMotion, joints: set[int], axes: Array, scale: float, blur: float) -> Posed:
+    """These joints and their ancestors turned by `axes` and scaled, at the control rate. The others are unset."""
+    table = np.empty(0)
+    traced = source.trace(joints)
     while batch := list(islice(traced, 1 + _VALUES_AT_ONCE // (9 * len(source.rows)))):
         vectors = np.empty((len(source.rows), len(batch), 3, 3))
         for column, (_, position, rotation) in enumerate(batch):
-            vectors[:, column, 0], vectors[:, column, 1:] = position * conventions.scale, inverse(rotation)[:, :2]
+            vectors[:, column, 0], vectors[:, column, 1:] = position * scale, inverse(rotation)[:, :2]
         vectors = resample(
-            (vectors.reshape(-1, 3) @ turn).reshape(vectors.shape), source.fps, CONTROL_HZ, blur
+            (vectors.reshape(-1, 3) @ axes.T).reshape(vectors.shape), source.fps, CONTROL_HZ, blur
         ).swapaxes(0, 1)
         if not table.size:
             table = np.zeros((len(source.skeleton.names), vectors.shape[1], 4, 3))
@@ -64,8 +69,21 @@ def _copied(body: Body, source: SourceMotion, roles: Roles, conventions: Convent
     if distances.min(1).max() > 0.002:
         return None
     joints = [roles.pelvis, *distances[1:].argmin(1).tolist()]
-    posed = _standardised(source, set(joints), conventions, 0)
+    posed = _standardised(source, set(joints), conventions.axes, conventions.scale, 0)
     return body.qpos_from(posed.positions[:, roles.pelvis], posed.rotations[:, joints] @ conventions.rest)
+
+
+def _oriented(
+    body: Body, root: Array, aimed: Array, conventions: Conventions, hints: Hints
+) -> tuple[Conventions, tuple[str, ...]]:
+    """The conventions with the up axis and tilt that a motion in the file's axes shows; and notes on them."""
+    up, notes = (hints.up, ()) if hints.up else find_up_axis(Supports(body, root, aimed), conventions.up)
+    conventions = conventions.with_up(up, hints.facing)
+    if hints.tilt == "keep" or hints.floor is not None:
+        return conventions, notes
+    supports = Supports(body, root @ conventions.axes.T, conventions.axes @ aimed)
+    levelling, more = find_levelling(supports, forced=hints.tilt == "level", from_camera=up == _CAMERA_UP)
+    return conventions if levelling is None else replace(conventions, levelling=levelling), (*notes, *more)
 
 
 def retarget(source: SourceMotion, body: Body, hints: Hints = NO_HINTS) -> Retargeted:
@@ -81,18 +99,29 @@ def retarget(source: SourceMotion, body: Body, hints: Hints = NO_HINTS) -> Retar
     dropped = int(hints.first_frame == "drop") if hints.first_frame else added_frames(opening, roles, source.fps)
     source = source.only(slice(min(dropped, frames - 2), None))
 
-    qpos = _copied(body, source, roles, conventions) if hints.floor is None else None
+    ends = {roles.head, *roles.tips.values(), *(limb.end for limb in roles.limbs)}
+    posed = _standardised(source, ends, np.eye(3), conventions.scale, _JITTER_FRAMES)
+    root, aimed = aim_links(body, posed, roles, conventions.rest)
+    if not np.abs(root - root[0]).max() < _FURTHEST:
+        raise InputError(f"the performer goes over {_FURTHEST:g} m; positions and bones may be in different units")
+    conventions, notes = _oriented(body, root, aimed, conventions, hints)
+    root, aimed = root @ conventions.axes.T, conventions.axes @ aimed
+    path = None
+    if (root_motion := hints.root_motion) != "keep":
+        path, more = rebuild_path(Supports(body, root, aimed), forced=root_motion == "rebuild")
+        notes += more
+    if path is not None:
+        root[:, :2] = path
+
+    qpos = _copied(body, source, roles, conventions) if hints.floor is None and path is None else None
     if qpos is not None and is_planted(body, qpos):
         aimed, floor = body.kinematics(qpos)[1], 0.0
     else:
-        ends = {roles.head, *roles.tips.values(), *(limb.end for limb in roles.limbs)}
-        root, aimed = aim_links(body, _standardised(source, ends, conventions, _JITTER_FRAMES), roles, conventions.rest)
-        if not np.abs(root - root[0]).max() < _FURTHEST:
-            raise InputError(f"the performer goes over {_FURTHEST:g} m; positions and bones may be in different units")
         qpos, floor = plant_feet(body, root, aimed, None if hints.floor is None else hints.floor * conventions.scale)
     # Far from the origin, the networks' single precision would blur the motion.
     origin = np.array([*qpos[0, :2] * (norm(qpos[0, :2]) > _FURTHEST_START), floor])
     qpos[:, :2] -= origin[:2]
+    source = replace(source, notes=source.notes + notes)
     assumed = _describe(source, roles, conventions, origin, frames - len(source.rows))
     return Retargeted(qpos, aimed, source, roles, conventions, origin, assumed)
 

@@ -1,7 +1,7 @@
 """Guesses a file's unit, axes and rest pose, and whether it begins with an added T-pose."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,11 +27,16 @@ class Conventions:
     rest_name: str
     rest: Array | None
     """The rest pose's forward, left and up as columns, if it is an upright figure."""
+    levelling: Array = field(default_factory=lambda: np.eye(3))
+    """The rotation, in our axes, that takes out a tilt of the file's world."""
 
     @property
     def axes(self) -> Array:
         """Takes the file's directions to ours."""
-        return axes_matrix(self.up, self.facing)
+        return np.asarray(self.levelling @ axes_matrix(self.up, self.facing))
+
+    def with_up(self, up: str, facing: str | None) -> "Conventions":
+        return replace(self, up=up, facing=facing or (self.facing if up == self.up else _USUAL_FACING[up[1]]))
 
 
 def axes_matrix(up: str, facing: str) -> Array:
@@ -63,43 +68,18 @@ def _rest_pose(skeleton: Skeleton, roles: Roles, forced: str | None) -> tuple[st
     return (forced or ("t" if arm @ across > 0.9 else "a")).upper(), frame_from(cross(across, up), across)
 
 
-def _up_axis(positions: Array, roles: Roles, usual: str) -> str:
-    """The usual axis, unless the performer stands along another. Positions are in metres."""
-    stature = positions[:, roles.head] - positions[:, [leg.end for leg in roles.legs.values()]].mean(1)
-    standing = {name: float((unit(stature) @ axis > 0.85).mean()) for name, axis in AXES.items()}
-    other = max(standing, key=standing.__getitem__)
-    if standing[other] < 0.35 or standing[usual] > 0.08 or (other[1] == usual[1] and standing[other] < 0.9):
-        return usual
-    body = [roles.pelvis, roles.head, *(joint for limb in roles.limbs for joint in (limb.middle, limb.end))]
-
-    def ungrounded(name: str) -> float:
-        """How badly the lowest joint keeps just above a level floor at zero, if this axis is up."""
-        lowest = (positions[:, body] @ AXES[name]).min(1)
-        low, middle, high = np.percentile(lowest, [15, 50, 85])
-        return float(2 * (high - low) + min(0.3, abs(middle - 0.06)))
-
-    # Someone lying down is stretched along another axis too, but rests on the usual floor.
-    heights = positions[:, body] @ AXES[usual]
-    lying = np.median(heights[:, 0] - heights.min(1)) < 0.5 and ungrounded(usual) < ungrounded(other) + 0.02 + 0.25 * (
-        standing[other] < 0.9
-    )
-    return usual if lying else other
-
-
 def find_conventions(
     body: Body, sample: Posed, roles: Roles, usual_axes: tuple[str, str] | None, hints: Hints
 ) -> Conventions:
+    """With the axes that the format or the rest pose suggests; the motion itself may show another to be up."""
     legs = [[leg.upper, leg.middle, leg.end] for leg in roles.legs.values()]
     length = norm(np.diff(sample.positions[:, legs], axis=2)).sum(2).mean()
     scale = float(norm(body.offsets[body.indices("left_knee", "left_ankle")]).sum() / length)
     nearest = min(UNITS.values(), key=lambda size: abs(math.log(size / scale)))
     rest_name, rest = _rest_pose(sample.skeleton, roles, hints.rest)
-    usual = usual_axes or (("+y", "+z") if rest is None else (nearest_axis(rest[:, 2]), nearest_axis(rest[:, 0])))
-    up = hints.up or _up_axis(sample.positions * scale, roles, usual[0])
-    facing = hints.facing or (usual[1] if up == usual[0] else _USUAL_FACING[up[1]])
-    return Conventions(
-        up, facing, hints.unit or (nearest if abs(math.log(nearest / scale)) < 0.35 else scale), scale, rest_name, rest
-    )
+    up, facing = usual_axes or (("+y", "+z") if rest is None else (nearest_axis(rest[:, 2]), nearest_axis(rest[:, 0])))
+    metres = hints.unit or (nearest if abs(math.log(nearest / scale)) < 0.35 else scale)
+    return Conventions(up, facing, metres, scale, rest_name, rest)
 
 
 def added_frames(opening: Posed, roles: Roles, fps: float) -> int:

@@ -8,12 +8,14 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.errors import InputError
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array, cross, dot, frame_from, inverse, norm, rotate, slerp, unit
 from maskmime.motion.retargeting.roles import SIDES, Limb, Roles
-from maskmime.motion.signals import ramp, smooth
+from maskmime.motion.signals import smooth
 from maskmime.motion.skeleton import Posed
 
 X, Y, Z = np.eye(3)
+_MOST_HYPEREXTENSION = 0.5
 
 
 def aim_links(body: Body, source: Posed, roles: Roles, rest: Array | None) -> tuple[Array, Array]:
@@ -86,17 +88,31 @@ def _trunk(source: Posed, roles: Roles, rest: Array | None) -> dict[str, Array]:
     return world
 
 
+def is_flexion(normal: Array, guess: Array) -> Array:
+    """How surely [T], from 0 to 1, the cross product of a limb's two bones lies along the axis that flexes it.
+
+    A joint can be held a little past straight, or to one side, so a bend that defies the guessed axis must be deep.
+    """
+    least = np.interp(dot(unit(normal), unit(guess)), (-0.5, 0, 0.7), (0.5, 0.25, -0.15))
+    return smoothstep(norm(normal), least, least + 0.15)
+
+
 def _hinge(source: Posed, limb: Limb, guess: Array) -> tuple[Array, Array, Array]:
     """Directions of a limb's two bones, and the axis that it bends about; `guess` decides if it never bends."""
     at = source.positions
     upper, lower = unit(at[:, limb.middle] - at[:, limb.upper]), unit(at[:, limb.end] - at[:, limb.middle])
     normal = cross(upper, lower)
     bend = norm(normal)[:, None]
-    usual = rotate(source.rotations[:, limb.upper], unit(_local(source, limb.upper, normal * bend + 0.01 * guess)))
-    trust = ramp(bend, 0.15, 0.6) * ramp(dot(unit(normal), usual), 0, 0.5)[:, None]
+    flexion = normal * bend * is_flexion(normal, guess)[:, None]
+    usual = rotate(source.rotations[:, limb.upper], unit(_local(source, limb.upper, flexion + 0.01 * guess)))
+    trust = smoothstep(bend, 0.15, 0.6) * smoothstep(dot(unit(normal), usual), 0, 0.5)[:, None]
     axis = frame_from(upper, smooth(usual + trust * (unit(normal) - usual), 1))[..., 1]
     inward = cross(axis, upper)
-    angle = np.clip(np.arctan2(dot(lower, inward), dot(lower, upper)), 0.02, 2.6)[:, None]
+    angle = np.arctan2(dot(lower, inward), dot(lower, upper))[:, None]
+    # Our joint stops at straight, so the whole limb turns to keep its end in place.
+    excess = np.clip(angle, -_MOST_HYPEREXTENSION, 0) / 2
+    upper = np.cos(excess) * upper + np.sin(excess) * inward
+    inward, angle = cross(axis, upper), np.clip(angle, 0.02, 2.6)
     return upper, np.cos(angle) * upper + np.sin(angle) * inward, axis
 
 
@@ -129,7 +145,7 @@ def _arm(source: Posed, roles: Roles, side: str, chest: Array, rest: Array | Non
     hand = source.rotations[:, arm.end] @ _aligned(along, thumb, out, X)
     # The forearm takes half of the hand's twist, and the wrist cannot turn further than a real one.
     turn = np.arccos(np.clip((np.einsum("tij,tij->t", unturned, hand) - 1) / 2, -1, 1))
-    hand = slerp(unturned, hand, smooth(np.minimum(1, 1.5 / (turn + 1e-9)) * ramp(turn, 3.1, 2.2), 1))
+    hand = slerp(unturned, hand, smooth(np.minimum(1, 1.5 / (turn + 1e-9)) * smoothstep(turn, 3.1, 2.2), 1))
     forearm = _aligned(lower, unturned[..., 0] + hand[..., 0], out, X)
 
     # Collars shrug with the source's if it has them, and otherwise follow the arm a little once it passes level.

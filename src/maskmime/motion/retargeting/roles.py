@@ -17,6 +17,10 @@ _END_WORDS = {"legs": ("ankle", "foot"), "arms": ("wrist", "hand")}
 _HELPER = re.compile("twist|roll", re.IGNORECASE)
 _LONGEST_CHAIN = 14
 _MOST_BRANCHES = 12
+_MOST_STRETCH = 0.3
+"""The standard deviation of a bone's length over its mean. Depth cameras' bones vary by a tenth or more."""
+_SURE_BEND = 0.1
+"""How far a knee stands out of its leg's line, in leg lengths, before it cannot be one held past straight."""
 _REMEDY = "name the joints in a mapping file, and give it with --mapping"
 
 
@@ -71,8 +75,8 @@ class _Finder:
         self.words = [_words(name) for name in self.skeleton.names]
         self.given = {role: self._joint_called(name, role) for role, name in given.items()}
         spans = norm(self.at - self.at[:, [0, *self.skeleton.parents[1:]]])
-        # A bone that stretches is no bone: it leads to a floor marker, a prop or an IK target.
-        self.lengths = np.where(spans.std(0) < 0.15 * spans.mean(0), spans.mean(0), 0)
+        # A bone that stretches far is no bone: it leads to a floor marker, a prop or an IK target.
+        self.lengths = np.where(spans.std(0) < _MOST_STRETCH * spans.mean(0), spans.mean(0), 0)
         self.chains = [[joint] for joint in range(len(self.words))]
         """From each joint, the longest way down to a tip."""
         self.reach = self.lengths.copy()
@@ -96,19 +100,22 @@ class _Finder:
         """The two long, straight bones of about equal length in a chain. Twist joints may lie along them."""
         chain = chain[-_LONGEST_CHAIN:] if fixed[2] is not None else chain[:_LONGEST_CHAIN]
         spans = norm(self.at[:, chain, None] - self.at[:, None, chain])
-        lengths, shortest = spans.mean(0).tolist(), spans.min(0).tolist()
-        along = np.cumsum([0, *np.diagonal(spans.mean(0), 1)]).tolist()
+        along = np.pad(np.diagonal(spans, 1, 1, 2), ((0, 0), (1, 0))).cumsum(1)
+        straightness = (spans / (np.abs(along[:, None] - along[:, :, None]) + 1e-30)).min(0).tolist()
+        stretches = (spans.std(0) / (spans.mean(0) + 1e-30)).tolist()
+        lengths = spans.mean(0).tolist()
         real = np.cumsum([not _HELPER.search(self.skeleton.names[joint]) for joint in chain]).tolist()
         best, top = None, 0.0
         for i, j, k in combinations(range(len(chain)), 3):
             if any(want is not None and want != chain[index] for want, index in zip(fixed, (i, j, k), strict=True)):
                 continue
             upper, lower = lengths[i][j], lengths[j][k]
-            straight = min(shortest[a][b] / (along[b] - along[a] + 1e-30) for a, b in ((i, j), (j, k)))
-            if straight > 0.9 and min(upper, lower) > 0.4 * max(upper, lower):
+            straight, stretch = min(straightness[i][j], straightness[j][k]), max(stretches[i][j], stretches[j][k])
+            if straight > 0.9 and stretch < _MOST_STRETCH and min(upper, lower) > 0.4 * max(upper, lower):
                 ratio = lower / upper / (1 if kind == "legs" else 0.87)
                 skipped = real[k - 1] - real[i] - (real[j] - real[j - 1])
-                if (score := (upper + lower) * min(ratio, 1 / ratio) ** 1.5 * 0.78**skipped * straight**8) > top:
+                rigid = straight**8 * (1 - stretch)
+                if (score := (upper + lower) * min(ratio, 1 / ratio) ** 1.5 * 0.78**skipped * rigid) > top:
                     best, top = Limb(chain[i], chain[j], chain[k]), score
         return best
 
@@ -211,7 +218,8 @@ class _Finder:
         """Knees bend forwards and toes point forwards, whatever the names say; those decide only a close call."""
         at, forward = self.at, np.zeros(3)
         for leg in legs:
-            forward = forward + 4 * (at[:, leg.middle] - (at[:, leg.upper] + at[:, leg.end]) / 2) / length
+            knee = (at[:, leg.middle] - (at[:, leg.upper] + at[:, leg.end]) / 2) / length
+            forward = forward + 4 * knee * np.clip(norm(knee) / _SURE_BEND - 0.7, 0.2, 1)[:, None]
             if (toes := self.tip(leg.end, 0.012 * length)) is not None:
                 forward = forward + unit(at[:, toes] - at[:, leg.end])
         up = unit(at[:, arms[0].upper] + at[:, arms[1].upper] - at[:, legs[0].upper] - at[:, legs[1].upper])

@@ -11,9 +11,8 @@ import numpy as np
 import onnxruntime
 
 from maskmime.body import Body
-from maskmime.control.inference.quantize import quantize_int8
-from maskmime.control.inference.weights import read_card, weights_folder
-from maskmime.control.spec import OPTIONAL_INPUTS
+from maskmime.control.inference.weights import INT8_SUFFIX, checksum, read_card, weights_folder
+from maskmime.control.spec import OPTIONAL_INPUTS, controller_inputs
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, require_file
 from maskmime.geometry.rotations import Array
@@ -22,10 +21,19 @@ MAX_GRAPH_BYTES = 1024 * MEGABYTE
 _FEWEST_ROWS = 24
 _MOST_ROWS = 128
 """In one core's share of a batch. With fewer, the products wait on memory."""
+_TRACKER_INPUTS = {"qpos", "qvel", "ref_qpos", "ref_qvel"}
+_INPUTS = {
+    "tracker": _TRACKER_INPUTS,
+    "adapter": _TRACKER_INPUTS | {"base_ctrl"},
+    "generator": {"qpos", "arms", "whole", "noise"},
+}
+"""Those that must be given."""
+_REMEDY = "restore it, or run the same 'maskmime train' again to rewrite it"
 
 
-@lru_cache(maxsize=8)
-def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSession:
+def open_session(path: Path, *, alone: bool = False) -> onnxruntime.InferenceSession:
+    # For Windows's own tracing, and in case the program imported ONNX Runtime before us.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # The products are too small to share out. A large batch uses more cores by its rows instead.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -35,13 +43,39 @@ def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSes
         for name in ("characters", *(f"{name}_rows" for name in OPTIONAL_INPUTS)):
             options.add_free_dimension_override_by_name(name, 1)
         options.enable_mem_reuse = False
+    # From its bytes, so that a graph cannot name other files to be read.
+    return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+
+
+@lru_cache(maxsize=16)
+def _checksum(path: Path, modified: int) -> str:
+    return checksum(path)
+
+
+@lru_cache(maxsize=8)
+def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSession:
     try:
-        graph = quantize_int8(path.read_bytes()) if alone else path.read_bytes()
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        return open_session(path, alone=alone)
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-        raise InputError(
-            f"{path}: not a usable ONNX graph; run the same 'maskmime train' again to rewrite it"
-        ) from error
+        raise InputError(f"{path}: not a usable ONNX graph; {_REMEDY}") from error
+
+
+def _checked_graph(folder: Path, stage: str, body: Body, alone: bool) -> Path:
+    """For a character `alone`, the 8-bit one if the card lists it. A card with no checksums vouches for any graph."""
+    listed = read_card(folder, stage, body).get("sha256", {})
+    paths = [folder / f"{stage}.onnx"]
+    if not paths[0].exists():
+        raise InputError(f"{paths[0]}: no such file; it is written when 'maskmime train {stage}' ends or is stopped")
+    if alone and (small := paths[0].with_suffix(INT8_SUFFIX)).name in listed and small.exists():
+        paths.append(small)
+    for path in paths:
+        require_file(path, MAX_GRAPH_BYTES)
+        if path.name in listed and listed[path.name] != _checksum(path.resolve(), path.stat().st_mtime_ns):
+            raise InputError(
+                f"{path}: is damaged, or is not the graph that {stage}.json describes; {_REMEDY}. "
+                'If you changed it yourself, remove "sha256" from that card'
+            )
+    return paths[-1]
 
 
 class _Binding:
@@ -65,35 +99,27 @@ class _Binding:
 
 
 class OnnxPolicy:
-    """One that is made for a character `alone` takes a single row, and is faster, with its weights rounded."""
+    """A stage's graph. One that is made for a character `alone` takes a single row, and is faster."""
 
     def __init__(self, weights: str | Path | None, stage: str, body: Body, *, alone: bool = False) -> None:
-        folder = weights_folder(weights, body)
-        read_card(folder, stage, body)
-        path = folder / f"{stage}.onnx"
-        if not path.exists():
-            raise InputError(f"{path}: no such file; it is written when 'maskmime train {stage}' ends or is stopped")
-        require_file(path, MAX_GRAPH_BYTES)
+        path = _checked_graph(weights_folder(weights, body), stage, body, alone)
         self._session = _session(path.resolve(), path.stat().st_mtime_ns, alone)
         self._outputs = [output.name for output in self._session.get_outputs()]
-        inputs = *self._session.get_inputs(), *self._session.get_overridable_initializers()
-        self._folder = folder
-        self._inputs = {item.name for item in inputs}
-        self._body = body
+        shapes = {item.name: item.shape for item in self._session.get_inputs()}
+        needed = _INPUTS.get(stage) or controller_inputs(body, 1).keys() - OPTIONAL_INPUTS
+        if shapes.keys() != needed or shapes["qpos"][-1:] != [len(body.standing)]:
+            raise InputError(f"{path}: is not the graph of a {stage} for {body.name!r}; {_REMEDY}")
+        self._inputs = {*shapes, *(item.name for item in self._session.get_overridable_initializers())}
         self._alone = alone
         self._binding: _Binding | None = None
 
     def takes(self, name: str) -> bool:
-        """Graphs of format 1 have no inputs for the ground, seats or text."""
+        """A graph has no inputs for what is beyond its body's capabilities."""
         return name in self._inputs
 
     def require(self, name: str, need: str) -> None:
-        if not self.takes(name) and self._body.is_robot:
-            raise InputError(f"a robot learns only to move on flat ground, and knows nothing of {need}; leave that out")
         if not self.takes(name):
-            raise InputError(
-                f"{self._folder}: these weights know nothing of {need}; train on from them with 'maskmime train --from'"
-            )
+            raise InputError(f"a robot learns only to move on flat ground, and knows nothing of {need}; leave that out")
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         """The PD targets [N, U], and then any other outputs."""

@@ -1,14 +1,17 @@
 """Where trained weights live, and the JSON card that describes each stage's."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-from maskmime.body import Body, humanoid
+from maskmime.body import Body, Robot, humanoid
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text
 
 FORMAT_VERSION = 3
+_OLDEST_TEXT_VERSION = 2
+INT8_SUFFIX = ".int8.onnx"
 PRETRAINED = Path(__file__).parents[2] / "weights"
 SHIPPED_ROBOT = "g1"
 
@@ -16,7 +19,7 @@ SHIPPED_ROBOT = "g1"
 def weights_folder(weights: str | Path | None, body: Body) -> Path:
     if weights is not None and str(weights) != "pretrained":
         return Path(weights)
-    return PRETRAINED / SHIPPED_ROBOT if body.is_robot else PRETRAINED
+    return PRETRAINED / SHIPPED_ROBOT if isinstance(body, Robot) else PRETRAINED
 
 
 def folder_or_shipped(weights: str | Path | None, stage: str) -> Path:
@@ -29,16 +32,23 @@ def has_stage(folder: Path, stage: str) -> bool:
     return (folder / f"{stage}.json").is_file()
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def parse_card(text: str, origin: Path, body: Body) -> dict[str, Any]:
     try:
         card = json.loads(text)
         version = card["format_version"]
         fingerprint = card["body"]["fingerprint"]
         name = card["body"].get("name")
+        if not all(isinstance(digest, str) for digest in card.get("sha256", {}).values()):
+            raise TypeError("a checksum is not text")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{origin}: not a description of maskmime weights ({error})") from error
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise InputError(f"{origin}: format version {version} is unknown here; upgrade maskmime")
+    if version != FORMAT_VERSION and (card.get("stage"), version) != ("text", _OLDEST_TEXT_VERSION):
+        raise InputError(f"{origin}: format version {version} is unknown here; upgrade maskmime, or train again")
     if fingerprint != body.fingerprint:
         if name == body.name:
             raise InputError(f"{origin}: these weights were trained on another body of this name; train them again")

@@ -12,9 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.body import Body
+from maskmime.control.inference.weights import INT8_SUFFIX
 from maskmime.control.spec import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs, describe
 from maskmime.files import write_bytes
 from maskmime.learn.export.fused import FusedKinematics, encode_context, fused_controller
+from maskmime.learn.export.quantize import quantize_int8
 from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller, prepare_goals
@@ -174,6 +176,7 @@ def annotate(model: onnx.ModelProto, body: Body) -> None:
 
 
 def export(graph: Graph, path: Path, body: Body) -> None:
+    """For those that drive a single character too, an 8-bit graph is written beside it."""
     assert isinstance(graph, nn.Module)
     examples = graph.examples()
     batch = torch.export.Dim("characters")
@@ -212,3 +215,7 @@ def export(graph: Graph, path: Path, body: Body) -> None:
     model.graph.node.extend(casts + nodes)
     annotate(model, body)
     write_bytes(path, model.SerializeToString())
+    small = path.with_suffix(INT8_SUFFIX)
+    small.unlink(missing_ok=True)
+    if isinstance(graph, ControllerGraph | AdapterGraph) and (rounded := quantize_int8(model)):
+        write_bytes(small, rounded.SerializeToString())

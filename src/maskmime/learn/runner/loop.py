@@ -65,7 +65,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
 
         def export() -> None:
             stage.export(run, load_body(settings.body))
-            checkpoint.save_card(run, product, card | {"exported": True})
+            checkpoint.mark_exported(run, product, card)
 
         save()
         stop = threading.Event()

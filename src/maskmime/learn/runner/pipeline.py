@@ -79,7 +79,9 @@ def _standing(body: Body, run: Path, stage: str) -> tuple[float, bool]:
         return 0.0, False
     card = saved[1]
     product = "controller" if stage == "prior" else stage
-    return card["minutes"], has_stage(run, product) and read_card(run, product, body) == card | {"exported": True}
+    written = read_card(run, product, body) if has_stage(run, product) else {}
+    written.pop("sha256", None)
+    return card["minutes"], written == card | {"exported": True}
 
 
 def _check_preset(body: Body, run: Path, origin: str | None, preset: Preset, device: Device) -> None:

@@ -193,6 +193,7 @@ def adapter_stage(
             tensors |= {key: value for key, value in own.items() if key.startswith("controller.")}
             checkpoint.save_tensors(run, "controller", tensors, card)
             export_controller(run, body)
+            checkpoint.mark_exported(run, "controller", card)
 
     return Stage("adapter", settings, _simulating(body, augment_for_controller, build), lambda: inherited, export_both)
 

@@ -61,6 +61,6 @@ def train_classifier(library: Path, run: Path, settings: TextSettings, seed: int
     console.print(f"{len(captions)} model-labelled captions from {len(clips)} clips")
     write_arrays(run / "text.npz", fit_classifier(captions, settings))
     card = card_header("text", body, settings)
-    card["encoder"] = {"name": encoder.NAME, "width": encoder.WIDTH}
+    card["encoder"] = {"name": encoder.NAME, "revision": encoder.REVISION, "width": encoder.WIDTH}
     card["data"] = {"clips": len(clips), "captions": len(captions)}
     checkpoint.save_card(run, "text", card)

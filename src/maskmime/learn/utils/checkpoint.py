@@ -1,5 +1,5 @@
 """A run's files. For each stage: `.checkpoint.safetensors` to resume from, `.safetensors` (half precision) to train on
-from, `.onnx` to run, and `.json` to say what they are."""
+from, `.onnx` and `.int8.onnx` to run, and `.json` to say what they are."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ import safetensors.torch
 from torch import Tensor, nn
 
 from maskmime.body import Body
-from maskmime.control.inference.weights import parse_card, read_card
+from maskmime.control.inference.weights import INT8_SUFFIX, checksum, parse_card, read_card
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text, write_bytes
 from maskmime.learn.utils import distributed
@@ -30,7 +30,8 @@ def _read(path: Path, body: Body) -> tuple[Tensors, Card]:
     try:
         with safetensors.safe_open(path, "pt") as content:
             card = parse_card((content.metadata() or {}).get("card", ""), path, body)
-        return safetensors.torch.load_file(path), card
+        # Not mapped, since Windows cannot replace a file while it is.
+        return safetensors.torch.load(path.read_bytes()), card
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: cannot be read ({error}); restore it, or train into a new folder") from error
 
@@ -64,6 +65,16 @@ def save_tensors(run: Path, stage: str, tensors: Tensors, card: Card) -> None:
 
 def save_card(run: Path, stage: str, card: Card) -> None:
     write_bytes(run / f"{stage}.json", json.dumps(card, indent=2).encode() + b"\n")
+
+
+def _graphs(stage: str) -> tuple[str, str]:
+    return f"{stage}.onnx", stage + INT8_SUFFIX
+
+
+def mark_exported(run: Path, stage: str, card: Card) -> None:
+    """Save the card with the checksums of the graphs that have just been written."""
+    sums = {name: checksum(run / name) for name in _graphs(stage) if (run / name).is_file()}
+    save_card(run, stage, card | {"exported": True, "sha256": sums})
 
 
 def load_plan(folder: Path, name: str, blank: Card) -> Card:
@@ -102,6 +113,6 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
 
 def copy_weights(folder: Path, run: Path, stage: str) -> None:
     # The card goes last, since it is what marks a stage as present.
-    for name in (f"{stage}.safetensors", f"{stage}.onnx", f"{stage}.npz", f"{stage}.json"):
+    for name in (f"{stage}.safetensors", *_graphs(stage), f"{stage}.npz", f"{stage}.json"):
         if distributed.is_main() and folder != run and (folder / name).is_file():
             write_bytes(run / name, (folder / name).read_bytes())

@@ -1,7 +1,10 @@
 """Learning on a GPU. A learner is built on the CPU, and then moved whole."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,13 +15,21 @@ from maskmime.errors import InputError
 Tensors = tuple[Tensor, ...]
 
 
+@cache
+def _gpu_count() -> int:
+    """Counting can start CUDA, which the workers' forks must not inherit, so another process does it."""
+    if not torch.backends.cuda.is_built():
+        return 0
+    command = [sys.executable, "-P", "-c", "import torch; print(torch.cuda.device_count())"]
+    return int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
+
+
 def check_device(device: str) -> None:
-    # Counting does not start CUDA, which the workers' processes must not inherit.
-    if device == "cuda" and not torch.cuda.device_count():
+    if device == "cuda" and not _gpu_count():
         raise InputError("--device cuda: PyTorch finds no GPU; install a CUDA build of it, or leave the flag out")
     if device == "cuda" and "LOCAL_RANK" in os.environ:
         # Each rank sees one GPU, as its first.
-        every = ",".join(map(str, range(torch.cuda.device_count())))
+        every = ",".join(map(str, range(_gpu_count())))
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", every).split(",")
         os.environ["CUDA_VISIBLE_DEVICES"] = visible[int(os.environ["LOCAL_RANK"]) % len(visible)]
 

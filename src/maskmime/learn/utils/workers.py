@@ -89,7 +89,13 @@ class RolloutWorkers:
         return added
 
     def _receive(self) -> Rows:
-        parts = [safetensors.torch.load(pipe.recv_bytes()) for pipe in self.pipes]
+        try:
+            parts = [safetensors.torch.load(pipe.recv_bytes()) for pipe in self.pipes]
+        except (EOFError, OSError) as error:
+            raise InputError(
+                "a simulating process died, as one does when memory runs out or, on macOS, when a fork is unsafe; "
+                "resume with fewer --model.actors, or 0"
+            ) from error
         for part, kind in product(parts, _RELAYED):
             if kind.__name__ in part:
                 raise kind(bytes(part[kind.__name__].tolist()).decode())

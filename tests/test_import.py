@@ -18,6 +18,7 @@ from maskmime.geometry.rotations import about_axis, norm, rotate
 from maskmime.motion import workers
 from maskmime.motion.clip import load_clip
 from maskmime.motion.library import load_library
+from maskmime.motion.readers.smpl import JOINTS as SMPL_JOINTS
 from maskmime.motion.writers.bvh import write_bvh
 
 
@@ -86,6 +87,18 @@ def test_a_bad_clip_file_is_refused(body, library, tmp_path, change, message):
     np.savez(tmp_path / "a.npz", **(dict(np.load(library / "walk.npz")) | change))
     with pytest.raises(InputError, match=message):
         load_clip(tmp_path / "a.npz", body)
+
+
+def test_a_folder_gives_every_format_but_the_exports_beside_a_take(body, cli, walk, walk_bvh, tmp_path):
+    (tmp_path / "in").mkdir()
+    shutil.copy(walk_bvh, tmp_path / "in")
+    for name in ("walk.glb", "game.glb"):
+        walk.save(tmp_path / "in" / name)
+    np.save(tmp_path / "in/joints.npy", walk.body_pos[:, body.indices(*SMPL_JOINTS[:22])][..., [1, 2, 0]])
+    np.save(tmp_path / "in/Mean.npy", np.zeros(263))
+    status, printed = cli("import", tmp_path / "in", "-o", tmp_path / "out")
+    assert status == 0 and "walk.glb" in printed and "Mean.npy" in printed
+    assert sorted(path.stem for path in (tmp_path / "out").iterdir()) == ["game", "joints", "walk"]
 
 
 def test_no_clip_replaces_an_input_or_the_index(cli, library, walk_bvh, tmp_path):

@@ -89,6 +89,10 @@ def test_whatever_is_left_unmatched_or_unsaid_is_named(match):
     assert "line 2: a b.bvh" in warnings and "\n  a_b.bvh" in warnings and "line 3: run.bvh" in warnings
 
 
+def test_a_caption_that_spills_into_the_kind_is_pointed_out(match):
+    assert "kind is several words" in match("file,description,kind\nwalk.bvh,walks, then stops\n")[1]
+
+
 def test_a_file_that_fits_rows_of_two_folders_stays_out_of_training(match):
     labels, warnings = match("file,split,description\nx/walk.bvh,test,one\ny/walk.bvh,train,two\n")
     assert labels == [("", "test")] and "several folders" in warnings

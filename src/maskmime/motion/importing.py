@@ -21,6 +21,8 @@ from maskmime.motion.readers.index import read_index
 from maskmime.motion.workers import Death, map_unordered
 
 INDEX_NAMES = ("index.tsv", "index.csv")
+COMPANION_SUFFIXES = (".glb", ".gltf", ".vrm", ".vrma", ".fbx", ".npy", ".c3d")
+"""Formats that often lie beside a take or a clip of the same name, as its export or its raw markers."""
 _BYTES_PER_WORKER = 4_000_000
 """Starting a process takes about as long as importing this much."""
 _INVERSE_KINEMATICS_COST = 20
@@ -65,10 +67,10 @@ class Outcome(NamedTuple):
 
 def stored_labels(path: Path) -> Clip:
     """A clip's caption, split and kind, read without its motion."""
-    arrays = read_arrays(path, ("caption", "split", "kind"))
-    return Clip(
-        np.empty(0), path.stem, *(str(arrays.get(key, getattr(Clip, key))) for key in ("caption", "split", "kind"))
-    )
+    keys = "caption", "split", "kind"
+    arrays = read_arrays(path, keys)
+    caption, split, kind = (str(arrays.get(key, getattr(Clip, key))) for key in keys)
+    return Clip(np.empty(0), path.stem, caption, split, kind)
 
 
 def labelled(clip: Clip, job: ImportJob) -> Clip:
@@ -106,19 +108,29 @@ def motion_files(folder: Path, library: Path, body: str) -> list[Path]:
     return files
 
 
-def _targets(paths: Sequence[Path], library: Path, index: Path | None, body: str) -> dict[Path, Path]:
-    """Each clip to write, and its source."""
+def _companions(files: Sequence[Path]) -> set[Path]:
+    takes = {path.parent / clip_stem(path) for path in files if path.suffix.lower() not in COMPANION_SUFFIXES}
+    return {path for path in files if path.suffix.lower() in COMPANION_SUFFIXES and path.with_suffix("") in takes}
+
+
+def _targets(paths: Sequence[Path], library: Path, index: Path | None, body: str) -> tuple[dict[Path, Path], list[str]]:
+    """Each clip to write with its source, and warnings."""
     planned: dict[Path, Path] = {}
+    passed_over: set[Path] = set()
     for path in paths:
-        is_folder = path.is_dir()
-        for source in motion_files(path, library, body) if is_folder else [path]:
-            if is_folder and index and source.name == index.name and source.resolve() == index.resolve():
-                continue
-            target = library / (source.parent.relative_to(path) if is_folder else "") / f"{clip_stem(source)}.npz"
-            if target in planned:
+        sources = {path: library}
+        if path.is_dir():
+            found = motion_files(path, library, body)
+            files = [file for file in found if not (index and file.resolve() == index.resolve())]
+            companions = _companions(files)
+            sources = {file: library / file.parent.relative_to(path) for file in files if file not in companions}
+            passed_over |= companions
+        for source, folder in sources.items():
+            if (target := folder / f"{clip_stem(source)}.npz") in planned:
                 raise InputError(f"{planned[target]} and {source} would both be written to {target}; rename one")
             planned[target] = source
-    return planned
+    warning = f"these are passed over for the take of the same name beside each:{listed(sorted(passed_over))}"
+    return planned, [warning] * bool(passed_over)
 
 
 def _read_indexes(paths: Sequence[Path], index: Path | None) -> tuple[list[Entry], list[str]]:
@@ -148,7 +160,7 @@ def plan_import(
 ) -> ImportPlan:
     with protect_inputs() as read:
         load_body(body)
-        planned = _targets(paths, library, index, body)
+        planned, passed_over = _targets(paths, library, index, body)
         entries, warnings = _read_indexes(paths, index)
     labels, mismatches = match_labels(list(planned.values()), entries)
     named = set(paths)
@@ -159,7 +171,7 @@ def plan_import(
     if kept := [job.target for job in jobs if job.held_out]:
         mismatches.append(f"these replace test clips, and stay test until an index says train:{listed(kept)}")
     inputs = {*read, *planned.values(), *filter(None, [hints.skeleton])}
-    return ImportPlan(jobs, inputs, warnings + mismatches)
+    return ImportPlan(jobs, inputs, passed_over + warnings + mismatches)
 
 
 def _load(job: ImportJob) -> Clip | InputError:

@@ -11,6 +11,8 @@ SPLITS = ("train", "test")
 BROKEN = "broken"
 """The kind of a clip whose motion is known to be wrong."""
 _MOST_NAMED = 20
+_MOST_PARTS = 32
+"""Of a path, counted from its end, that are compared."""
 
 Parts = tuple[str, ...]
 
@@ -58,7 +60,7 @@ def _tails(path: str, amass_name: bool) -> list[Parts]:
     """The ends of a path, from the longest, without regard to case."""
     if amass_name:
         path = path.replace(" ", "_").replace("_stageii", "_poses")
-    parts = _parts(path.casefold())
+    parts = _parts(path.casefold())[-_MOST_PARTS:]
     return [parts[start:] for start in range(len(parts))]
 
 

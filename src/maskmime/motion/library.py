@@ -11,13 +11,18 @@ from maskmime.body import Body, load_body
 from maskmime.errors import InputError, located
 from maskmime.files import write_bytes
 from maskmime.motion.clip import Clip, check_body, is_own_clip, load_clip
-from maskmime.motion.importing import ImportJob, labelled, motion_files, plan_import, run_import, stored_labels
+from maskmime.motion.importing import (
+    COMPANION_SUFFIXES,
+    ImportJob,
+    labelled,
+    motion_files,
+    plan_import,
+    run_import,
+    stored_labels,
+)
 from maskmime.motion.labels import SPLITS
-from maskmime.motion.labels import clip_stem as clip_stem  # ALIAS
 
 _IMPORTED, _NOTICE = "imported", "NOTICE.txt"
-_EXPORTS = (".glb", ".gltf", ".vrm", ".vrma", ".fbx", ".npy")
-"""Files that may lie in a library without making it a folder to import."""
 
 
 def _clip_files(folder: Path) -> dict[str, Path]:
@@ -75,7 +80,7 @@ def _is_clip(path: Path, body: str = "humanoid") -> bool:
 
 
 def _is_library(files: Sequence[Path], body: str) -> bool:
-    clips = [path for path in files if path.suffix.lower() not in _EXPORTS]
+    clips = [path for path in files if path.suffix.lower() not in COMPANION_SUFFIXES]
     return bool(clips) and all(_is_clip(path, body) for path in clips)
 
 

@@ -136,7 +136,7 @@ def _read_samples(text: str, hints: Hints) -> _Samples:
     positions, quats = table[:, :9].reshape(count, 3, 3), table[:, 9:].reshape(count, -1, 4)
     quats[~quats.any(2)] = np.nan
     # A head may truly be at the origin, as when the headset has just been centred.
-    at_origin = ~positions.any(2)
+    at_origin = norm(positions) == 0
     at_origin[:, 0] &= at_origin.all(1) | np.isnan(quats[:, 0, 0])
     positions[at_origin] = np.nan
     quats[np.isnan(positions[:, : quats.shape[1]]).any(2)] = np.nan
@@ -203,7 +203,7 @@ def parse_headset(text: str, body: Body, hints: Hints = NO_HINTS) -> HeadsetReco
     if (arm := np.median(norm(positions[:, 1:] - positions[:, :1]))) < 1e-6:
         raise InputError("the hands are at the head throughout; were they tracked?")
     length = hints.unit or min((UNITS[name] for name in ("m", "cm", "mm")), key=lambda m: abs(math.log(m * arm / _ARM)))
-    too_far = (np.abs(samples.positions) * length > _FURTHEST).any((1, 2))
+    too_far = np.nan_to_num(norm(samples.positions)).max(1) * length > _FURTHEST
     refuse_rows(too_far, samples.lines, f"a position is over {_FURTHEST} m away")
 
     up, facing, axes, doubts = conventions.find_axes(positions * length, head, hints)

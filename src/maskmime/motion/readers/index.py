@@ -80,6 +80,22 @@ def _labels(line: int, record: dict[str, str]) -> Labels:
     return Labels(caption, split, record.get("kind", "").lower(), tuple(segments))
 
 
+def _warnings(path: Path, entries: list[Entry], *, has_splits: bool) -> list[str]:
+    suspects = {
+        "these rows give no split, so their files are train unless they carry one": [
+            entry for entry in entries if has_splits and not entry.labels.split
+        ],
+        "in these rows the kind is several words; if it is the end of a caption, put that in quotes": [
+            entry for entry in entries if " " in entry.labels.kind
+        ],
+    }
+    return [f"{path}: has no rows, so it labels nothing"] * (not entries) + [
+        f"{problem}:{listed([f'{entry.place}: {entry.file}' for entry in rows])}"
+        for problem, rows in suspects.items()
+        if rows
+    ]
+
+
 def read_index(path: Path) -> tuple[list[Entry], list[str]]:
     """Ours or HumanML3D's: its entries, and warnings."""
     text = read_text(path, MAX_BYTES)
@@ -95,8 +111,4 @@ def read_index(path: Path) -> tuple[list[Entry], list[str]]:
             raise InputError(f"HumanML3D's index also has the columns {', '.join(missing)}")
     if "file" not in columns:
         return humanml3d.read_humanml(path, records)
-    if not entries:
-        return [], [f"{path}: has no rows, so it labels nothing"]
-    blank = [f"{entry.place}: {entry.file}" for entry in entries if "split" in columns and not entry.labels.split]
-    warning = f"no split is given in {len(blank)} of the rows, whose files are train unless they carry one"
-    return entries, [f"{warning}:{listed(blank)}"] * bool(blank)
+    return entries, _warnings(path, entries, has_splits="split" in columns)

@@ -97,8 +97,6 @@ class SeatApproach:
             way = self.stance - root.position
         return limited(way / 0.4, _LAST_STEPS), self.seat.facing, ACCELERATION
 
-    command = velocity_command  # ALIAS
-
     def is_there(self, root: RootState, slack: float = 1) -> bool:
         facing = abs(turn_between(root.facing, self.seat.facing))
         return max(abs(root.position - self.stance) / 0.08, abs(root.velocity) / 0.25, facing / 0.25) < slack

@@ -4,10 +4,13 @@ maskmime demo -o take.npz
 python plain_onnx.py take.npz path/to/controller.onnx
 """
 
+import os
 import sys
 
 import mujoco
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
 import onnxruntime
 
 onnxruntime.set_default_logger_severity(3)  # Or it warns of each optional input.

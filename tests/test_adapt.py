@@ -3,7 +3,6 @@ import shutil
 
 import mujoco
 import numpy as np
-import onnx
 import pytest
 
 import maskmime
@@ -190,16 +189,14 @@ def test_live_goals_that_clash_are_refused_and_cost_no_time():
     assert character.time == 0
 
 
-def test_weights_from_before_adapting_run_and_say_what_they_lack(clips, tmp_path):
-    shutil.copy(PRETRAINED / "controller.json", tmp_path)
-    model = onnx.load(PRETRAINED / "controller.onnx")
-    model.graph.input.remove(next(item for item in model.graph.input if item.name == "parts"))
-    onnx.save(model, tmp_path / "controller.onnx")
-    assert maskmime.animate({"seconds": 0.5}, weights=tmp_path).report.fell_at is None
-    with pytest.raises(InputError, match="know nothing of adapting"):
-        maskmime.animate(
-            {"seconds": 1, "goals": [{"adapt": {"parts": "arms", "clip": clips["spread"]}}]}, weights=tmp_path
-        )
+def test_another_graph_saved_as_the_generator_is_refused(tmp_path):
+    for name in ("controller", "adapter"):
+        for file in PRETRAINED.glob(f"{name}.*"):
+            shutil.copy(file, tmp_path)
+    shutil.copy(PRETRAINED / "generator.json", tmp_path)
+    shutil.copy(PRETRAINED / "adapter.onnx", tmp_path / "generator.onnx")
+    with pytest.raises(InputError, match=r"generator\.onnx"):
+        maskmime.animate({"seconds": 1, "goals": [{"adapt": WAVE}]}, weights=tmp_path)
 
 
 def test_part_errors_ignore_place_and_heading(body):

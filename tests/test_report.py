@@ -103,7 +103,7 @@ def test_getting_up_after_a_low_keyframe_is_no_fall_and_going_down_again_is(body
 @pytest.mark.parametrize(
     ("scene", "why"),
     [
-        ({"seconds": 3, "objects": [SOFA], "goals": [{"text": "walk"}]}, "'walk' was not done"),
+        ({"seconds": 3, "objects": [SOFA], "goals": [{"text": "walk"}]}, "the sofa was in the way"),
         ({"goals": [{"to": 0.5, "text": "wave", "adapt": {"parts": "arms", "text": "point"}}]}, "adapt had the arms"),
         ({"goals": [{"to": 0.5, "text": "wave"}, {"to": 0.5, "text": "drink"}]}, "'drink' took its place"),
         ({"start": {"pose": "lying"}, "goals": [{"to": 0.5, "text": "wave"}]}, "the character was down"),

@@ -20,10 +20,6 @@ class LiveGoal:
     command: Command
     end: int
 
-    @property
-    def cue(self) -> Command:  # ALIAS
-        return self.command
-
     def as_played(self) -> Command | None:
         """The command with its true end, once it has been played, if there is anything to hold it to."""
         return self.command if self.command.end <= self.end else self.command.withdrawn_at(self.end)

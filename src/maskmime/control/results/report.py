@@ -86,8 +86,7 @@ def _first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: 
     return float(falls.argmax() / CONTROL_HZ) if falls.any() else None
 
 
-def make_report(body: Body, commands: Sequence[Command], qpos: Array, world: World | Terrain) -> Report:
-    world = World(world) if isinstance(world, Terrain) else world  # ALIAS
+def make_report(body: Body, commands: Sequence[Command], qpos: Array, world: World) -> Report:
     motion = SimulatedMotion(body, qpos, world)
     claimed = np.zeros((len(qpos), len(PARTS)), bool)
     for command in commands:

@@ -183,7 +183,6 @@ class ControllerRunner(Runner):
 
     def hide(self, parts: Array | float) -> None:
         """Hide parts [N, P] from the controller, with no adapter to move them."""
-        self.policy.require("parts", "adapting parts of the body")
         self.fed["parts"] = self.inputs["parts"]
         self.fed["parts"][:] = parts
 

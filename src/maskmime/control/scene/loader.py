@@ -46,10 +46,6 @@ class Scene:
     reader: "GoalReader"
     """For further goals."""
 
-    @property
-    def cues(self) -> list[Command]:  # ALIAS
-        return self.commands
-
 
 class GoalReader:
     """Reads the times of a scene's goals, and leaves the rest of each to its command."""

@@ -15,12 +15,14 @@ from maskmime.files import read_arrays, write_arrays
 from maskmime.geometry.rotations import Array, matrix_to_quat, norm
 from maskmime.motion import robot_csv, robot_npz
 from maskmime.motion.hints import NO_HINTS, Hints
+from maskmime.motion.readers import pickles
 from maskmime.motion.readers.acclaim import read_amc
+from maskmime.motion.readers.arrays import read_npy, read_npz
 from maskmime.motion.readers.bvh import read_bvh
+from maskmime.motion.readers.c3d import read_c3d
 from maskmime.motion.readers.fbx import read_fbx_motion
 from maskmime.motion.readers.gltf import read_gltf_motion
 from maskmime.motion.readers.numbers import check_timing
-from maskmime.motion.readers.smpl import read_smpl
 from maskmime.motion.skeleton import SourceMotion
 from maskmime.motion.timing import frame_times, poses_at
 
@@ -32,7 +34,9 @@ FORMAT_VERSION = 1
 READERS: dict[str, Callable[[Path, Hints], SourceMotion]] = {
     ".bvh": read_bvh,
     ".amc": read_amc,
-    ".npz": read_smpl,
+    ".npz": read_npz,
+    ".npy": read_npy,
+    ".c3d": read_c3d,
     **dict.fromkeys((".glb", ".gltf", ".vrm", ".vrma"), read_gltf_motion),
     ".fbx": read_fbx_motion,
 }
@@ -138,6 +142,8 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
         arrays = read_arrays(path, (*_NEEDED, *_LABELS, "segment_captions", "segment_seconds"))
         with located(path):
             return _own_clip(path.stem, arrays, body)
+    if suffix in pickles.SUFFIXES:
+        raise InputError(f"{path}: {pickles.resaving_advice(path)}")
     if suffix not in READERS:
         remedy = _REMEDIES.get(suffix, f"the formats are {', '.join(SUFFIXES)}")
         raise InputError(f"{path}: cannot read a whole body's motion from {suffix or 'this'!r}; {remedy}")

@@ -69,6 +69,12 @@ def test_a_row_that_may_have_lost_its_split_is_refused(match, text, message):
         match(text)
 
 
+def test_the_limit_is_on_columns_and_not_on_a_captions_words(match):
+    assert match("file,description\nwalk," + "on " * 3000)[0] == [(("on " * 3000).strip(), "")]
+    with pytest.raises(InputError, match="line 1: past the limit of 2,000 columns"):
+        match("file" + ",a" * 3000)
+
+
 def test_names_are_matched_however_unicode_composes_them(match):
     composed, decomposed = (unicodedata.normalize(form, "café.bvh") for form in ("NFC", "NFD"))
     for row, name in ((composed, decomposed), (decomposed, composed)):

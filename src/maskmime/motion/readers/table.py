@@ -72,6 +72,9 @@ def titles_at(lines: Sequence[str], index: int, separator: str) -> tuple[list[st
     except csv.Error:
         return [], index + 1
     if len(titles) > MAX_COLUMNS:
+        # A long caption is no wide table.
+        if separator == " ":
+            return [], index + 1
         raise InputError(f"line {index + 1}: past the limit of {MAX_COLUMNS:,} columns")
     return _stripped(titles), index + reader.line_num
 

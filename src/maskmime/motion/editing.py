@@ -5,9 +5,9 @@ import cmath
 import numpy as np
 
 from maskmime.body import Body
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array, about_axis, heading, matrix_to_quat, rotate, slerp
 from maskmime.motion.legs import leg_links, move_feet
-from maskmime.motion.signals import ramp
 
 
 def facing_of(body: Body, pose: Array) -> float:
@@ -54,7 +54,7 @@ def from_standing(body: Body, qpos: Array, fade: int) -> Array:
     misplaced = (at_ease[:, None] - ankles[:, [0, -1]]) * [1, 1, 0]
     ankles = ankles + misplaced[:, :1] + np.diff(misplaced, axis=1) * share[:, None]
     frames = np.arange(len(qpos))
-    inside = ramp(np.minimum(frames, frames[::-1]), 0, fade)
+    inside = smoothstep(np.minimum(frames, frames[::-1]), 0, fade)
     ankles = at_ease[:, None] + (ankles - at_ease[:, None]) * inside[:, None]
     return with_ankles(body, blended(body, body.standing, qpos, inside), ankles)
 

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array, heading, norm, rotate, rotvec_to_matrix
 from maskmime.motion.legs import leg_links, move_feet
-from maskmime.motion.signals import ramp, smooth
+from maskmime.motion.signals import smooth
 
 Ground = Callable[[Array], Array]
 """The height at planar points, which are complex numbers."""
@@ -51,7 +52,7 @@ def _footfalls(ground: Ground, ankles: Array, facings: Array) -> Array:
     best = (8 * np.abs(gaps).max(2) + np.abs(_SHIFTS) * (0.3 + 3 * np.abs(_SHIFTS))).argmin(1)
     rows = np.arange(len(best))
     heights, slope = heights[rows, best], planes[rows, best, 1:].clip(-_STEEPEST, _STEEPEST)
-    slope *= ramp(np.abs(gaps[rows, best]).max(1), 0.03, 0.015)[:, None]
+    slope *= smoothstep(np.abs(gaps[rows, best]).max(1), 0.03, 0.015)[:, None]
     rise = (heights - slope @ _PLANE[:, 1:].T)[:, 1:4].max(1)
     tilt = ahead[:, 0] * (np.arctan(slope[:, 1]) - 1j * np.arctan(slope[:, 0]))
     shift = ahead[:, 0] * _SHIFTS[best] + 0.075 * -1j * tilt
@@ -81,7 +82,7 @@ def _fit_foot(body: Body, links: list[int], positions: Array, rotations: Array, 
     at = points[..., 0] + 1j * points[..., 1]
     travel = np.gradient(at, axis=0) if len(at) > 1 else 0 * at
     passing = ground(at[..., None] + travel[..., None] * np.array([-0.7, 0, 0.7, 1.4])).max(2)
-    swing = ramp(np.abs(travel).min(1) * CONTROL_HZ, 0.2, 0.9) * ~planted
+    swing = smoothstep(np.abs(travel).min(1) * CONTROL_HZ, 0.2, 0.9) * ~planted
     uneven = maximum_filter1d(np.ptp(passing, axis=1) + np.abs(np.diff(ride, prepend=ride[0])), 9)
     lift = (passing - points[..., 2]).max(1) + np.minimum(uneven, 0.04) * swing
     lift = np.maximum(lift, 0) * ~planted

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.kinematics import middle_joint
 from maskmime.geometry.rotations import Array, about_axis, cross, frame_from, inverse, norm, unit
 from maskmime.motion.editing import blended
 from maskmime.motion.legs import bend_leg, leg_links
-from maskmime.motion.signals import ramp
 
 
 class _View(NamedTuple):
@@ -74,7 +74,7 @@ def _bend_arm(
     # A hand near the floor lies along it.
     along = unit(end - middle)
     level = unit(along * [1, 1, 0] + 0.3 * sign * _Y)
-    along = along + (level - along) * ramp(end[:, 2:], 0.25, 0.06)
+    along = along + (level - along) * smoothstep(end[:, 2:], 0.25, 0.06)
     rotations[:, wrist] = rotations[:, hand] = frame_from(along, axis) @ at_rest
 
 
@@ -89,7 +89,9 @@ def _posed(body: Body, rows: Array) -> Array:
         rotations[:, legs[0]] = about_axis(2, sign * 0.6 * splay) @ about_axis(0, -sign * 0.7 * splay)
         bend_leg(body, legs, np.column_stack([ankle_x, sign * breadth * _ANKLES_APART, ankle_z]), positions, rotations)
         rotations[:, legs[2]] = about_axis(2, sign * 0.6 * splay) @ about_axis(1, foot)
-        rotations[:, legs[3]] = rotations[:, legs[2]] @ about_axis(1, -foot.clip(0, 1.1) * ramp(ankle_z, 0.25, 0.18))
+        rotations[:, legs[3]] = rotations[:, legs[2]] @ about_axis(
+            1, -foot.clip(0, 1.1) * smoothstep(ankle_z, 0.25, 0.18)
+        )
         wrist = np.column_stack([wrist_x, sign * breadth * _WRISTS_APART, wrist_z])
         _bend_arm(body, body.indices(*body.parts[arm]), sign, breadth - 0.45, wrist, positions, rotations)
     return body.qpos_from(root, rotations)
@@ -103,7 +105,7 @@ def risings(body: Body) -> list[Array]:
         curve = PchipInterpolator([view.seconds for view in views], [_flat(view) for view in views])
         qpos = _posed(body, curve(times.clip(max=views[-1].seconds)))
         standing = body.placed(body.standing, np.eye(3), qpos[-1, :3] * [1, 1, 0])
-        qpos = blended(body, qpos, standing, ramp(times, times[-1] - 0.5, times[-1] - 0.1))
+        qpos = blended(body, qpos, standing, smoothstep(times, times[-1] - 0.5, times[-1] - 0.1))
         motions.append(qpos)
         for sign in (1, -1):
             angles = sign * np.linspace(1.5, 0, 14, endpoint=False)
@@ -121,9 +123,9 @@ def reclining(body: Body, seated: Array, top: float) -> Array:
     lying = body.placed(_posed(body, np.array([_flat(_CURLED)]))[0], on_its_side, np.zeros(3))
     lying[:3] = seated[0] - 0.17, seated[1] + 0.14, top + 0.16
     frames = np.arange(52)
-    qpos = blended(body, seated, lying, ramp(frames, -6, 48))
+    qpos = blended(body, seated, lying, smoothstep(frames, -6, 48))
     # The legs straighten only once they are above the seat's edge.
-    late = blended(body, seated, lying, ramp(frames, 24, 50))
+    late = blended(body, seated, lying, smoothstep(frames, 24, 50))
     legs = body.quat_address[body.indices(*body.parts["legs"])]
     qpos[:, legs] = late[:, legs]
     midway = np.sin(np.pi * frames / 48).clip(min=0)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array, norm
-from maskmime.motion.captions.moments import Figure
+from maskmime.motion.captions.moments import LocalMotion
 from maskmime.motion.editing import ankles_of, blended, carried, with_ankles
-from maskmime.motion.signals import ramp, smooth
+from maskmime.motion.signals import smooth
 from maskmime.motion.timing import poses_at
 
 _ABOVE_SEAT = 0.135
@@ -27,7 +28,7 @@ class Descent(NamedTuple):
 
 
 def _descents(body: Body, qpos: Array, *, backwards: bool) -> Iterator[Descent]:
-    figure = Figure(body, qpos)
+    figure = LocalMotion(body, qpos)
     height, speed = qpos[:, 2], norm(np.gradient(smooth(qpos[:, :3], 2), axis=0)) * CONTROL_HZ
     feet_ahead = (figure["left_ankle"] + figure["right_ankle"])[:, 0] / 2
     seated = np.flatnonzero((height < _SEATED_PELVIS) & (speed < 0.08) & (feet_ahead > 0.15))
@@ -62,11 +63,11 @@ def fit_descent(body: Body, descent: Array, seat_height: float, stance: float) -
     standing, frames = body.placed(body.standing, np.eye(3), np.array([stance, 0, 0])), np.arange(len(qpos))
     down = ((qpos[0, 2] - qpos[:, 2]) / (qpos[0, 2] - qpos[-1, 2])).clip(0, 1)[:, None]
     qpos[:, :3] += (standing[:3] - qpos[0, :3]) * (1 - down) + [0, 0, seated_pelvis(seat_height) - qpos[-1, 2]] * down
-    qpos = blended(body, standing, qpos, ramp(frames, -3, 10))
+    qpos = blended(body, standing, qpos, smoothstep(frames, -3, 10))
     upright = qpos[-1].copy()
     trunk = body.quat_address[[0, *body.indices(*body.parts["torso"])]]
     upright[trunk] = body.standing[trunk]
-    qpos = blended(body, qpos, upright, 0.7 * ramp(frames, _FRAMES - 10, len(frames) - 2))
+    qpos = blended(body, qpos, upright, 0.7 * smoothstep(frames, _FRAMES - 10, len(frames) - 2))
     feet = body.indices(*body.soles)
     rotations = body.kinematics(qpos)[1]
     rotations[:, feet] = body.kinematics(standing)[1][feet]

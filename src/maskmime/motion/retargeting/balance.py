@@ -3,8 +3,9 @@
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array, dot, norm, rotate, unit
-from maskmime.motion.signals import ramp, smooth
+from maskmime.motion.signals import smooth
 
 _GRAVITY = 9.81
 _BEHIND, _AHEAD, _ASIDE = 0.0, 0.085, 0.025
@@ -37,10 +38,12 @@ def balancing_shift(
     excess = pressure - first - share.clip(1 - bearing[0], bearing[1])[:, None] * (second - first)
 
     # Someone far off their feet, or low, is leaning or sitting on something.
-    weights = (contacts.max(0) * ramp(norm(excess), 0.3, 0.2) * ramp(positions[:, 0, 2], 0.65, 0.8))[:, None]
+    weights = (contacts.max(0) * smoothstep(norm(excess), 0.3, 0.2) * smoothstep(positions[:, 0, 2], 0.65, 0.8))[
+        :, None
+    ]
     # Accelerations cannot be trusted at a clip's ends.
     frames = np.arange(len(weights))[:, None]
-    weights *= ramp(np.minimum(frames, frames[::-1]) + 1, min(3, len(frames) / 8), min(8, len(frames) / 4))
+    weights *= smoothstep(np.minimum(frames, frames[::-1]) + 1, min(3, len(frames) / 8), min(8, len(frames) / 4))
     shift = (
         -1.11 * smooth(excess * weights, _FRAMES, level_ends=True) / (smooth(weights, _FRAMES, level_ends=True) + 0.06)
     )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import (
     Array,
     about_axis,
@@ -21,9 +22,11 @@ from maskmime.geometry.rotations import (
     unit,
 )
 from maskmime.motion.legs import bend_leg, sinking
+from maskmime.motion.retargeting.ankles import mend_ankles
 from maskmime.motion.retargeting.balance import balancing_shift
+from maskmime.motion.retargeting.contacts import rest_on_floor
 from maskmime.motion.retargeting.roles import SIDES
-from maskmime.motion.signals import bridge, fit_curve, ramp, smooth
+from maskmime.motion.signals import bridge, fit_curve, smooth
 
 _, Y, Z = np.eye(3)
 _HARMLESS_SLIP = 0.18
@@ -58,26 +61,27 @@ class _Foot:
         """How far the lower end of the sole moves across the floor between frames [T - 1, 2]."""
         points = self.points()
         tip = points[:, 0, 2] - points[:, 1, 2]
-        on_ball = ramp(_between(tip), -0.01, 0.01)[:, None]
+        on_ball = smoothstep(_between(tip), -0.01, 0.01)[:, None]
         steps = np.diff(points[..., :2], axis=0)
         return np.asarray(steps[:, 0] + on_ball * (steps[:, 1] - steps[:, 0]))
 
 
 def plant_feet(body: Body, root: Array, rotations: Array, floor: float | None = None) -> tuple[Array, float]:
     """The corrected `qpos`, and the usual height of the floor, which is found frame by frame unless it is given."""
-    positions, rotations = body.positions_from(root, rotations), rotations.copy()
+    rotations = mend_ankles(body, rotations)
+    positions = body.positions_from(root, rotations)
     feet = [_foot(body, side, positions, rotations) for side in SIDES]
     pace = smooth(norm(np.gradient(positions[:, 0, :2], axis=0)), 4) * CONTROL_HZ
     slow = 0.25 + 0.25 * np.abs(pace)
     for foot in feet:
         _calibrate(foot, slow, positions[:, 0])
         _lower_toes(foot, positions[:, foot.links[1]])
-    stillness = [ramp(foot.speed(), 2 * slow, slow) for foot in feet]
+    stillness = [smoothstep(foot.speed(), 2 * slow, slow) for foot in feet]
 
     shift = np.zeros((len(root), 3))
     shift[:, 2] = -_floor(body, positions, feet, stillness) if floor is None else -floor
     contacts = [
-        still * ramp(foot.height() + shift[:, 2], 0.075, 0.04) * ramp(foot.rotation[:, 2, 2], 0, 0.3)
+        still * smoothstep(foot.height() + shift[:, 2], 0.075, 0.04) * smoothstep(foot.rotation[:, 2, 2], 0, 0.3)
         for foot, still in zip(feet, stillness, strict=True)
     ]
     for foot, contact in zip(feet, contacts, strict=True):
@@ -95,7 +99,8 @@ def plant_feet(body: Body, root: Array, rotations: Array, floor: float | None = 
     positions[..., 2] -= _crouch(body, feet, contacts, positions)[:, None]
     for foot in feet:
         _solve_leg(body, foot, positions, rotations)
-    return body.qpos_from(positions[:, 0], rotations), -float(np.median(shift[:, 2]))
+    planted = body.qpos_from(positions[:, 0], rotations)
+    return rest_on_floor(body, planted, ballistic=floor is None), -float(np.median(shift[:, 2]))
 
 
 def is_planted(body: Body, qpos: Array) -> bool:
@@ -136,7 +141,7 @@ def _lower_toes(foot: _Foot, knee: Array) -> None:
     forward, shin = foot.rotation[..., 0], unit(foot.ankle - knee)
     raised = np.arctan2(forward[:, 2], foot.rotation[:, 2, 2])
     lean = np.arctan2(dot(shin[:, :2], unit(cross(foot.rotation[..., 1], Z))[:, :2]), -shin[:, 2])
-    upright = ramp(-shin[:, 2], 0.3, 0.6) * (np.abs(raised) < 2)
+    upright = smoothstep(-shin[:, 2], 0.3, 0.6) * (np.abs(raised) < 2)
     excess = np.maximum(raised - 0.06 - 1.2 * np.maximum(lean, 0), 0) * upright
     foot.rotation = foot.rotation @ about_axis(1, smooth(excess, 0.8))
 
@@ -149,8 +154,10 @@ def _floor(body: Body, positions: Array, feet: list[_Foot], stillness: list[Arra
     lowest = np.minimum(heights.min(0), lowest_other)
     # Feet are slow at the top of a jump too, so support must also be near the recent lows.
     base = median_filter(minimum_filter1d(lowest, 25), 25, mode="nearest")
-    resting = np.max([still * ramp(h - lowest, 0.03, 0.01) for still, h in zip(stillness, heights, strict=True)], 0)
-    support = np.maximum(resting, lowest_other <= lowest) * ramp(lowest - base, 0.1, 0.05)
+    resting = np.max(
+        [still * smoothstep(h - lowest, 0.03, 0.01) for still, h in zip(stillness, heights, strict=True)], 0
+    )
+    support = np.maximum(resting, lowest_other <= lowest) * smoothstep(lowest - base, 0.1, 0.05)
     return bridge(base + support * (lowest - base), support + 1e-3, 6)
 
 
@@ -159,10 +166,10 @@ def _flatten(foot: _Foot, contact: Array) -> None:
     yaw = np.unwrap(heading(foot.rotation))
     tilt = matrix_to_rotvec(about_axis(2, -yaw) @ foot.rotation)
     hold = np.clip(smooth(contact, 0.8), 0, 1)
-    tilt[:, 0] *= 1 - hold * ramp(np.abs(tilt[:, 0]), 0.7, 0.4)
-    tilt[:, 1] *= 1 - hold * ramp(np.abs(tilt[:, 1]), 0.3, 0.08)
+    tilt[:, 0] *= 1 - hold * smoothstep(np.abs(tilt[:, 0]), 0.7, 0.4)
+    tilt[:, 1] *= 1 - hold * smoothstep(np.abs(tilt[:, 1]), 0.3, 0.08)
     swivel = np.diff(yaw)
-    grip = 200 * _between(contact) ** 2 * ramp(np.abs(swivel) * CONTROL_HZ, 1.2, 0.5)
+    grip = 200 * _between(contact) ** 2 * smoothstep(np.abs(swivel) * CONTROL_HZ, 1.2, 0.5)
     unwound = fit_curve(
         np.zeros((len(yaw), 1)), np.full(len(yaw), 0.05), (-swivel * grip / (grip + 1))[:, None], grip + 1
     )
@@ -202,12 +209,12 @@ def _separation(feet: list[_Foot], positions: Array) -> Array:
 def _pin(foot: _Foot, contact: Array, aside: Array) -> None:
     """Move the foot as little and as smoothly as will stop it on the floor while planted, and clear it otherwise."""
     grip = 400 * _between(contact) ** 3
-    wanted = 0.04 + ramp(norm(aside), 0, 0.01) * (1 - contact)
+    wanted = 0.04 + smoothstep(norm(aside), 0, 0.01) * (1 - contact)
     move = fit_curve(aside, wanted, -foot.slip() * (grip / (grip + 1))[:, None], grip + 1)
     foot.ankle[:, :2] += move * np.minimum(1, 0.15 / (norm(move) + 1e-9))[:, None]
     weights = 60 * contact**3
     foot.ankle[:, 2] += bridge(-foot.height() * weights / (weights + 0.1), weights + 0.1, 1)
-    clearance = 0.025 * ramp(foot.speed(), 0.5, 1.8) * (1 - contact)
+    clearance = 0.025 * smoothstep(foot.speed(), 0.5, 1.8) * (1 - contact)
     foot.ankle[:, 2] += smooth(np.maximum(clearance - foot.height(), 0), 0.8) * (1 - contact)
     foot.ankle, foot.rotation = smooth(foot.ankle, 0.65), orthonormalise(smooth(foot.rotation, 0.65))
     foot.ankle[:, 2] += np.maximum(-foot.height(), 0)

@@ -47,10 +47,10 @@ def time_physics(take: maskmime.Take, count: int, backend: Backend) -> None:
 
 def walk(backend: Backend) -> None:
     body, noise = humanoid(), np.array([*map(seeded_noise, range(WALKERS))])
-    directors = [Planner(body, [SteerCommand(0, 2 * WALK, 0, 1.2, None)]) for _ in noise]
+    planners = [Planner(body, [SteerCommand(0, 2 * WALK, 0, 1.2, None)]) for _ in noise]
     starts = np.tile(body.standing, (WALKERS, 1))
-    cast = ControllerRunner(body, starts, np.zeros(1), directors, noise, None, backend=backend)
-    walks = cast.run([WALK + 1] * WALKERS)
+    runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, None, backend=backend)
+    walks = runner.run([WALK + 1] * WALKERS)
     down = sum(one.diverged or fallen(body, body.kinematics(one.qpos)[0]).any() for one in walks)
     print(f"{backend:9} {WALKERS} walkers went {np.mean([one.qpos[-1, 0] for one in walks]):.2f} m, and {down} fell")
 

@@ -26,7 +26,8 @@ import tyro
 from maskmime.body import CONTROL_HZ, humanoid
 from maskmime.cli.output import Output, exit_status
 from maskmime.errors import InputError
-from maskmime.evaluation.clips import tracking
+from maskmime.evaluation.clips import score_tracking, summarise_clips
+from maskmime.evaluation.evaluator import Evaluator
 from maskmime.files import MEGABYTE, read_text, write_bytes
 from maskmime.learn.algorithms.base import configure_thread
 from maskmime.learn.config import RunSettings, TrackerSettings
@@ -84,10 +85,10 @@ def train_ours(library: Path, settings: TrackerSettings, options: RunSettings, e
                     used, waited = (time.process_time() - zero) / 60, (time.monotonic() - wall_zero) / 60
             checkpoint.save_weights(run, "tracker", learner.networks, card)
             stage.export(run, body)
-            result = tracking(body, openings, "full", "tracker", run)
+            result = summarise_clips(score_tracking(Evaluator(body, run), openings, "full", "tracker"))
             curve.points.append(Point(used, waited, steps, result.success, result.figures.get("error_mm")))
             print(row(curve, curve.points[-1]), flush=True)
-        curve.whole_clips = tracking(body, whole, "full", "tracker", run).success
+        curve.whole_clips = summarise_clips(score_tracking(Evaluator(body, run), whole, "full", "tracker")).success
     return curve
 
 

@@ -16,7 +16,7 @@ from trainee import PATIENCE, noted, shortcuts, started, wait_until
 from maskmime.body import humanoid
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError
-from maskmime.evaluation.ablations import STAGES, missing_arms
+from maskmime.evaluation.ablations import STAGES, missing_ablations
 from maskmime.learn.algorithms.supertrack import SuperTrack
 from maskmime.learn.envs.tracking_env import TrackingEnv
 from maskmime.learn.runner import ablations
@@ -192,7 +192,7 @@ def test_an_interrupted_ablation_is_still_missing(library, tmp_path, monkeypatch
         for name in ("tracker", "controller", *["adapter"] * (stage.name == "adapter")):
             card = json.loads((PRETRAINED / f"{name}.json").read_text()) | {"settings": {"scratch": True}}
             checkpoint.save_card(run, name, card)
-        checkpoint.checkpoint_path(run, stage.name).contacts()
+        checkpoint.checkpoint_path(run, stage.name).touch()
         if trained.count("scratch") == 1:
             raise KeyboardInterrupt
 
@@ -202,8 +202,8 @@ def test_an_interrupted_ablation_is_still_missing(library, tmp_path, monkeypatch
     monkeypatch.setattr(ablations, "train", train)
     with pytest.raises(KeyboardInterrupt):
         train_for(3)
-    assert missing_arms(tmp_path) == ["scratch"] and set(trained) == set(STAGES)
+    assert missing_ablations(tmp_path) == ["scratch"] and set(trained) == set(STAGES)
     with pytest.raises(InputError, match="for 3 minutes each"):
         train_for(5)
     train_for(3)
-    assert not missing_arms(tmp_path) and trained[5:] == ["scratch", "scratch"]
+    assert not missing_ablations(tmp_path) and trained[5:] == ["scratch", "scratch"]

@@ -26,4 +26,5 @@ def floor_heights(body: Body) -> Array:
     heights = np.full(len(body.names), -np.inf)
     heights[body.indices(*body.parts["torso"][2:])] = LOW_TRUNK
     heights[0] = LOW_PELVIS
-    return heights * body.scale
+    heights *= body.scale
+    return heights

@@ -143,9 +143,10 @@ def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) 
         """
         return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
+    kind: Any = type(defaults)
     command.__doc__ = f"{summary} {command.__doc__}"
-    command.__annotations__["settings"] = Annotated[type(defaults), tyro.conf.arg(name="")]
-    if type(defaults) not in PAPER:
+    command.__annotations__["settings"] = Annotated[kind, tyro.conf.arg(name="")]
+    if kind not in PAPER:
         command.__annotations__["preset"] = tyro.conf.Suppress[Preset]
     return command
 
@@ -216,11 +217,5 @@ def train(arguments: Sequence[str]) -> int:
         name: _stage_command(default_settings(kind, body, chosen.device, chosen.preset), minutes, summary)
         for name, (kind, minutes, summary) in _STAGES.items()
     }
-    commands = {"all": _all, **stages, "text": _text, "generator": _generator}
+    commands: dict[str, Callable[..., int]] = {"all": _all, **stages, "text": _text, "generator": _generator}
     return int(tyro.extras.subcommand_cli_from_dict(commands, args=arguments, prog="maskmime train"))
-
-
-train_all, train_text, train_generator = _all, _text, _generator  # ALIAS
-train_tracker, train_controller, train_prior, train_adapter = (  # ALIAS
-    _stage_command(kind(), minutes, summary) for kind, minutes, summary in _STAGES.values()
-)

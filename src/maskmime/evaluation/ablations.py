@@ -41,6 +41,3 @@ TABLES = {
 
 def missing_ablations(folder: Path) -> list[str]:
     return [name for name, stages in STAGES.items() if not all(has_stage(folder / name, stage) for stage in stages)]
-
-
-missing_arms = missing_ablations  # ALIAS

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -80,10 +79,6 @@ def score_tracking(
     clips = clips if world.terrain.is_flat else _scattered(evaluator.body, clips, world.terrain)
     recordings = evaluator.track([clip.qpos for clip in clips], joints, model, world)
     return _scored(evaluator.body, clips, recordings, joints, world.terrain, _EVERY_FRAME)
-
-
-def tracking(body: Body, clips: Sequence[Clip], joints: str, model: str, weights: str | Path | None) -> Result:  # ALIAS
-    return summarise_clips(score_tracking(Evaluator(body, weights), clips, joints, model))
 
 
 def live_vr(evaluator: Evaluator, clips: Sequence[Clip]) -> Result:

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body
+from maskmime.body import CONTROL_HZ
 from maskmime.control.commands import AdaptCommand, SteerCommand
 from maskmime.control.generator import Generator
 from maskmime.evaluation.clips import summarise_clips
@@ -55,7 +54,3 @@ def walk_punch(evaluator: Evaluator, count: int, *, altered: bool) -> Result:
         return Episode(_SECONDS, [walk, adapt], score, physics=physics)
 
     return evaluator.run([episode(*pair) for pair in enumerate(seeded(count))])
-
-
-def walk_and_punch(body: Body, count: int, weights: str | Path | None, *, altered: bool) -> Result:  # ALIAS
-    return walk_punch(Evaluator(body, weights), count, altered=altered)

@@ -49,7 +49,7 @@ def _episode(body: Body, world: World, seat: Seat, use: Use, rng: Rng, *, leaves
 
     def score(rollout: Rollout) -> Score:
         distances = seat_distance(seat, rollout.positions[: end + 1, joints]).max(1)
-        gone = norm(rollout.positions[-1, 0, :2] - rollout.positions[end, 0, :2])
+        gone = float(norm(rollout.positions[-1, 0, :2] - rollout.positions[end, 0, :2]))
         return Score(
             distances[-_STAY:].max() <= SEATED_WITHIN and (not leaves or gone >= _LEFT),
             {"least_distance_cm": 100 * distances.min(), "final_distance_cm": 100 * distances[-1]},

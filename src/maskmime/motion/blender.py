@@ -57,7 +57,11 @@ def run_script(script: Path, *arguments: str | Path, timeout: float = TIMEOUT) -
     if not (program := find_blender()):
         raise InputError(f"this needs Blender; {HOW_TO_GET}")
     is_python = Path(program).name.lower().startswith("python")
-    flags = ["-P"] if is_python else ["-b", "--factory-startup", "--disable-autoexec", "--python-exit-code", "1", "--python"]
+    flags = (
+        ["-P"]
+        if is_python
+        else ["-b", "--factory-startup", "--disable-autoexec", "--python-exit-code", "1", "--python"]
+    )
     # Blender has its own Python, which must not pick up our packages.
     env = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONHOME")}
     return run_child("Blender", [program, *flags, str(script), "--", *map(str, arguments)], timeout, env)

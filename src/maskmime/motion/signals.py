@@ -4,7 +4,6 @@ import numpy as np
 from scipy.linalg.lapack import dptsv
 from scipy.ndimage import gaussian_filter1d, spline_filter1d
 
-from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array
 from maskmime.motion.timing import frame_times
 
@@ -41,9 +40,6 @@ def resample(values: Array, rate: float, new_rate: float, blur: float = 0) -> Ar
         weights = (1 - t) ** 3, 4 + t * t * (3 * t - 6), 4 - (1 - t) ** 2 * (3 * t + 3), t**3
         values = np.asarray(sum(knots[before + step - 1] * (weight / 6) for step, weight in enumerate(weights)))
     return smooth(values, blur) if blur and rate <= new_rate else values
-
-
-ramp = smoothstep  # ALIAS
 
 
 def fit_curve(levels: Array, level_weights: Array, steps: Array, step_weights: Array) -> Array:

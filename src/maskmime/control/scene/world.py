@@ -13,7 +13,7 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, norm
 from maskmime.world import World, height_maps
 from maskmime.world.landscapes import DEFAULT_DIFFICULTY, KINDS, landscape
-from maskmime.world.placement import standing_on as standing_on  # ALIAS
+from maskmime.world.placement import standing_on
 from maskmime.world.seats import HIGHEST, LOWEST, SEAT_KINDS, SIZES, USUAL_HEIGHT, Seat
 from maskmime.world.terrain import FLAT, Terrain
 

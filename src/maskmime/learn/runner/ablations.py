@@ -8,7 +8,7 @@ from rich.console import Console
 
 from maskmime.body import humanoid
 from maskmime.errors import InputError
-from maskmime.evaluation.ablations import missing_arms
+from maskmime.evaluation.ablations import missing_ablations
 from maskmime.learn.config import AdapterSettings, Device, PriorSettings, RunSettings, default_settings
 from maskmime.learn.runner.loop import train
 from maskmime.learn.runner.resume import recorded_origin
@@ -53,13 +53,10 @@ def train_ablations(library: Path, folder: Path, minutes: float, origin: str, de
                 "and must all be alike; repeat that --weights and --ablation-minutes, or name a new folder"
             )
         checkpoint.save_card(folder, _PLAN, plan)
-        for name in missing_arms(folder):
+        for name in missing_ablations(folder):
             finished = folder / name
             unfinished = folder / f"{name}.unfinished"
             if finished.exists():
                 checkpoint.rename(finished, unfinished)
             _train_ablation(name, library, unfinished, RunSettings(minutes, origin, device=device), console)
             checkpoint.rename(unfinished, finished)
-
-
-train_arms = train_ablations  # ALIAS

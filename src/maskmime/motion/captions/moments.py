@@ -62,9 +62,6 @@ class LocalMotion:
         return np.asarray((maximum_filter1d(signals, frames, 0) - minimum_filter1d(signals, frames, 0)).sum(1))
 
 
-Figure = LocalMotion  # ALIAS
-
-
 def _wave(f: LocalMotion) -> Array:
     sway = np.abs(np.gradient((f["right_hand"] - f["right_elbow"])[:, 1])) * CONTROL_HZ
     return np.asarray(0.5 * uniform_filter1d(sway, 15).clip(max=0.9) - f.off("right_hand", 0.15, -0.42, 1.7))

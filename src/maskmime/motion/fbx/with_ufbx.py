@@ -91,11 +91,17 @@ def _take(gltf: Gltf, scene: Any, stack: Any, fps: float) -> None:
     baked = ufbx.bake_anim(scene, stack.anim, resample_rate=fps, minimum_sample_rate=fps)
     _KEPT.append(baked)
     start, end = (
-        (stack.time_begin, stack.time_end) if stack.time_end > stack.time_begin else (baked.key_time_min, baked.key_time_max)
+        (stack.time_begin, stack.time_end)
+        if stack.time_end > stack.time_begin
+        else (baked.key_time_min, baked.key_time_max)
     )
     times, tracks = start + np.arange(round(min(end - start, MAX_SECONDS) * fps) + 1) / fps, {}
     for node in baked.nodes:
-        for path, keys in (("translation", node.translation_keys), ("rotation", node.rotation_keys), ("scale", node.scale_keys)):
+        for path, keys in (
+            ("translation", node.translation_keys),
+            ("rotation", node.rotation_keys),
+            ("scale", node.scale_keys),
+        ):
             at, values = map(np.array, zip(*((key.time, key.value) for key in keys), strict=True))
             values = interpolate(values, np.interp(times, at, np.arange(len(at)))) if len(at) > 1 else values
             tracks[node.typed_id, path] = unit(values) if path == "rotation" else values

@@ -49,7 +49,7 @@ def _features(body: Body, qpos: Array) -> Array:
     ahead = np.gradient(positions, axis=0) * (CONTROL_HZ * _VELOCITY_SECONDS)
     places = to_heading_frame(positions, positions[:, 0], headings)
     moves = to_heading_frame(ahead, np.zeros((len(qpos), 3)), headings)
-    return np.concatenate([places, moves], 1).reshape(len(qpos), -1) / np.sqrt(len(body.names))
+    return np.asarray(np.concatenate([places, moves], 1).reshape(len(qpos), -1) / np.sqrt(len(body.names)))
 
 
 def _jolts(body: Body, qpos: Array) -> Array:

@@ -46,5 +46,7 @@ class Footsteps(NamedTuple):
             place = prints[before] + way * (prints[after] - prints[before])
             height = positions[ankle, 2] + _LIFT * body.scale * np.sin(np.pi * swing) ** 1.5
             places.append(np.column_stack([place.real, place.imag, height]))
-            turns.append(about_axis(2, headings[before] + way * (headings[after] - headings[before])) @ rotations[ankle])
+            turns.append(
+                about_axis(2, headings[before] + way * (headings[after] - headings[before])) @ rotations[ankle]
+            )
         return np.stack(places, 1), np.stack(turns, 1)

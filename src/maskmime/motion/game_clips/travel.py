@@ -29,7 +29,7 @@ def without_travel(body: Body, qpos: Array) -> Array:
     ]
     path = smooth(np.mean(lines, 0).T, _STEP_BLUR)
     # The pelvis begins and ends over the origin, wherever the feet then are.
-    ends = (qpos[:, :2] - path)[[0, -1]]
+    first, last = (qpos[:, :2] - path)[[0, -1]]
     result = qpos.copy()
-    result[:, :2] -= path + np.linspace(*ends, len(qpos))
+    result[:, :2] -= path + np.linspace(first, last, len(qpos))
     return result

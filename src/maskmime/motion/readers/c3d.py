@@ -72,7 +72,7 @@ def parse_points(labels: list[str], points: Array, fps: float, hints: Hints) -> 
     if len(points) > MAX_POINTS:
         raise InputError(f"past the limit of {MAX_POINTS} points; export only the labelled ones")
     check_timing(points.shape[1], fps)
-    visible = (np.abs(points) < MAX_VALUE).all(2) & points.any(2)
+    visible = np.asarray((np.abs(points) < MAX_VALUE).all(2) & points.any(2))
     points = np.where(visible[..., None], points, np.nan).astype(float)
     performers: dict[str, dict[str, Array]] = {}
     for label, track, seen in zip(labels, points, visible, strict=False):

@@ -14,8 +14,8 @@ from maskmime.motion.readers.smpl import BODY_JOINTS, JOINTS
 from maskmime.motion.skeleton import MAX_JOINTS, SourceMotion
 
 KEYS = (
-    "joints", "joints3d", "joints_3d", "posed_joints", "pred_joints", "joint_positions", "joint_pos", "positions", "keypoints3d",
-    "keypoints_3d", "xyz", "motion", "motions", "features", "new_joints", "new_joint_vecs", "arr_0",
+    "joints", "joints3d", "joints_3d", "posed_joints", "pred_joints", "joint_positions", "joint_pos", "positions",
+    "keypoints3d", "keypoints_3d", "xyz", "motion", "motions", "features", "new_joints", "new_joint_vecs", "arr_0",
 )  # fmt: skip
 DETAIL_KEYS = ("joint_names", "lengths")
 USUAL_RATE = 20

@@ -6,6 +6,7 @@ forearm 1.6%, hand 0.6%, head and neck 8%). A change to any figure here voids tr
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 import mujoco
 import numpy as np
@@ -70,6 +71,8 @@ _SIDES = {"left": 1, "right": -1}
 _BENDS_TOWARDS = {"knee": (-1, 0, 0), "elbow": (1, 0, 0)}
 _LIGAMENT_ARM = 0.2
 _OVERSTRETCH = np.radians(2)
+_FOREARM = ("elbow", "wrist", "hand")
+_MET_BY_ARMS = ("pelvis", "spine1", "spine2", "spine3", "head", "left_hip", "right_hip")
 _HIDDEN_GROUP = 5
 _DIGITS = 6
 
@@ -130,6 +133,13 @@ def _add_ligament(spec: mujoco.MjSpec, link: _Link, towards: Vector) -> None:
         ligament.wrap_site(f"{link.name}_{end}")
 
 
+def _add_arm_contacts(spec: mujoco.MjSpec) -> None:
+    """Forearms and hands meet the trunk, the head, the thighs and each other. With no friction, they do not snag."""
+    left, right = ([f"{side}_{role}" for role in _FOREARM] for side in _SIDES)
+    for arm, other in (*product(left + right, _MET_BY_ARMS), *product(left, right)):
+        spec.add_pair(geomname1=arm, geomname2=other, condim=1)
+
+
 def _spec(links: list[_Link]) -> mujoco.MjSpec:
     spec = mujoco.MjSpec()
     for link in links:
@@ -148,6 +158,7 @@ def _spec(links: list[_Link]) -> mujoco.MjSpec:
         for link in links:
             if link.name.endswith(role):
                 _add_ligament(spec, link, towards)
+    _add_arm_contacts(spec)
     return spec
 
 

@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from maskmime.body.capabilities import Capabilities
+from maskmime.body.capsules import CapsulePairs
 from maskmime.body.linkage import Linkage, ancestry_of
 from maskmime.body.specs import from_sections
 from maskmime.errors import InputError
@@ -46,7 +47,7 @@ class Body:
     links_xml: str
     """The `<body>` tree."""
     drives_xml: str
-    """The `<actuator>` and `<tendon>` sections."""
+    """The `<actuator>`, `<tendon>` and `<contact>` sections."""
     joint_sets: Mapping[str, tuple[str, ...]]
     """The sparse sets that can be followed, by name."""
     parts: Mapping[str, tuple[str, ...]]
@@ -168,6 +169,10 @@ class Body:
         """Each link's least half-thickness [B]."""
         sizes = self._model.geom_size[self._model.body_geomadr[1:]]
         return np.asarray(np.where(sizes[:, 2] > 0, sizes.min(1), sizes[:, 0]))
+
+    @cached_property
+    def arm_contacts(self) -> CapsulePairs:
+        return CapsulePairs.of(self._model)
 
     @cached_property
     def quat_address(self) -> Array:

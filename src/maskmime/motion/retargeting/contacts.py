@@ -5,18 +5,12 @@ from scipy.ndimage import maximum_filter1d
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.geometry.easing import smoothstep
-from maskmime.geometry.rotations import Array, cross, inverse, matrix_to_quat, norm, rotate, rotvec_to_matrix
+from maskmime.geometry.rotations import Array, norm, rotate
 from maskmime.motion.retargeting.flight import gravity_shift
+from maskmime.motion.retargeting.ik import joint_freedom, least_step, point_jacobian, stepped
 from maskmime.motion.retargeting.surface import Surface, surface_of
 from maskmime.motion.signals import fit_curve, smooth
 
-_FREEDOM = {
-    "pelvis": 0.15, "spine1": 0.1, "spine2": 0.1, "spine3": 0.1, "neck": 1, "head": 0.5,
-    "hip": 1, "knee": 2, "ankle": 2, "foot": 20, "collar": 0.5, "shoulder": 1.5, "elbow": 2, "wrist": 40, "hand": 10,
-}  # fmt: skip
-"""How readily each joint turns from the capture."""
-_ROOT_FREEDOM = 0.03
-_HINGE_AXES = {"knee": (0, 1, 0), "elbow": (0, 0, 1)}
 _GRIP = 3000.0
 """Of a sphere that rests on the floor, per square metre."""
 _NEAR, _WRIST_NEAR = 0.07, 0.16
@@ -26,7 +20,6 @@ _TOLERATED = 0.015
 """Metres by which a sole may dip into the floor before anything is done about it."""
 _MOST_SLIP = 0.1
 _ROUNDS = 4
-_LARGEST_STEP = 0.4
 _FRAMES_AT_ONCE = 512
 
 
@@ -56,8 +49,8 @@ def rest_on_floor(body: Body, qpos: Array, *, ballistic: bool = True) -> Array:
     for _ in range(_ROUNDS):
         steps = np.zeros((len(qpos), 3 + 3 * len(body.names)))
         for rows in np.array_split(frames, 1 + len(frames) // _FRAMES_AT_ONCE):
-            steps[rows] = _least_step(body, surface, result[rows], goals[rows], grips[rows])
-        result = _stepped(body, result, smooth(steps * fade, 1.1, level_ends=True))
+            steps[rows] = _floor_step(body, surface, result[rows], goals[rows], grips[rows])
+        result = stepped(body, result, smooth(steps * fade, 1.1, level_ends=True))
     return result
 
 
@@ -83,8 +76,8 @@ def _goals(surface: Surface, captured: Array, shift: Array) -> tuple[Array, Arra
     return goals, np.stack([sideways, sideways, contact], -1)
 
 
-def _least_step(body: Body, surface: Surface, qpos: Array, goals: Array, grips: Array) -> Array:
-    """One Gauss-Newton step [T, 3 + 3B]: the root's move, and a turn of each joint in its own frame."""
+def _floor_step(body: Body, surface: Surface, qpos: Array, goals: Array, grips: Array) -> Array:
+    """Towards the goals, and out of the floor."""
     positions, rotations = body.kinematics(qpos)
     centres = surface.centres(positions, rotations)
     errors, grips = goals - centres, grips.copy()
@@ -93,32 +86,7 @@ def _least_step(body: Body, surface: Surface, qpos: Array, goals: Array, grips: 
     errors[..., 2] = np.where(sunk, depths, errors[..., 2])
     grips[..., 2] = np.where(sunk, 1, grips[..., 2])
 
-    freedom = np.concatenate([np.full(3, _ROOT_FREEDOM), *map(_freedom, body.names)])
-    levers = (centres[:, :, None] - positions[:, None]) * body.ancestry[surface.links, :, None]
-    turning = cross(inverse(rotations)[:, None], levers[:, :, :, None]).reshape(*centres.shape[:2], -1, 3)
-    jacobian = np.concatenate([np.broadcast_to(np.eye(3), (*centres.shape, 3)), turning], 2).swapaxes(2, 3)
-    firmness = np.sqrt(_GRIP) * grips.reshape(len(qpos), -1, 1)
-    jacobian = jacobian.reshape(len(qpos), -1, len(freedom)) * firmness * np.sqrt(freedom)
-    transposed = jacobian.swapaxes(1, 2)
-    pull = transposed @ (errors.reshape(len(qpos), -1, 1) * firmness)
-    step = np.linalg.solve(transposed @ jacobian + np.eye(len(freedom)), pull)[..., 0] * np.sqrt(freedom)
-    return np.asarray(step.clip(-_LARGEST_STEP, _LARGEST_STEP))
-
-
-def _freedom(name: str) -> Array:
-    role = name.rpartition("_")[2]
-    return np.asarray(_FREEDOM[role] * np.array(_HINGE_AXES.get(role, (1, 1, 1)), float))
-
-
-def _stepped(body: Body, qpos: Array, steps: Array) -> Array:
-    turns = steps[:, 3:].reshape(len(qpos), -1, 3)
-    local = body.local_rotations(qpos)
-    # A knee or an elbow straightens, and goes no further.
-    for role, axis in _HINGE_AXES.items():
-        for side, sign in (("left", -1 if role == "elbow" else 1), ("right", 1)):
-            link, bends = body.index(f"{side}_{role}"), sign * np.array(axis)
-            bone = body.offsets[body.parents.index(link)]
-            bend = np.arccos(np.clip(rotate(local[:, link], bone) @ bone / (bone @ bone), -1, 1))
-            turns[:, link] = np.maximum(turns[:, link] @ bends, np.minimum(0, 0.03 - bend))[:, None] * bends
-    quats = matrix_to_quat(local @ rotvec_to_matrix(turns))
-    return np.concatenate([qpos[:, :3] + steps[:, :3], quats.reshape(len(qpos), -1)], 1)
+    moving = point_jacobian(positions, rotations, centres, body.ancestry[surface.links])
+    firmness = np.sqrt(_GRIP) * grips.reshape(len(qpos), -1)
+    rows = moving.reshape(*firmness.shape, -1) * firmness[..., None]
+    return least_step(rows, errors.reshape(len(qpos), -1) * firmness, joint_freedom(body))

@@ -23,6 +23,7 @@ from maskmime.geometry.rotations import (
 )
 from maskmime.motion.legs import bend_leg, sinking
 from maskmime.motion.retargeting.ankles import mend_ankles
+from maskmime.motion.retargeting.arms import clear_arms
 from maskmime.motion.retargeting.balance import balancing_shift
 from maskmime.motion.retargeting.contacts import rest_on_floor
 from maskmime.motion.retargeting.roles import SIDES
@@ -100,7 +101,7 @@ def plant_feet(body: Body, root: Array, rotations: Array, floor: float | None = 
     for foot in feet:
         _solve_leg(body, foot, positions, rotations)
     planted = body.qpos_from(positions[:, 0], rotations)
-    return rest_on_floor(body, planted, ballistic=floor is None), -float(np.median(shift[:, 2]))
+    return rest_on_floor(body, clear_arms(body, planted), ballistic=floor is None), -float(np.median(shift[:, 2]))
 
 
 def is_planted(body: Body, qpos: Array) -> bool:

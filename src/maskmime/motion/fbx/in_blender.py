@@ -8,7 +8,7 @@ import bpy
 def fbx_to_glb(source: str, target: str) -> None:
     bpy.ops.import_scene.fbx(filepath=source, use_image_search=False)
     # The importer calls an action "object|take|layer"; the take's own name is what the user knows.
-    for action in bpy.data.actions:
+    for action in list(bpy.data.actions):
         owner, _, take = action.name.partition("|")
         if take and owner in bpy.data.objects and bpy.data.objects[owner].type == "ARMATURE":
             action.name = take.removesuffix("|Layer0").removesuffix("|BaseLayer").removesuffix("|Base Layer")
@@ -22,10 +22,13 @@ def glb_to_fbx(source: str, target: str, fps: str) -> None:
     bpy.ops.import_scene.gltf(filepath=source, bone_heuristic="BLENDER")
     for shape in {bone.custom_shape for item in scene.objects if item.pose for bone in item.pose.bones} - {None}:
         bpy.data.objects.remove(shape)
-    # Each strip becomes a take of that name. Before the strips begin, the character is at rest, and is saved so.
+    # Each strip becomes a take of that name. The file's own pose is that of a frame before them all, where bones
+    # are at rest, and objects are held in their places by a key.
     for item in scene.objects:
         if item.animation_data:
             item.animation_data.action = None
+            for path in ("location", "rotation_quaternion", "scale"):
+                item.keyframe_insert(path)
             for track in item.animation_data.nla_tracks:
                 track.mute = False
                 for strip in track.strips:

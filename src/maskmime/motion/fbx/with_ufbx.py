@@ -16,6 +16,14 @@ from maskmime.motion.timing import interpolate
 
 _INFLUENCES = 4
 _IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg"}
+_KEPT: list[Any] = []
+"""The binding hands out elements without counting the reference, and crashes once one is freed. So none ever is."""
+
+
+def _elements(collection: Any) -> list[Any]:
+    elements = list(collection)
+    _KEPT.append(elements)
+    return elements
 
 
 def _array(values: Any) -> Array:
@@ -39,7 +47,7 @@ def _material(gltf: Gltf, material: Any) -> Json:
 
 def _skin(gltf: Gltf, deformer: Any, vertices: int) -> tuple[int, Array, Array]:
     """The skin's index, and each vertex's heaviest joints and their weights."""
-    clusters = [cluster for cluster in deformer.clusters if cluster.bone_node]
+    clusters = [cluster for cluster in _elements(deformer.clusters) if cluster.bone_node]
     table = np.zeros((vertices, max(len(clusters), _INFLUENCES)), np.float32)
     for column, cluster in enumerate(clusters):
         table[list(cluster.vertices), column] = list(cluster.weights)
@@ -64,17 +72,19 @@ def _mesh(gltf: Gltf, node: Any) -> Json:
     }
     if mesh.vertex_uv.exists:
         attributes["TEXCOORD_0"] = gltf.add_array(_per_corner(mesh.vertex_uv) * [1, -1] + [0, 1], VERTICES)
-    for deformer in [deformer for deformer in mesh.skin_deformers if len(deformer.clusters)][:1]:
+    for deformer in [deformer for deformer in _elements(mesh.skin_deformers) if len(deformer.clusters)][:1]:
         gained["skin"], joints, weights = _skin(gltf, deformer, mesh.num_vertices)
         attributes["JOINTS_0"] = gltf.add_array(joints[corners], VERTICES, "<u2")
         attributes["WEIGHTS_0"] = gltf.add_array(weights[corners], VERTICES)
     morphs = {}
-    for channel in (channel for deformer in mesh.blend_deformers for channel in deformer.channels):
+    for channel in (
+        channel for deformer in _elements(mesh.blend_deformers) for channel in _elements(deformer.channels)
+    ):
         if (shape := channel.target_shape) and shape.num_offsets:
             offsets = np.zeros((mesh.num_vertices, 3))
             offsets[list(shape.offset_vertices)] = list(shape.position_offsets)
             morphs[channel.name] = {"POSITION": gltf.add_array(offsets[corners], VERTICES)}
-    faces, materials, primitives = list(mesh.faces), list(node.materials), []
+    faces, materials, primitives = list(mesh.faces), _elements(node.materials), []
     for part in mesh.material_parts:
         spans = (faces[index] for index in part.face_indices)
         if fans := [(first, first + i, first + i + 1) for first, count in spans for i in range(1, count - 1)]:
@@ -109,10 +119,6 @@ def _take(gltf: Gltf, scene: Any, stack: Any, fps: float) -> None:
         add_animation(gltf, stack.name, tracks, fps, {})
 
 
-_KEPT: list[Any] = []
-"""The binding can crash as it frees a scene or a baked take, so none is freed, and the process ends without tidying."""
-
-
 def convert(source: str) -> Gltf:
     scene = ufbx.load_file(
         source,
@@ -125,19 +131,19 @@ def convert(source: str) -> Gltf:
     )
     _KEPT.append(scene)
     gltf = Gltf()
-    for material in scene.materials:
+    for material in _elements(scene.materials):
         gltf.append("materials", _material(gltf, material))
-    for node in scene.nodes:
+    for node in _elements(scene.nodes):
         translation, rotation, scale = map(list, node.local_transform)
         item = {"name": node.name or "Scene", "translation": translation, "rotation": rotation, "scale": scale}
-        item |= {"children": [child.typed_id for child in node.children]} if len(node.children) else {}
+        item |= {"children": [child.typed_id for child in _elements(node.children)]} if len(node.children) else {}
         gltf.append("nodes", item | (_mesh(gltf, node) if node.mesh and node.mesh.num_triangles else {}))
     # A bone without weights, such as a root, is in no cluster.
-    bones = [node.typed_id for node in scene.nodes if node.bone]
+    bones = [node.typed_id for node in _elements(scene.nodes) if node.bone]
     if set(bones) - {joint for skin in gltf.json.get("skins", ()) for joint in skin["joints"]}:
         gltf.append("skins", {"joints": bones})
     gltf.json["scene"] = gltf.append("scenes", {"nodes": [scene.root_node.typed_id]})
-    for stack in scene.anim_stacks:
+    for stack in _elements(scene.anim_stacks):
         _take(gltf, scene, stack, float(np.clip(scene.settings.frames_per_second, *RATES)))
     return gltf
 

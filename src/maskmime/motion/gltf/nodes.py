@@ -18,6 +18,8 @@ MAX_VALUE = 1e9
 _MAX_VERTICES = 3_000_000
 """Past this many, further meshes are not measured."""
 _MAX_SKINS = 64
+_FEWEST_RIGID_PARTS = 8
+"""With rigid meshes on so many bones, a character is built of them, as a robot may be."""
 _SAME_ROTATION = 1e-3
 _SAME_LENGTH = 0.1
 _AGREEING_BONES = 0.7
@@ -160,11 +162,20 @@ class NodeTree:
         ]
         return bound if agreeing and np.mean(agreeing) >= _AGREEING_BONES else {}
 
+    def _carrier(self, joint: int) -> int:
+        """The bone that a rigid mesh moves with."""
+        bones, tree = self.default.bones, self.default.tree
+        # In a file with no skin every node is a bone, and a leaf that holds a mesh is a part of its parent.
+        is_part = not self.gltf.json.get("skins") and not tree.children[joint]
+        return next((above for above in reversed(tree.lineage(joint)[: -1 if is_part else None]) if above in bones), 0)
+
     def _primitives(self) -> Iterator[tuple[int, Json | None, Json]]:
-        """The joint, skin and attributes of each mesh that can be read. Among skins, others are only accessories."""
+        """The joint, skin and attributes of each mesh that can be read. A few among skins are only accessories."""
         document = self.gltf.json
-        for joint, node in enumerate((document["nodes"][index] for index in self.nodes[1:]), 1):
-            if "mesh" in node and ("skin" in node or not document.get("skins")):
+        nodes = list(enumerate((document["nodes"][index] for index in self.nodes[1:]), 1))
+        carriers = {self._carrier(joint) for joint, node in nodes if "mesh" in node and "skin" not in node}
+        for joint, node in nodes:
+            if "mesh" in node and ("skin" in node or len(carriers) >= _FEWEST_RIGID_PARTS):
                 for primitive in document["meshes"][node["mesh"]]["primitives"]:
                     attributes = primitive["attributes"]
                     is_draco = "KHR_draco_mesh_compression" in primitive.get("extensions", ())
@@ -176,7 +187,9 @@ class NodeTree:
         for joint, skin, attributes in self._primitives():
             vertices = self.gltf.array(attributes["POSITION"])
             if skin is None:
-                joints, matrices, slots = np.array([joint]), armature.matrices[[joint]], np.zeros(len(vertices), int)
+                joints, matrices = np.array([self._carrier(joint)]), armature.matrices[[joint]]
+                slots = np.zeros(len(vertices), int)
+                weighted |= {self._carrier(joint)} - {0}
             elif "JOINTS_0" in attributes and (unbind := self._unbind(skin)) is not None:
                 joints = np.array([self.joint_of[node] for node in skin["joints"]])
                 indices, weights = self.gltf.array(attributes["JOINTS_0"]), self.gltf.array(attributes["WEIGHTS_0"])

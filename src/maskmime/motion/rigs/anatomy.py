@@ -1,6 +1,7 @@
 """An armature's bones joined as a body's are: without its controls, and with loose limbs put back."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from maskmime.motion.skeleton import Skeleton
 MAX_BONES = 4096
 SIDES = ("left", "right")
 LIMBS = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
+CHAINS = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
+"""The ends of each limb's two long bones."""
 _CONTROL_WORDS = {"ik", "fk", "pole", "target", "ctrl", "control", "org", "mch", "tweak", "socket", "slot", "handslot"}
 _PARTS = {
     "hip": "thigh|upleg|upperleg",
@@ -22,19 +25,18 @@ _PARTS = {
     "ankle": "foot|ankle",
     "foot": "toes?|toebase|ball",
     "collar": "clavicle|collar|shoulder",
-    "shoulder": "upperarm|uparm|arm",
+    "shoulder": "upperarm|uparm|arm|shldr",
     "elbow": "forearm|lowerarm|lowarm|elbow",
-    "wrist": "hand|wrist",
+    "wrist": "hand|wrist|fist",
     "trunk": "hips?|pelvis|spine|chest|upperchest|torso|abdomen",
     "neck": "neck",
     "head": "head",
 }
-_FILLERS = {"def", "bip", "j", "c", "cc", "base", "l", "r", *SIDES}
+_FILLERS = {"def", "bip", "j", "c", "cc", "base", "bend", "stretch", "jnt", "bind", "l", "r", *SIDES}
+_PREFIXED = 0.8
+"""A word in this share of the bones' names is a prefix, such as the character's name."""
 _FEWEST_WEIGHTED = 10
 """A skin on fewer bones than this does not show which of them matter."""
-_NECK_BONES = 3
-"""How many of Rigify's numbered spine bones are its neck and head."""
-_RIGIFY_SPINE = 7
 
 
 class Anatomy(NamedTuple):
@@ -43,6 +45,8 @@ class Anatomy(NamedTuple):
     skeleton: Skeleton
     joints: list[int]
     """Each of its joints' number in the armature."""
+    named: dict[str, int]
+    """The armature's joints for the three roles in each limb, if their names tell them all."""
 
 
 def words(name: str) -> list[str]:
@@ -59,12 +63,31 @@ def is_tip(name: str) -> bool:
     return not name or bool({"end", "tip", "nub", "leaf"} & set(words(name)))
 
 
-def _part(name: str) -> str:
+def _part(name: str, fillers: set[str]) -> str:
     """The role of one of our joints, or "trunk", if the name is a usual one for it."""
-    core, side = "".join(word for word in words(name) if word not in _FILLERS), side_of(name)
+    core, side = "".join(word for word in words(name) if word not in fillers), side_of(name)
     sided = {part for limb in LIMBS for part in limb}
     parts = (part for part, names in _PARTS.items() if (part in sided) == bool(side) and re.fullmatch(names, core))
     return next((f"{side}_{part}" if side else part for part in parts), "")
+
+
+def _named_parts(armature: Armature, bones: set[int]) -> dict[int, str]:
+    counts = Counter(word for joint in bones for word in set(words(armature.names[joint])))
+    fillers = _FILLERS | {word for word, count in counts.items() if count > _PREFIXED * len(bones)}
+    return {joint: part for joint in sorted(bones) if (part := _part(armature.names[joint], fillers))}
+
+
+def _named_limbs(parents: list[int], part_of: Mapping[int, str]) -> dict[str, int]:
+    found = {}
+    for side in SIDES:
+        for limb in CHAINS:
+            above = 0
+            for role in (f"{side}_{role}" for role in limb):
+                own = (joint for joint, part in part_of.items() if part == role)
+                found[role] = above = next((j for j in own if not above or above in _lineage(parents, j)), 0)
+                if not above:
+                    return {}
+    return found
 
 
 def _deforming(armature: Armature, given: Mapping[str, int]) -> set[int]:
@@ -86,10 +109,9 @@ def _lineage(parents: list[int], joint: int) -> set[int]:
     return above
 
 
-def _rejoined(armature: Armature, bones: set[int], given: Mapping[str, int]) -> list[int]:
+def _rejoined(armature: Armature, part_of: Mapping[int, str], given: Mapping[str, int]) -> list[int]:
     """Each joint's parent in the body. Rigs made for IK hang feet, or whole limbs, from controls or from the root."""
     parents, rest = list(armature.parents), armature.rest
-    part_of = {joint: part for joint in sorted(bones) if (part := _part(armature.names[joint]))}
     parts: dict[str, list[int]] = {}
     for joint, part in part_of.items():
         parts.setdefault(part, []).append(joint)
@@ -104,8 +126,10 @@ def _rejoined(armature: Armature, bones: set[int], given: Mapping[str, int]) -> 
 
     trunk = parts.get("trunk", [])
     trunk = sorted(trunk, key=lambda joint: float(norm(rest[joint] - rest[trunk[0]])))
-    is_rigify = len(trunk) == _RIGIFY_SPINE and "head" not in parts
-    back = trunk[:-_NECK_BONES] if is_rigify else trunk
+    # Rigify's spine goes on into the neck and head, so the chest is its last bone below the arms.
+    arms = [parts[part][0] for part in ("left_collar", "left_shoulder") if part in parts][:1]
+    up = rest[trunk[-1]] - rest[trunk[0]] if trunk else np.zeros(3)
+    back = [joint for joint in trunk if all((rest[arm] - rest[joint]) @ up >= 0 for arm in arms)]
     for lower, upper in pairwise([*trunk, *parts.get("neck", ()), *parts.get("head", ())[:1]]):
         if not _lineage(parents, upper) & set(part_of):
             attach(upper, [lower])
@@ -129,10 +153,11 @@ def _rejoined(armature: Armature, bones: set[int], given: Mapping[str, int]) -> 
 def find_anatomy(armature: Armature, given: Mapping[str, int]) -> Anatomy:
     """`given` has the joints whose roles are known."""
     bones = _deforming(armature, given)
-    parents = _rejoined(armature, bones, given)
-    kept = bones.union(*(_lineage(parents, joint) for joint in bones))
-    if len(kept) > MAX_BONES:
+    if len(bones) > MAX_BONES:
         raise InputError(f"past the limit of {MAX_BONES} bones; export one character, with only its deforming bones")
+    part_of = _named_parts(armature, bones)
+    parents = _rejoined(armature, part_of, given)
+    kept = bones.union(*(_lineage(parents, joint) for joint in bones))
     children: dict[int, list[int]] = {}
     for joint in sorted(kept, reverse=True):
         children.setdefault(parents[joint], []).append(joint)
@@ -143,4 +168,5 @@ def find_anatomy(armature: Armature, given: Mapping[str, int]) -> Anatomy:
     index = {joint: place for place, joint in enumerate(order)} | {-1: -1}
     offsets: Array = armature.rest[order] - armature.rest[np.maximum([parents[joint] for joint in order], 0)]
     names = tuple(armature.names[joint] for joint in order)
-    return Anatomy(Skeleton(names, tuple(index[parents[joint]] for joint in order), offsets), order)
+    skeleton = Skeleton(names, tuple(index[parents[joint]] for joint in order), offsets)
+    return Anatomy(skeleton, order, _named_limbs(parents, part_of))

@@ -19,7 +19,7 @@ class Skin(NamedTuple):
     joints: Array
     """[V]: the joint that weighs most on each."""
     weighted: frozenset[int]
-    """Every joint that weighs on a skinned one."""
+    """Every joint that moves any."""
 
 
 def affine(translations: Array, rotations: Array, scales: Array) -> Array:

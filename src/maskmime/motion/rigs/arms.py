@@ -30,7 +30,7 @@ _PALM = 0.16
 _MOST_LEAN = 0.6
 _MOST_SHIFT = 0.2
 _LEANS = 3
-_MOST_MARKED_FRAMES = 5_000_000
+_MOST_MARKED_FRAMES = 1_000_000
 
 
 class Hold(NamedTuple):
@@ -57,12 +57,11 @@ def find_hold(take: Links, side: str, arrays: Mapping[str, Any]) -> Hold:
     counts *= np.cumsum(counts) < _MOST_MARKED_FRAMES
     rows = np.arange(len(goals)).repeat(counts)
     frames = first[rows] + np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-    distances = norm(take.positions[frames] - goals[rows, None, 2:]) if len(rows) < len(hand) * 8 else None
-    near = smoothstep(norm(hand[frames] - goals[rows, 2:]), *_TO_GOAL)
-    if distances is not None:
-        # A goal for the head or a knee may be near a hand too.
-        arm = take.body.indices(*take.body.parts[f"{side}_arm"][-3:])
-        near *= np.isin(distances.argmin(1), arm)
+    points = goals[rows, 2:]
+    # A goal for the head or a knee may be near a hand too.
+    own = take.body.indices(f"{side}_wrist", f"{side}_hand")
+    distances = np.array([norm(link[frames] - points) for link in take.positions.swapaxes(0, 1)])
+    near = smoothstep(distances[own[1]], *_TO_GOAL) * np.isin(distances.argmin(0), own)
     on_floor = smoothstep(np.abs(hand[:, 2]), *_TO_FLOOR)
     weight = on_floor.copy()
     np.maximum.at(weight, frames, near)
@@ -71,7 +70,7 @@ def find_hold(take: Links, side: str, arrays: Mapping[str, Any]) -> Hold:
     return Hold(_eased(weight), _eased(on_floor))
 
 
-def _palm(puppet: Puppet, side: str) -> Array:
+def palm_offset(puppet: Puppet, side: str) -> Array:
     """[T, 3]: from the wrist to where our `hand` joint is, at the knuckles."""
     shoulder, elbow, wrist = puppet.rig.joints(side, "shoulder", "elbow", "wrist")
     hand = puppet.rig.hands[side]
@@ -88,14 +87,15 @@ def _shortfall(puppet: Puppet, take: Links, holds: Mapping[str, Hold]) -> tuple[
         shoulder, elbow, wrist = puppet.rig.joints(side, "shoulder", "elbow", "wrist")
         reach = _LONGEST_REACH * (norm(puppet.offset(elbow, shoulder)) + norm(puppet.offset(wrist, elbow)))
         shoulders.append(puppet.position(shoulder))
-        span = take.at(f"{side}_hand") - _palm(puppet, side) - shoulders[-1]
+        span = take.at(f"{side}_hand") - palm_offset(puppet, side) - shoulders[-1]
         gaps.append(unit(span) * ((norm(span) - reach).clip(0) * holds[side].weight)[:, None])
     shares = norm(np.array(gaps))[..., None] + 1e-9
     shares /= shares.sum(0)
     return (shares * gaps).sum(0), (shares * shoulders).sum(0)
 
 
-def _capped(vectors: Array, most: float) -> Array:
+def capped(vectors: Array, most: float) -> Array:
+    """Vectors [T, 3], cut to a length and smoothed."""
     return smooth(vectors * (most / np.maximum(norm(vectors), most))[:, None], 1.5, level_ends=True)
 
 
@@ -110,15 +110,15 @@ def lean_to_reach(puppet: Puppet, take: Links, holds: Mapping[str, Hold], free: 
         if not gap.any():
             return
         lever = shoulder - puppet.position(bones.spine[0])
-        lean = _capped(cross(lever, gap) / dot(lever, lever)[:, None], _MOST_LEAN / _LEANS)
+        lean = capped(cross(lever, gap) / dot(lever, lever)[:, None], _MOST_LEAN / _LEANS)
         for joint, share in shares.items():
             puppet.turn(joint, rotvec_to_matrix(share * lean))
-    puppet.hips += _capped(_shortfall(puppet, take, holds)[0], _MOST_SHIFT) * free[:, None]
+    puppet.hips += capped(_shortfall(puppet, take, holds)[0], _MOST_SHIFT) * free[:, None]
 
 
 def fit_arms(puppet: Puppet, take: Links, holds: Mapping[str, Hold]) -> None:
     ours = np.array([take.at(f"{side}_hand") for side in SIDES])
-    palms = np.array([_palm(puppet, side) for side in SIDES])
+    palms = np.array([palm_offset(puppet, side) for side in SIDES])
     free = np.array([puppet.position(wrist) for wrist in puppet.rig.pair("wrist")]) + palms
     # Hands that meet, as in a clap, stay as far apart as ours, wherever the character's arms have taken them.
     together = _eased(smoothstep(norm(ours[0] - ours[1]), *_TO_HAND))[:, None]

@@ -9,13 +9,14 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, cross, norm, unit
 from maskmime.motion.hints import ROLES
 from maskmime.motion.retargeting.roles import Roles, find_roles
-from maskmime.motion.rigs.anatomy import SIDES, find_anatomy, is_tip, side_of
+from maskmime.motion.rigs.anatomy import CHAINS, SIDES, Anatomy, find_anatomy, is_tip, side_of, words
 from maskmime.motion.rigs.armature import Armature
 from maskmime.motion.skeleton import Posed, Skeleton
 
 _REMEDY = "if it is one, name its bones in a file, and give that with --rig-mapping"
 _LEAST_UPRIGHT = 0.45
 """The cosine between trunk and legs below which a figure goes on all fours."""
+_FULL_HAND = 3
 _LEAST_TOES = 0.04
 """How far the feet must reach forwards, in legs' lengths, to show which way a figure faces."""
 
@@ -63,13 +64,35 @@ def find_biped(sample: Posed, given: Mapping[str, int]) -> Roles:
 
 
 def _sides_are_swapped(skeleton: Skeleton, found: Roles, facing: Array) -> bool:
-    """With no toes and no names to tell left from right, the figure faces as its format has it."""
+    """Toes point forwards. With none, names tell left from right, or else the figure faces as its format has it."""
     at, (left, right) = skeleton.rest, found.legs.values()
     across = at[left.upper] - at[right.upper]
     forward = unit(cross(across, at[found.head] - at[left.upper]))
     toes = at[found.tips.get(left.end, left.end)] - at[left.end]
-    is_told = side_of(skeleton.names[left.end]) or toes @ forward > _LEAST_TOES * norm(at[left.upper] - at[left.end])
-    return not is_told and bool(forward @ facing < 0)
+    if abs(ahead := toes @ forward) > _LEAST_TOES * norm(at[left.upper] - at[left.end]):
+        return bool(ahead < 0)
+    side = side_of(skeleton.names[left.end])
+    return side == "right" if side else bool(forward @ facing < 0)
+
+
+def _palm(skeleton: Skeleton, wrist: int) -> int:
+    """Where the fingers fork, if that is one joint past a supposed wrist: a twist bone can pass for one."""
+    below = skeleton.children[wrist]
+    return below[0] if len(below) == 1 and len(skeleton.children[below[0]]) >= _FULL_HAND else wrist
+
+
+def _find_limbs(anatomy: Anatomy, given: Mapping[str, int]) -> Roles:
+    """By names where those tell every limb, and otherwise by shape."""
+    skeleton, joints, named = anatomy
+    at_rest = Posed(skeleton, skeleton.rest[None], np.tile(np.eye(3), (1, len(joints), 1, 1)))
+    if not named.keys() & given.keys() and not set(named.values()) & set(given.values()):
+        given = named | dict(given)
+    known = {role: joints.index(joint) for role, joint in given.items()}
+    found = find_biped(at_rest, known)
+    palms = {f"{side}_wrist": _palm(skeleton, arm.end) for side, arm in found.arms.items()}
+    if all(role not in known and palms[role] != arm.end for role, arm in zip(palms, found.arms.values(), strict=True)):
+        return find_biped(at_rest, known | palms)
+    return found
 
 
 def _check_upright(rest: Array, roles: Mapping[str, int]) -> None:
@@ -92,14 +115,20 @@ def _toes(armature: Armature, bones: Bones, ankle: int) -> int | None:
 
 
 def _root(armature: Armature, bones: Bones) -> int | None:
-    """The topmost bone above the pelvis that is nearer to the feet than the knees are."""
+    """The topmost bone above the pelvis that is nearer to the feet than the knees are.
+
+    Blender makes an Unreal skeleton's root into the armature itself, which is then known by its name.
+    """
     rest, roles = armature.rest, bones.roles
     knees, ankles = (rest[[roles[f"{side}_{role}"] for side in SIDES]].mean(0) for role in ("knee", "ankle"))
     up = unit(rest[roles["head"]] - ankles)
     if roles["pelvis"] in armature.fixed:
         return None
-    above = (joint for joint in armature.tree.lineage(roles["pelvis"])[:-1] if joint in armature.bones - armature.fixed)
-    return next((joint for joint in above if (rest[joint] - knees) @ up < 0), None)
+    above = [joint for joint in armature.tree.lineage(roles["pelvis"])[:-1] if (rest[joint] - knees) @ up < 0]
+    own = [joint for joint in above if joint in armature.bones] or [
+        joint for joint in above[-1:] if words(armature.names[joint]) == ["root"]
+    ]
+    return next((joint for joint in own if joint not in armature.fixed), None)
 
 
 def match_bones(armature: Armature, mapped: Mapping[str, int | None], facing: Array) -> Bones:
@@ -108,16 +137,13 @@ def match_bones(armature: Armature, mapped: Mapping[str, int | None], facing: Ar
     given = {role: joint for role, joint in armature.roles.items() if role not in mapped} | overrides
     if len(set(given.values())) < len(given):
         raise InputError("one bone is given two roles; correct the mapping")
-    skeleton, joints = find_anatomy(armature, given)
-    at_rest = Posed(skeleton, skeleton.rest[None], np.tile(np.eye(3), (1, len(joints), 1, 1)))
-    found = find_biped(at_rest, {role: joints.index(joint) for role, joint in given.items()})
-    swapped = "left_hip" not in given and "left_ankle" not in given and _sides_are_swapped(skeleton, found, facing)
+    skeleton, joints, _ = anatomy = find_anatomy(armature, given)
+    found = _find_limbs(anatomy, given)
+    is_sided = any(role.endswith((*CHAINS[0], *CHAINS[1])) for role in given)
+    swapped = not is_sided and _sides_are_swapped(skeleton, found, facing)
     roles = {"head": joints[found.head]}
     for side, own in zip(SIDES, SIDES[::-1] if swapped else SIDES, strict=True):
-        for names, limb in (
-            (("hip", "knee", "ankle"), found.legs[own]),
-            (("shoulder", "elbow", "wrist"), found.arms[own]),
-        ):
+        for names, limb in zip(CHAINS, (found.legs[own], found.arms[own]), strict=True):
             three = limb.upper, limb.middle, limb.end
             roles |= {f"{side}_{name}": joints[joint] for name, joint in zip(names, three, strict=True)}
     if not overrides:

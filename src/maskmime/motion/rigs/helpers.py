@@ -16,13 +16,10 @@ from maskmime.motion.rigs.anatomy import SIDES, words
 from maskmime.motion.rigs.calibration import OUTWARDS
 from maskmime.motion.rigs.pose import Puppet
 from maskmime.motion.rigs.take import Links
-from maskmime.motion.signals import bridge, smooth
+from maskmime.motion.signals import smooth
 
 _ROOT_BLUR = 8
 """In frames: the root follows the body's course, and not the sway of each step."""
-_FLAT_GROUND = 0.05
-_STILL = 0.01
-"""Metres a frame."""
 _SAME_PLACE = 0.01
 """In legs' lengths."""
 _ON_AXIS = 0.03
@@ -32,11 +29,8 @@ _ROLL_SHARE = 0.5
 
 def root_path(puppet: Puppet, take: Links) -> tuple[Array, Array]:
     """The ground under the character [T, 3], and its heading as rotations [T, 3, 3]."""
-    resting = np.abs(np.gradient(take.lowest)) < _STILL / 3
-    ground = smooth(bridge(take.lowest, resting + 1e-6, 1), _ROOT_BLUR, level_ends=True)
-    ground *= np.abs(ground).max() > _FLAT_GROUND
     yaw = smooth(np.unwrap(heading(take.frame("pelvis"))), _ROOT_BLUR)
-    return np.column_stack([smooth(puppet.hips[:, :2], _ROOT_BLUR), ground]), about_axis(2, yaw)
+    return np.column_stack([smooth(puppet.hips[:, :2], _ROOT_BLUR), take.ground]), about_axis(2, yaw)
 
 
 def twist_forearms(puppet: Puppet) -> None:

@@ -16,20 +16,24 @@ from maskmime.motion.fbx import read_fbx
 from maskmime.motion.gltf.animation import targets
 from maskmime.motion.gltf.document import Gltf, parsing, read_gltf
 from maskmime.motion.gltf.nodes import NodeTree
-from maskmime.motion.hints import AXES, NO_HINTS, HintSource
+from maskmime.motion.hints import AXES, NO_HINTS, ROLES, Hints, HintSource
 from maskmime.motion.readers import bvh
+from maskmime.motion.retargeting import retarget
 from maskmime.motion.retargeting.conventions import find_conventions
 from maskmime.motion.rigs.armature import Armature
 from maskmime.motion.rigs.bones import find_biped
-from maskmime.motion.rigs.legs import measure_sole
 from maskmime.motion.rigs.mapping import RigMapping, load_mapping
 from maskmime.motion.rigs.rig import Rig, World
+from maskmime.motion.rigs.soles import measure_sole
 from maskmime.motion.skeleton import Posed, SourceMotion
 
 SUFFIXES = (".glb", ".gltf", ".vrm", ".fbx", ".bvh")
+_OPENING = 10
+"""The seconds of a BVH's own motion from which its up axis is found."""
 _SAMPLED_FRAMES = 200
-_SAME_FLOOR = 0.04
-"""In legs' lengths: a floor this near to zero is at zero."""
+_PLANTED_PERCENTILE = 35
+_STILL = 0.04
+"""In legs' lengths: a file whose joints move less than this is only a pose, and its floor is at zero."""
 
 
 class RigFile(NamedTuple):
@@ -80,26 +84,24 @@ def _armature(source: SourceMotion, channels: bvh.Channels, row: Array | None) -
 
 def _floor(rig: Rig, sample: Posed) -> float:
     """The height that the soles mostly come down to in the file's own motion."""
-    feet = [joint for ankle in rig.pair("ankle") for joint in (ankle, *rig.bones.below(ankle))]
-    lowest = (sample.positions[:, np.subtract(feet, 1)] @ rig.world.up).min(1)
-    ankle = rig.bones.roles["left_ankle"]
-    sole = (
-        rig.in_t_pose(ankle, rig.rest[[ankle, *rig.bones.below(ankle)]])[:, 2].min() - measure_sole(rig, "left").heel[2]
-    )
-    floor = float(np.median(lowest) - sole)
-    is_moving = np.ptp(sample.positions, axis=0).max() > _SAME_FLOOR * rig.leg_length
-    return floor if is_moving and abs(floor) > _SAME_FLOOR * rig.leg_length else 0
+    ankles = (sample.positions[:, np.subtract(rig.pair("ankle"), 1)] @ rig.world.up).min(1)
+    is_moving = np.ptp(sample.positions, axis=0).max() > _STILL * rig.leg_length
+    return float(np.percentile(ankles, _PLANTED_PERCENTILE) + measure_sole(rig, "left").bottom) if is_moving else 0
 
 
 def bvh_rig(source: SourceMotion, mapping: RigMapping) -> RigFile:
     """A BVH's skeleton. Its motion shows only which way is up and where the floor is."""
     channels = source.local
     assert isinstance(channels, bvh.Channels)
+    opening = source.only(slice(round(_OPENING * source.fps)))
     source = source.only(np.unique(np.linspace(0, len(source.rows) - 1, _SAMPLED_FRAMES).astype(int)))
     sample = source.posed()
     given = {role: joint for role, joint in mapping.resolve(source.skeleton.names).items() if joint is not None}
     roles = find_biped(sample, given)
     conventions = find_conventions(humanoid(), sample, roles, None, NO_HINTS)
+    if np.ptp(sample.positions, axis=0).max() * conventions.scale > _STILL:
+        named = {role: name for role, name in mapping.joints if role in ROLES}
+        conventions = retarget(opening, humanoid(), Hints(joints=named)).conventions
     up, row = AXES[conventions.up], None
     if conventions.rest is None:
         # Zero rotations are no pose, so the frame that stands tallest on both feet serves as one.
@@ -107,7 +109,9 @@ def bvh_rig(source: SourceMotion, mapping: RigMapping) -> RigFile:
         stature = sample.positions[:, roles.head] @ up - (ankles @ up).max(1)
         row = source.rows[np.argmax(stature - 0.2 * norm(ankles[:, 0] - ankles[:, 1]))]
     unit = None if math.isclose(conventions.unit, conventions.scale) else conventions.unit
-    rig = Rig.of(_armature(source, channels, row), World(up, AXES[conventions.facing], unit), mapping)
+    rig = Rig.of(
+        _armature(source, channels, row), World(up, AXES[conventions.facing], unit, keeps_facing=True), mapping
+    )
     return RigFile(replace(rig, world=rig.world._replace(floor=_floor(rig, sample))), channels)
 
 

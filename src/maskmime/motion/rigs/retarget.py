@@ -24,8 +24,9 @@ from maskmime.motion.rigs import fingers
 from maskmime.motion.rigs.anatomy import SIDES
 from maskmime.motion.rigs.arms import Hold, find_hold, fit_arms, joint_goals, lean_to_reach
 from maskmime.motion.rigs.calibration import Z
+from maskmime.motion.rigs.clearance import clear_hands
 from maskmime.motion.rigs.helpers import followers, root_path, twist_forearms
-from maskmime.motion.rigs.legs import fit_legs, place_hips, standing
+from maskmime.motion.rigs.legs import fit_legs, place_hips
 from maskmime.motion.rigs.pose import Puppet, RigPose
 from maskmime.motion.rigs.rig import OUR_LEG_LENGTH, Rig
 from maskmime.motion.rigs.take import Links
@@ -129,9 +130,10 @@ def retarget_to(rig: Rig, motion: MotionBundle, scale: float) -> RigPose:
     puppet = Puppet(rig, scale, (take.at("left_hip") + take.at("right_hip")) / 2)
     _follow_links(puppet, take)
     place_hips(puppet, take)
-    lean_to_reach(puppet, take, holds, standing(take))
+    lean_to_reach(puppet, take, holds, take.standing)
     fit_legs(puppet, take)
     fit_arms(puppet, take, holds)
+    clear_hands(puppet, holds)
     _pose_fingers(puppet, motion, frames, holds)
     twist_forearms(puppet)
 

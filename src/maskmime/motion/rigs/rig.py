@@ -9,7 +9,7 @@ import numpy as np
 
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, cross, norm
-from maskmime.motion.rigs.anatomy import LIMBS, SIDES
+from maskmime.motion.rigs.anatomy import CHAINS, LIMBS, SIDES
 from maskmime.motion.rigs.armature import Armature
 from maskmime.motion.rigs.bones import Bones, match_bones
 from maskmime.motion.rigs.calibration import calibrate, figure_axes, nearest_axis
@@ -21,6 +21,8 @@ _SHORTEST_BONE = 1e-3
 """Of a limb, in legs' lengths."""
 _DIRECTIONS = np.array([(x, y, z) for x in range(-2, 3) for y in range(-2, 3) for z in range(-2, 3) if x or y or z])
 _FEWEST_VERTICES = 4
+_STANDING = 0.7
+"""The cosine from the file's up axis past which a character lies down at rest."""
 
 
 class World(NamedTuple):
@@ -32,6 +34,8 @@ class World(NamedTuple):
     unit: float | None = 1.0
     """In metres, if it is known."""
     floor: float = 0.0
+    keeps_facing: bool = False
+    """The file's own motion shows how its axes lie, so the way that the character faces at rest does not matter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +50,7 @@ class Rig:
     @classmethod
     def of(cls, armature: Armature, world: World, mapping: RigMapping) -> "Rig":
         rig = cls(armature, match_bones(armature, mapping.resolve(armature.names), world.facing), world, mapping)
-        limbs = (("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist"))
-        spans = [norm(np.diff(armature.rest[rig.joints(side, *limb)], axis=0)) for side in SIDES for limb in limbs]
+        spans = [norm(np.diff(armature.rest[rig.joints(side, *limb)], axis=0)) for side in SIDES for limb in CHAINS]
         widths = [norm(np.diff(armature.rest[rig.pair(role)], axis=0)) for role in ("hip", "shoulder")]
         if not np.concatenate([*spans, *widths]).min() > _SHORTEST_BONE * np.max(spans) > 0:
             raise InputError(
@@ -70,7 +73,8 @@ class Rig:
     def axes(self) -> Array:
         """Where the take's X, Y and Z point in the file, as columns. X is the way that the character faces at rest."""
         up, ahead = self.world.up, nearest_axis(self.figure[:, 0])
-        ahead = ahead if self.figure[:, 2] @ up > 0.7 and not ahead @ up else self.world.facing
+        if self.world.keeps_facing or self.figure[:, 2] @ up < _STANDING or ahead @ up:
+            ahead = self.world.facing
         return np.stack([ahead, cross(up, ahead), up], 1)
 
     @cached_property

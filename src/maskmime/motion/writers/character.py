@@ -56,11 +56,11 @@ def _bare_skeleton(rig: Rig) -> NodeTree:
     return NodeTree(gltf, list(range(len(armature.names))), armature)
 
 
-def _held(tree: NodeTree, rest: Armature) -> dict[tuple[int, str], Array]:
+def _held(tree: NodeTree, rig: Rig) -> dict[tuple[int, str], Array]:
     """Bones at rest, wherever a player might have them otherwise: in the nodes' own pose, or from another animation."""
     keyed = {key for animation in tree.gltf.json.get("animations", ()) for key in targets(animation)}
-    held = {}
-    for joint in sorted(rest.bones):
+    rest, held = rig.armature, {}
+    for joint in sorted(rest.bones.union(rest.tree.lineage(rig.bones.roles["pelvis"])[1:])):
         node, default = tree.nodes[joint], _transform(tree.default, joint)
         for path, value in _transform(rest, joint).items():
             if (node, path) in keyed or not np.allclose(value, default[path], _SAME, _SAME):
@@ -89,7 +89,7 @@ def character_gltf(motions: Mapping[str, MotionBundle], options: OutputOptions) 
     file, scale, notes = _prepare(first, options)
     rig = file.rig
     tree = file.source if isinstance(file.source, NodeTree) else _bare_skeleton(rig)
-    gltf, held = tree.gltf, _held(tree, rig.armature)
+    gltf, held = tree.gltf, _held(tree, rig)
     for name, motion in motions.items():
         tracks = dict(held)
         for joint, (translations, quats) in local_tracks(rig, retarget_to(rig, motion, scale), motion, fps).items():
@@ -123,7 +123,8 @@ def _own_channels(rig: Rig, channels: Channels, tracks: Mapping[int, Track], fra
 def _new_channels(rig: Rig, pose: RigPose, times: Array) -> tuple[str, Array]:
     """A hierarchy and its rows, in centimetres, for a glTF's bones. Zero rotations are their rest pose."""
     armature, parents = rig.armature, rig.bones.parents
-    top = rig.bones.roles.get("root", rig.bones.roles["pelvis"])
+    # Many readers of BVH allow positions only on its top joint, so a root bone is left out.
+    top = rig.bones.roles["pelvis"]
     lines, columns = ["HIERARCHY"], []
 
     def add(joint: int, origin: Array, above: Array, indent: str) -> None:

@@ -60,13 +60,12 @@ def _is_human(at: Points) -> bool:
 
 def _is_mirrored(at: Points) -> bool:
     """Whether knees and toes point backwards, as they do when the axes are left-handed."""
-    forward = cross(_across(at, "hip"), unit(_middle(at, "shoulder") - _middle(at, "hip")))
     evidence = 0.0
     for side in SIDES:
         thigh, shin = unit(_bones(at, side, LIMBS[0]))
         evidence += dot(cross(thigh, shin), _across(at, "hip")).mean()
         if f"{side}_foot" in at:
-            evidence += dot(unit(at[f"{side}_foot"] - at[f"{side}_ankle"]), forward).mean()
+            evidence += dot(cross(unit(at[f"{side}_foot"] - at[f"{side}_ankle"]), shin), _across(at, "hip")).mean()
     return bool(evidence < -0.5)
 
 

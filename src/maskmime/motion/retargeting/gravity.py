@@ -28,7 +28,11 @@ _LEAST_SECONDS = 1.0
 """A shorter clip is taken to keep its speed."""
 _CLEAR_RISE = 0.1
 """A standard deviation of the footprints' heights, in metres, that no fault of calibration explains."""
-_LEAST_TILT, _LEAST_CLEAR_TILT, _LEAST_CAMERA_TILT, _MOST_TILT = np.radians([14, 7, 5, 60])
+_LEAST_TILT = np.radians(14)
+_LEAST_CLEAR_TILT = np.radians(7)
+_LEAST_CAMERA_TILT = np.radians(5)
+_LEAST_LIKELY_CAMERA_TILT = np.radians(10)
+_MOST_TILT = np.radians(60)
 _USUAL_ODDS = 2.4
 """The log-odds in favour of the up axis that a file's format or rest pose suggests."""
 _CLOSE_ODDS = 1.5
@@ -132,6 +136,12 @@ def _find_tilt(supports: Supports) -> Tilt | None:
     return Tilt(up, float(np.arccos(min(1, max(up[2], balance[2])))), float(np.sqrt(spread[2, 2])) if flatter else 0)
 
 
+def _origin_may_be_camera(supports: Supports, up: Array) -> bool:
+    """A capture volume has its origin on the floor or at the hips. A camera is above the floor, and some way off."""
+    floor, untilted_floor = (np.median(supports.heights(axis).min(1)) for axis in (up, _Z))
+    return bool(floor < -0.5 and abs(untilted_floor) > 0.3 and norm(supports.root[:, :2]).min() > 1)
+
+
 def find_levelling(supports: Supports, *, forced: bool, from_camera: bool) -> tuple[Array | None, tuple[str, ...]]:
     """The rotation that stands a tilted world upright, if it is tilted; and a note.
 
@@ -140,14 +150,13 @@ def find_levelling(supports: Supports, *, forced: bool, from_camera: bool) -> tu
     """
     if not (tilt := _find_tilt(supports)):
         return None, ("not levelled, since the performer is seldom on their feet",) if forced or from_camera else ()
+    least = _LEAST_CLEAR_TILT if tilt.floor_rise > _CLEAR_RISE else _LEAST_TILT if tilt.floor_rise else np.inf
     if from_camera:
-        tilted = tilt.radians > _LEAST_CAMERA_TILT
-    else:
-        tilted = tilt.floor_rise > 0 and tilt.radians > (
-            _LEAST_CLEAR_TILT if tilt.floor_rise > _CLEAR_RISE else _LEAST_TILT
-        )
+        least = _LEAST_CAMERA_TILT
+    elif _origin_may_be_camera(supports, tilt.up):
+        least = min(least, _LEAST_LIKELY_CAMERA_TILT)
     angle = np.arccos(min(1, tilt.up[2]))
-    if forced or (tilted and angle < _MOST_TILT):
+    if forced or (tilt.radians > least and angle < _MOST_TILT):
         note = f"levelled a tilt of {np.degrees(angle):.0f} degrees (--tilt keep leaves it)"
         return rotvec_to_matrix(unit(cross(tilt.up, _Z)) * angle), (note,)
     doubt = f"the performer leans {np.degrees(angle):.0f} degrees (if the world does, give --tilt level)"

@@ -214,16 +214,20 @@ class _Finder:
         spans: Array = norm(self.at[0, below] - self.at[0, joint])
         return below[int(spans.argmax())] if below and spans.max() > least else None
 
-    def is_left_first(self, legs: Pair, arms: Pair, length: float) -> bool:
-        """Knees bend forwards and toes point forwards, whatever the names say; those decide only a close call."""
-        at, forward = self.at, np.zeros(3)
+    def is_left_first(self, legs: Pair, length: float) -> bool:
+        """Knees bend forwards and toes point forwards, whatever the names say; those decide only a close call.
+
+        Forward is judged across each leg's own line, since the trunk may be bent over the legs.
+        """
+        at, leftward = self.at, np.zeros(3)
         for leg in legs:
             knee = (at[:, leg.middle] - (at[:, leg.upper] + at[:, leg.end]) / 2) / length
-            forward = forward + 4 * knee * np.clip(norm(knee) / _SURE_BEND - 0.7, 0.2, 1)[:, None]
+            bend = 4 * knee * np.clip(norm(knee) / _SURE_BEND - 0.7, 0.2, 1)[:, None]
+            leftward = leftward + cross(unit(at[:, leg.upper] - at[:, leg.end]), bend)
             if (toes := self.tip(leg.end, 0.012 * length)) is not None:
-                forward = forward + unit(at[:, toes] - at[:, leg.end])
-        up = unit(at[:, arms[0].upper] + at[:, arms[1].upper] - at[:, legs[0].upper] - at[:, legs[1].upper])
-        evidence = dot(cross(up, forward), unit(at[:, legs[0].upper] - at[:, legs[1].upper])).mean()
+                shin = unit(at[:, leg.middle] - at[:, leg.end])
+                leftward = leftward + cross(shin, unit(at[:, toes] - at[:, leg.end]))
+        evidence = dot(leftward, unit(at[:, legs[0].upper] - at[:, legs[1].upper])).mean()
         return bool(evidence + (0.3 if self.legs_are_named else 0) > 0)
 
 
@@ -235,7 +239,7 @@ def find_roles(sample: Posed, given: Mapping[str, str]) -> Roles:
     if not 1e-6 < length < 1e7:
         raise InputError(f"no humanoid found: the legs are {length:g} units long")
     mapped = {kind: any(role.endswith(_LIMB_ROLES[kind]) for role in given) for kind in _LIMB_ROLES}
-    if not mapped["legs"] and not finder.is_left_first(legs, arms, length):
+    if not mapped["legs"] and not finder.is_left_first(legs, length):
         legs = legs[::-1]
     if not mapped["arms"] and dot(*(at[:, pair[0].upper] - at[:, pair[1].upper] for pair in (legs, arms))).mean() < 0:
         arms = arms[::-1]

@@ -5,7 +5,7 @@ from scipy.ndimage import median_filter, minimum_filter1d
 
 from maskmime.body import CONTROL_HZ
 from maskmime.geometry.easing import smoothstep
-from maskmime.geometry.rotations import Array, norm
+from maskmime.geometry.rotations import Array, dot, norm, unit
 from maskmime.motion.retargeting.support import Supports
 from maskmime.motion.signals import bridge
 
@@ -34,9 +34,12 @@ def _implied_path(supports: Supports) -> Array:
     if len(velocity) > 1:
         tolerance = 0.3 + 0.5 * norm(velocity)[:, None]
         weights = smoothstep(above, 0.05, 0) * smoothstep(norm(options - velocity[:, None]) / tolerance, 2, 0.5)
+        # A point that is landing or leaving moves forwards, and so understates the speed.
+        ahead = dot(options - velocity[:, None], unit(velocity)[:, None]) / tolerance
+        weights *= np.exp(6 * ahead.clip(-1, 0.1))
         velocity += (weights[..., None] * (options - velocity[:, None])).sum(1) / (weights.sum(1)[:, None] + 1e-6)
         # In flight, the body carries on as it was going.
-        velocity = np.stack([bridge(axis, grounded * weights.max(1) + 1e-3, 1) for axis in velocity.T], 1)
+        velocity = np.stack([bridge(axis, grounded * weights.max(1) + 1e-3, 5) for axis in velocity.T], 1)
     return np.asarray(supports.root[0, :2] + np.pad(np.cumsum(velocity, 0), ((1, 0), (0, 0))) / CONTROL_HZ)
 
 

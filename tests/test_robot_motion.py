@@ -143,6 +143,7 @@ def test_each_layout_of_arrays(robot, stroll, read):
         (base | {"joint_pos": stroll[:, 7 + shuffle], "joint_names": np.char.add(names[shuffle], "_joint")}, "by name"),
         (base | {"dof_positions": stroll[:, 7 + order], "dof_names": names[order].astype(bytes)}, "by name"),
         ({"fps": 30, "joint_pos": stroll}, "mujoco"),
+        ({"fps": 30, "qpos": stroll}, "mujoco"),
     ]:
         clip = read(arrays)
         assert np.allclose(clip.qpos, stroll) and words in clip.assumed and "ambiguous" not in clip.assumed

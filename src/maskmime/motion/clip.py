@@ -129,7 +129,7 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
     suffix = path.suffix.lower()
     if suffix == ".npz" and read_arrays(path, ["hinge_names"]):
         check_body(path, body)
-    elif suffix == ".npz" and robot_npz.holds_robot_motion(path):
+    elif suffix == ".npz" and robot_npz.holds_robot_motion(path, body):
         qpos, assumed = robot_npz.read_robot_npz(path, body, hints)
         return Clip(qpos, path.stem, assumed=assumed)
     elif isinstance(body, Robot):

@@ -14,7 +14,7 @@ from maskmime.motion.readers.numbers import MAX_VALUE, check_timing
 from maskmime.motion.robot_motion import RobotFrames, as_robot, hinge_columns, robot_qpos
 
 MAX_NAMES = 1024
-_ANGLES = ("joint_pos", "dof_pos", "dof_positions")
+_ANGLES = ("joint_pos", "dof_pos", "dof_positions", "qpos")
 _POSITIONS = ("base_pos_w", "root_pos_w", "base_pos", "root_pos", "body_pos_w", "body_positions")
 _QUATS = ("base_quat_w", "root_quat_w", "base_quat", "root_quat", "root_rot", "body_quat_w", "body_rotations")
 _RATES = ("fps", "framerate", "frame_rate")
@@ -22,9 +22,12 @@ _HINGE_NAMES = ("joint_names", "dof_names")
 _ROOT_NAMES = ("pelvis", "base", "base_link")
 
 
-def holds_robot_motion(path: Path) -> bool:
-    """Under the same keys, a person's joint positions would have three dimensions."""
-    return any(array.ndim == 2 for array in read_arrays(path, _ANGLES).values())
+def holds_robot_motion(path: Path, body: Body) -> bool:
+    """Under the same keys, a person's joint positions would have three dimensions. Our own clips have a `qpos` too."""
+    arrays = read_arrays(path, (*_ANGLES, "format_version"))
+    if "format_version" in arrays or not body.is_robot:
+        arrays.pop("qpos", None)
+    return any(array.ndim == 2 for array in arrays.values())
 
 
 def _numbers(arrays: Mapping[str, Array], keys: Sequence[str]) -> tuple[str, Array]:

@@ -1,5 +1,7 @@
 """Reads C3D files of labelled points: joint centres, or a full-body marker set."""
 
+import os
+import struct
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -21,6 +23,7 @@ MAX_BYTES = 128 * MEGABYTE
 MAX_POINTS = 1024
 _SECONDS, _SECONDS_A_MEGABYTE = 20, 3
 _SIGNATURE = 0x50
+_CHILD = Path(__file__).with_name("c3d_child.py")
 _MOST_TRIMMED = 0.5
 """The share of a take that may be cut from its ends, while the performer walks into or out of view."""
 
@@ -35,21 +38,22 @@ def _parse_apart(path: Path) -> dict[str, Array]:
     limit = _SECONDS + _SECONDS_A_MEGABYTE * path.stat().st_size / MEGABYTE
     with TemporaryDirectory() as folder:
         target = Path(folder, "points.npz")
-        command = [
-            sys.executable,
-            "-P",
-            str(Path(__file__).with_name("c3d_child.py")),
-            str(path.resolve()),
-            str(target),
-        ]
+        command = [sys.executable, "-P", str(_CHILD), str(path.resolve()), str(target)]
+        # Each of OpenBLAS's threads would take a share of the child's limit on memory.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         try:
-            child = subprocess.run(command, capture_output=True, timeout=limit, check=False)
+            child = subprocess.run(command, capture_output=True, timeout=limit, env=environment, check=False)
         except subprocess.TimeoutExpired:
             raise InputError(f"not read within {limit:.0f} s, so it may be damaged; export it again") from None
         if child.returncode:
             cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200] or "its parser crashed"
             raise InputError(f"not a usable C3D file ({cause}); export it again")
-        return read_arrays(target, ("labels", "points", "fps"))
+        arrays = read_arrays(target, ("labels", "points", "fps"))
+    # ezc3d stops without a word where the file does. Exporters disagree on whether the last frame is counted.
+    first, last = struct.unpack_from("<2H", header, 6)
+    if (frames := arrays["points"].shape[1]) < last - first:
+        raise InputError(f"cut short, after {frames} of its {last - first + 1} frames; export it again")
+    return arrays
 
 
 def read_c3d(path: Path, hints: Hints = NO_HINTS) -> SourceMotion:

@@ -8,7 +8,7 @@ from scipy.interpolate import PchipInterpolator
 
 from maskmime.geometry.rotations import Array, cross, frame_from, inverse, norm, rotate, unit
 
-MAX_GAP_SECONDS = 1.0
+MAX_GAP_SECONDS = 0.5
 """The longest that is bridged in time alone."""
 _NEIGHBOURS = 5
 _RIGID = 0.012
@@ -20,7 +20,7 @@ def _seen(track: Array) -> Array:
     return np.asarray(~np.isnan(track[..., 0]))
 
 
-def _carried(track: Array, first: Array, second: Array, third: Array) -> Array:
+def _carried(track: Array, first: Array, second: Array, third: Array, play: float) -> Array:
     """The marker with those gaps filled in which three others on its segment were seen."""
     held = _seen(first + second + third)
     held[held] = norm(cross(unit(second - first)[held], unit(third - first)[held])) > 0.2
@@ -29,6 +29,9 @@ def _carried(track: Array, first: Array, second: Array, third: Array) -> Array:
         return track
     axes = frame_from(second - first, third - first)
     local = rotate(inverse(axes[known]), (track - first)[known])
+    # A knee keeps its distance from points on the pelvis, and yet swings among them.
+    if norm(local.std(0)) > play:
+        return track
     filled = track.copy()
     filled[wanted] = first[wanted] + rotate(axes[wanted], np.stack([np.interp(wanted, known, x) for x in local.T], 1))
     return filled
@@ -63,7 +66,7 @@ def fill_gaps(tracks: Mapping[str, Array], helpers: Array, fps: float) -> dict[s
             wobble = np.where(distances.mean(1).filled(0) > 0, distances.std(1).filled(np.inf), np.inf)
             rigid = [helper for helper in np.argsort(wobble)[:_NEIGHBOURS] if wobble[helper] < _RIGID * size]
             for first, second, third in combinations(rigid, 3):
-                track = _carried(track, helpers[first], helpers[second], helpers[third])
+                track = _carried(track, helpers[first], helpers[second], helpers[third], _RIGID * size)
             track = _bridged(track, MAX_GAP_SECONDS * fps)
         filled[name] = track
     return filled

@@ -28,6 +28,10 @@ from maskmime.motion.skeleton import Skeleton, SourceMotion
 
 X, Y, Z = np.eye(3)
 _MOST_STRETCH = 0.3
+_MOST_ASYMMETRY = 1.25
+_PROPORTIONS = np.array([1, 1, 0.7, 0.62, 0.45, 0.85, 1.2])
+"""Thigh, shin, upper arm, forearm, hips' width, shoulders' width and trunk, in half lengths of a leg."""
+_MOST_DISPROPORTION = np.array([1.4, 1.4, 1.8, 1.8, 2.2, 2, 1.8])
 _MOST_NECK_BIAS = 0.45
 """Radians. Skeletons differ by this much in how far ahead of the neck they put the head."""
 _GUESS_WEIGHT = 0.02
@@ -50,12 +54,20 @@ def _across(at: Points, joint: str) -> Array:
     return unit(at[f"left_{joint}"] - at[f"right_{joint}"])
 
 
-def _is_human(at: Points) -> bool:
-    """Whether the limbs keep their lengths, which are alike on both sides and within each limb."""
+def misfit(at: Points) -> float:
+    """How unlike a human figure the points are, as the worst of several measures. Over 1, they are none."""
     lengths = norm(np.array([[_bones(at, side, limb) for side in SIDES] for limb in LIMBS]))
-    means = lengths.mean(-1)
-    steady = (lengths.std(-1) < _MOST_STRETCH * means).all()
-    return bool(steady and (means.min((1, 2)) > 0.5 * means.max((1, 2))).all() and means.min() > 1e-6)
+    bones = lengths.mean(-1)
+    hips, shoulders = (norm(at[f"left_{joint}"] - at[f"right_{joint}"]) for joint in ("hip", "shoulder"))
+    trunk = norm(_middle(at, "shoulder") - _middle(at, "hip"))
+    spans = np.array([*lengths.reshape(-1, len(hips)), hips, shoulders, trunk])
+    if spans.mean(1).min() < 1e-6:
+        return np.inf
+    stretch = spans.std(1) / spans.mean(1) / _MOST_STRETCH
+    asymmetry = np.log(bones[:, 0] / bones[:, 1]) / np.log(_MOST_ASYMMETRY)
+    sizes = np.array([*bones.mean(1).ravel(), hips.mean(), shoulders.mean(), trunk.mean()]) / bones[0].mean()
+    disproportion = np.log(sizes / _PROPORTIONS) / np.log(_MOST_DISPROPORTION)
+    return float(np.abs([*stretch, *asymmetry.ravel(), *disproportion]).max())
 
 
 def _is_mirrored(at: Points) -> bool:
@@ -152,8 +164,8 @@ def motion_from_positions(
 
     `remedy` is for points that make no human figure.
     """
-    if not _is_human(at):
-        raise InputError(f"the points make no human figure, whose limbs keep their lengths; {remedy}")
+    if misfit(at) > 1:
+        raise InputError(f"the points make no human figure, with limbs that match and keep their lengths; {remedy}")
     if _is_mirrored(at):
         at = {name: points * [-1, 1, 1] for name, points in at.items()}
         notes = (*notes, "mirrored in x, since its axes are left-handed")

@@ -10,6 +10,7 @@ import tyro
 
 from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
+from maskmime.cli.locomotion import locomotion
 from maskmime.cli.output import exit_status
 from maskmime.cli.studio import studio
 from maskmime.cli.takes import animate, convert, demo, track
@@ -21,6 +22,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "animate": animate,
     "track": track,
     "convert": convert,
+    "locomotion": locomotion,
     "studio": studio,
     "import": import_clips,
     "train": train,

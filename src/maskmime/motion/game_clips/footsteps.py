@@ -10,7 +10,8 @@ from maskmime.geometry.rotations import Array, about_axis
 
 _SWING = 0.36
 """The share of a cycle for which each foot is in the air."""
-_LIFT = 0.07
+_LIFT = 0.17
+"""Metres that each ankle is asked to rise. The controller lifts it by about a third of that."""
 _NARROWEST = 0.17
 """Metres between the ankles, at the humanoid's size, when a sidestep has closed them."""
 

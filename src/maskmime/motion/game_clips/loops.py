@@ -65,8 +65,12 @@ class Loop:
         """[N, 2]."""
         return foot_contacts(self.motion.body, self.motion.qpos, loop=True)
 
-    def starting_at(self, frame: int) -> "Loop":
-        """The same cycle from another of its frames."""
+    def in_phase(self) -> "Loop":
+        """The same cycle from the middle of the left foot's longest stance, so that gaits blend in step."""
+        planted = self.contacts[:, 0]
+        if planted.all() or not planted.any():
+            return self
+        frame = int(max(spans(np.tile(planted, 2)), key=np.ptp).mean()) % self.frames
         body, qpos = self.motion.body, self.motion.qpos
         qpos = np.concatenate([qpos[frame:-1], self.stride.apply(body, qpos[: frame + 1])])
         return replace(self, motion=replace(self.motion, qpos=self._back(qpos, frame / self.frames)))
@@ -85,14 +89,15 @@ class Loop:
             qpos = np.array([*poses, poses[0]])
         return replace(self.motion, qpos=qpos, in_place=in_place, extras=self.description(in_place=in_place))
 
-    def description(self, *, in_place: bool) -> dict[str, Any]:
-        """As JSON. Contacts are shares of the clip's length, which stay true at any frame rate."""
+    def description(self, *, in_place: bool, scale: float = 1) -> dict[str, Any]:
+        """As JSON, for a character of that size. Contacts are shares of the clip, which hold at any frame rate."""
         velocity = self.velocity.real, self.velocity.imag, self.stride.rise / self.seconds
         return {
             "loop": True,
             "in_place": in_place,
             "velocity": {
-                way: round(speed, 4) + 0.0 for way, speed in zip(("forward", "left", "up"), velocity, strict=True)
+                way: round(scale * speed, 4) + 0.0
+                for way, speed in zip(("forward", "left", "up"), velocity, strict=True)
             },
             "turn_rate": round(math.degrees(self.stride.turn) / self.seconds, 2),
             "foot_contacts": {

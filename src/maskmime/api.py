@@ -4,6 +4,7 @@ from maskmime.control.character import Character
 from maskmime.control.crowd import Crowd
 from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
 from maskmime.control.live_scene import LiveScene
+from maskmime.control.locomotion import LocomotionSet, locomotion
 from maskmime.control.offline import animate, convert, track
 from maskmime.control.results.report import GoalResult, Report
 from maskmime.control.results.take import Take
@@ -16,6 +17,7 @@ __all__ = [
     "GoalResult",
     "InputError",
     "LiveScene",
+    "LocomotionSet",
     "PromptWarning",
     "Report",
     "Sit",
@@ -26,5 +28,6 @@ __all__ = [
     "UnstableSimulationError",
     "animate",
     "convert",
+    "locomotion",
     "track",
 ]

@@ -29,7 +29,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}']
         ("seed: 1.5", ["seed", "whole"]),
         ("terrain: lava", ["terrain", "flat"]),
         ("seconds: 1\nseconds: 2", ["line 2", "twice"]),
-        ("format_version: 2", ["upgrade"]),
+        ("format_version: 3", ["upgrade"]),
         ("goals: [", ["line 2", "YAML"]),
         ("", ["expected keys"]),
         ("\0\1\2", ["not a text file"]),

@@ -4,18 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from maskmime.body import BodySource, load_body
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.results.report import fallen
-from maskmime.control.results.take import Take
-from maskmime.control.rollout.runner import check_seed, unstable
-from maskmime.control.scene.world import read_world_and_start
-from maskmime.control.session import LiveCharacters
+from maskmime.control.rollout.runner import check_seed
+from maskmime.control.scene.world import read_world_and_starts
+from maskmime.control.session import LiveWorld
 from maskmime.document import from_data
 from maskmime.geometry.rotations import Array, matrix_to_quat
 
 
-class Character(LiveCharacters):
+class Character(LiveWorld):
     """One character that is given its goals a step at a time. It begins standing at rest.
 
     Args:
@@ -43,19 +44,19 @@ class Character(LiveCharacters):
     ) -> None:
         figure = load_body(body)
         given = {"start": {"position": position, "facing": facing}, "terrain": terrain, "objects": objects}
-        world, seats, start = read_world_and_start(from_data(given, "Character").fields(list(given)), figure, Path())
-        super().__init__(figure, world, seats, start[None], [check_seed(seed)], weights, record=record)
-        (self._session,) = self._sessions
+        fields = from_data(given, "Character").fields(list(given))
+        world, seats, starts = read_world_and_starts(fields, {}, figure, Path())
+        super().__init__(figure, world, seats, starts, [check_seed(seed)], weights, record=record)
 
     @property
     def body_pos(self) -> Array:
         """[B, 3]: the joints in the world, in metres, Z up."""
-        return self._body.kinematics(self._session.qpos)[0]
+        return np.asarray(self._kinematics()[0][0])
 
     @property
     def body_quat(self) -> Array:
         """[B, 4]: the links' rotations in the world, wxyz."""
-        return matrix_to_quat(self._body.kinematics(self._session.qpos)[1])
+        return matrix_to_quat(self._kinematics()[1][0])
 
     @property
     def fallen(self) -> bool:
@@ -67,11 +68,4 @@ class Character(LiveCharacters):
 
         `push` is a force on the pelvis during this step, in newtons.
         """
-        if not self._session.diverged:
-            self._advance({0: self._session.read(goals, push, self._runner.time)})
-        if self._session.diverged:
-            raise unstable(self._runner.time)
-
-    def take(self) -> Take:
-        """All the frames so far. Its report tells of any fall, and lists no goals."""
-        return self._session.take("character")
+        self._step({0: self._sessions[0].read(goals, push, self._runner.time)})

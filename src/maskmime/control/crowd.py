@@ -12,56 +12,24 @@ from maskmime.control.goals import Goal, Vector
 from maskmime.control.results.report import fallen
 from maskmime.control.results.take import Take
 from maskmime.control.rollout.runner import check_seed
-from maskmime.control.scene.world import START_CLEARANCE, read_world
-from maskmime.control.session import LiveCharacters, StepCommands
+from maskmime.control.scene.objects import object_at
+from maskmime.control.scene.world import middle_of, read_world
+from maskmime.control.session import LiveCharacters, StepCommands, is_list, listed
 from maskmime.document import from_data
 from maskmime.errors import InputError, located
 from maskmime.geometry.rotations import Array, matrix_to_quat
-from maskmime.world import World
-from maskmime.world.placement import standing_on
-from maskmime.world.seats import Seat
+from maskmime.world.placement import start_in
 
 MAX_CHARACTERS = 4096
-MAX_GOALS = 100
-"""For one character in one step."""
-
-
-def _is_list(value: object) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.ndim > 0
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
 def _each(name: str, values: Any, default: Sequence[Any]) -> Sequence[Any]:
     if values is None:
         return default
-    if not _is_list(values) or len(values) != len(default):
-        found = len(values) if _is_list(values) else f"one {type(values).__name__}"
+    if not is_list(values) or len(values) != len(default):
+        found = len(values) if is_list(values) else f"one {type(values).__name__}"
         raise InputError(f"{name}: expected a list of {len(default)}, one for each character, but found {found}")
     return list(values)
-
-
-def _listed(goals: Any) -> Sequence[Goal]:
-    listed = () if goals is None else goals if _is_list(goals) else (goals,)
-    if len(listed) > MAX_GOALS:
-        raise InputError(f"past the limit of {MAX_GOALS} goals in a step")
-    return listed
-
-
-def _read_world(terrain: object, objects: object, points: Sequence[complex]) -> tuple[World, dict[str, Seat]]:
-    fields = from_data({"terrain": terrain, "objects": objects}, "Crowd").fields(("terrain", "objects"))
-    xs, ys = np.real(points), np.imag(points)
-    middle = complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
-    return read_world(fields, Path(), middle)
-
-
-def _check_starts(positions: Array, seats: Mapping[str, Seat]) -> None:
-    """Given the joints' positions [N, B, 3]."""
-    joints = positions[..., 0] + 1j * positions[..., 1]
-    for name, seat in seats.items():
-        for who, link in np.argwhere(abs(joints - seat.position) < seat.width + seat.depth).tolist():
-            if seat.covers(complex(joints[who, link]), START_CLEARANCE):
-                raise InputError(f"character {who}: starts where {name!r} is; move one of them")
 
 
 class Crowd(LiveCharacters):
@@ -72,7 +40,7 @@ class Crowd(LiveCharacters):
         facings: Each one's, in degrees counter-clockwise from +X; by default 0.
         seeds: Each one's manner of moving; by default 0, 1, 2 and so on.
         terrain: As in a scene. A named one is laid around the middle of the positions.
-        objects: As in a scene.
+        objects: As in a scene. Each character has its own copy of any that moves.
         weights: The folder of a training run, to use in place of the shipped weights.
         body: "humanoid", "g1", "h1", or a robot's body file.
         record: Keep every frame for `take`, at about 2 kB for each character.
@@ -90,7 +58,7 @@ class Crowd(LiveCharacters):
         record: bool = False,
         body: BodySource = "humanoid",
     ) -> None:
-        if not _is_list(positions) or not 0 < (count := len(positions)) <= MAX_CHARACTERS:
+        if not is_list(positions) or not 0 < (count := len(positions)) <= MAX_CHARACTERS:
             raise InputError(f"positions: expected a list of 1 to {MAX_CHARACTERS}, such as [(0, 0), (0, 1)]")
         figure = load_body(body)
         points, angles, own_seeds = [], [], []
@@ -100,9 +68,11 @@ class Crowd(LiveCharacters):
                 points.append(complex(*from_data(position, "position").numbers(MAX_METRES, 2)))
                 angles.append(read_angle(from_data(facing, "facing")))
                 own_seeds.append(check_seed(seed))
-        world, seats = _read_world(terrain, objects, points)
-        starts = np.array([standing_on(figure, world.terrain, *at) for at in zip(points, angles, strict=True)])
-        _check_starts(figure.kinematics(starts)[0], seats)
+        fields = from_data({"terrain": terrain, "objects": objects}, "Crowd").fields(("terrain", "objects"))
+        world, seats = read_world(fields, Path(), middle_of(points))
+        starts = np.array([start_in(world, figure, *at) for at in zip(points, angles, strict=True)])
+        if found := object_at(figure.kinematics(starts)[0], world, seats):
+            raise InputError(f"character {found[0]}: starts where {found[1]!r} is; move one of them")
         super().__init__(figure, world, seats, starts, own_seeds, weights, record=record)
 
     def __len__(self) -> int:
@@ -126,10 +96,7 @@ class Crowd(LiveCharacters):
     @property
     def diverged(self) -> Array:
         """[N]: whose physics went unstable. Such a character keeps its last sound pose, and the rest go on."""
-        return np.array([one.diverged for one in self._sessions], bool)
-
-    def _kinematics(self) -> tuple[Array, Array]:
-        return self._body.kinematics(np.array([one.qpos for one in self._sessions]))
+        return np.array([one.diverged for one in self._records], bool)
 
     def step(
         self,
@@ -147,9 +114,9 @@ class Crowd(LiveCharacters):
         steps: dict[int, StepCommands] = {}
         given = self._sessions, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
         for who, (session, own, push) in enumerate(zip(*given, strict=True)):
-            if not session.diverged:
+            if not self._records[who].diverged:
                 with located(f"character {who}"):
-                    steps[who] = session.read(_listed(own), push, self._runner.time)
+                    steps[who] = session.read(listed(own), push, self._runner.time)
         if steps:
             self._advance(steps)
         else:
@@ -159,4 +126,4 @@ class Crowd(LiveCharacters):
         """All of one character's frames so far, as `Character.take` gives them."""
         if isinstance(index, bool) or not isinstance(index, int | np.integer) or not 0 <= index < len(self):
             raise InputError(f"there is no character {index!r}; they are numbered from 0 to {len(self) - 1}")
-        return self._sessions[index].take("crowd")
+        return self._take(int(index))

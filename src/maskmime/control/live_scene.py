@@ -11,10 +11,10 @@ from maskmime.body import CONTROL_HZ, BodySource, load_body
 from maskmime.control.commands import FOREVER, SPANS
 from maskmime.control.commands.adapt import check_overlaps
 from maskmime.control.commands.reading import MAX_SECONDS
-from maskmime.control.offline import scene_runner
 from maskmime.control.planning.online import LiveGoal
 from maskmime.control.rollout.runner import unstable
 from maskmime.control.scene.loader import SceneSource, open_scene, read_scene
+from maskmime.control.scene.playing import start_scene
 from maskmime.control.scene.recorder import Push, SceneRecorder, TimedGoal, plain
 from maskmime.control.scene.world import read_push
 from maskmime.document import from_data
@@ -38,8 +38,10 @@ class LiveScene:
         self._body = load_body(body)
         root, folder = open_scene({} if scene is None else scene)
         self._scene = read_scene(root, folder, self._body, weights)
+        if self._scene.world.characters:
+            root.fail("a LiveScene directs one character; for several, use a Group")
         self._recorder = SceneRecorder(root, folder, self._scene.frames)
-        self._runner, self._planner = scene_runner(self._body, self._scene, weights)
+        self._runner, (self._planner,) = start_scene(self._body, self._scene, weights)
         self._opened: list[TimedGoal | LiveGoal] = [*self._recorder.live, *self._scene.live]
         """The live goals that the scene came with, until another is given."""
         self._named: dict[str, tuple[TimedGoal, list[LiveGoal]]] = {}

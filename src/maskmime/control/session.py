@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from maskmime.control.commands import Command
 from maskmime.control.commands.adapt import check_overlaps
 from maskmime.control.commands.reading import ReadContext
 from maskmime.control.goals import Goal, Vector
-from maskmime.control.offline import finish_take
 from maskmime.control.planning.planner import Planner
 from maskmime.control.results.take import Take
-from maskmime.control.rollout.runner import ControllerRunner, Recording, seeded_noise
+from maskmime.control.results.world_take import world_take
+from maskmime.control.rollout.runner import ControllerRunner, Recording, seeded_noise, unstable
 from maskmime.control.scene.sources import ClipCache
 from maskmime.control.scene.world import read_force
 from maskmime.document import from_data
@@ -22,6 +22,9 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
 from maskmime.world import World
 from maskmime.world.seats import Seat
+
+MAX_GOALS = 100
+"""For one character in one step."""
 
 
 class StepCommands(NamedTuple):
@@ -32,62 +35,67 @@ class StepCommands(NamedTuple):
 
 
 class CharacterSession:
-    """One live character's goals and record. It begins at rest in the pose `start`."""
+    """One live character's goals."""
 
-    def __init__(self, context: ReadContext, world: World, start: Array, *, record: bool) -> None:
-        self.planner = Planner(context.body, (), world)
-        self.diverged = False
+    def __init__(self, context: ReadContext) -> None:
+        self.planner = Planner(context.body, (), context.world)
         self._context = context
-        self._record = record
         self._last = StepCommands({}, None)
-        self._pushes: dict[int, Array] = {}
-        self._frames = [(start, np.zeros(context.body.nv), np.zeros(0))]
-
-    @property
-    def qpos(self) -> Array:
-        """The last sound pose."""
-        return self._frames[-1][0]
 
     def read(self, goals: Iterable[Goal], push: Vector | None, time: int) -> StepCommands:
         """This changes nothing, so that a step which is refused leaves no trace."""
         step = StepCommands({}, None if push is None else read_force(from_data(push, "push")))
         for goal in goals:
             if not isinstance(goal, Goal):
-                raise InputError(
-                    f"a goal must be a Steer, a Target, a Text, a Sit or an Adapt, not {type(goal).__name__}"
-                )
+                raise InputError(f"a goal must be a Steer, a Target, a Text or the like, not {type(goal).__name__}")
             key, command = goal._command(time, self._context, self._last.commands)
             step.commands.pop(key, None)
             step.commands[key] = command
         check_overlaps(step.commands.values())
         return step
 
-    def apply(self, step: StepCommands, push: Array) -> None:
-        """`push` is this character's row of the simulator's."""
-        if step.force is not None or self._last.force is not None:
-            push[:] = 0 if step.force is None else step.force
+    def apply(self, step: StepCommands) -> None:
         self._last = step
         self.planner.set_commands(step.commands.values())
 
-    def note(self, qpos: Array, qvel: Array, ctrl: Array) -> None:
-        """Keep the outcome of a sound step."""
-        if not self._record:
-            self._frames.clear()
-        elif self._last.force is not None:
-            self._pushes[len(self._frames) - 1] = self._last.force
-        self._frames.append((qpos.copy(), qvel.copy(), ctrl))
 
-    def take(self, owner: str) -> Take:
-        if not self._record or len(self._frames) < 2:
-            raise InputError(f"there is no take yet: make the {owner} with record=True, and step it")
-        qpos, qvel, ctrl = zip(*self._frames, strict=True)
-        recording = Recording(np.array(qpos), np.array(qvel), np.array(ctrl[1:], float), self.diverged)
-        pushes = [self._pushes.get(time, np.zeros(3)) for time in range(len(qpos) - 1)] if self._pushes else None
-        return finish_take(self._context.body, self.planner.world, recording, [], np.array(pushes) if pushes else None)
+class WorldRecord:
+    """One live world's sound frames: all of them, or only the last."""
+
+    def __init__(self, qpos: Array, qvel: Array, *, keep: bool) -> None:
+        self.diverged = False
+        self.keep = keep
+        self.frames = [(qpos.copy(), qvel.copy(), np.zeros(0))]
+        self.pushes: dict[int, Array] = {}
+
+    @property
+    def qpos(self) -> Array:
+        return self.frames[-1][0]
+
+    def note(self, qpos: Array, qvel: Array, ctrl: Array, push: Array | None) -> None:
+        if not self.keep:
+            self.frames.clear()
+        elif push is not None:
+            self.pushes[len(self.frames) - 1] = push
+        self.frames.append((qpos.copy(), qvel.copy(), ctrl))
+
+
+def is_list(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def listed(goals: Any) -> Sequence[Goal]:
+    """One character's goals for a step, given as a list, a goal or None."""
+    own = () if goals is None else goals if is_list(goals) else (goals,)
+    if len(own) > MAX_GOALS:
+        raise InputError(f"past the limit of {MAX_GOALS} goals in a step")
+    return own
 
 
 class LiveCharacters:
-    """What a `Character` and a `Crowd` share: sessions that one runner steps together."""
+    """What a `Character`, a `Group` and a `Crowd` share: sessions that one runner steps together."""
 
     def __init__(
         self,
@@ -104,12 +112,15 @@ class LiveCharacters:
         self._world = world
         clips = ClipCache(body, Path())
         self._sessions = [
-            CharacterSession(ReadContext(body, seats, clips.read, weights, seed), world, start, record=record)
-            for start, seed in zip(starts, seeds, strict=True)
+            CharacterSession(ReadContext(body, seats, clips.read, weights, seed, world, who % world.character_count))
+            for who, seed in enumerate(seeds)
         ]
         planners = [session.planner for session in self._sessions]
         noise = np.array([seeded_noise(seed) for seed in seeds])
         self._runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights)
+        simulator = self._runner.simulator
+        self._records = [WorldRecord(*state, keep=record) for state in zip(simulator.qpos, simulator.qvel, strict=True)]
+        self._pushed = False
 
     @property
     def time(self) -> float:
@@ -120,15 +131,71 @@ class LiveCharacters:
     def body_names(self) -> tuple[str, ...]:
         return self._body.names
 
+    @property
+    def object_names(self) -> tuple[str, ...]:
+        """Of the objects that move."""
+        return tuple(thing.name for thing in self._world.movable)
+
+    def _kinematics(self) -> tuple[Array, Array]:
+        """Of each character's last sound pose."""
+        qpos = self._world.character_qpos(self._body, np.array([record.qpos for record in self._records]))
+        return self._body.kinematics(qpos.reshape(len(self._sessions), -1))
+
     def _advance(self, steps: Mapping[int, StepCommands]) -> None:
-        """Step the characters of these indices."""
+        """Step the characters of these indices, which are all of any world that is stepped."""
         runner = self._runner
-        sessions = self._sessions
+        count = self._world.character_count
         runner.prepare_for([command for step in steps.values() for command in step.commands.values()])
+        forces = np.zeros((len(self._sessions), 3))
         for who, step in steps.items():
-            sessions[who].apply(step, runner.simulator.push[who])
-        ctrl, diverged = runner.step(None if len(steps) == len(sessions) else np.array(list(steps)))
-        for who, targets, lost in zip(steps, ctrl, diverged.tolist(), strict=True):
-            sessions[who].diverged = lost
+            self._sessions[who].apply(step)
+            forces[who] = 0 if step.force is None else step.force
+        pushed = {who // count for who, step in steps.items() if step.force is not None}
+        if pushed or self._pushed:
+            runner.set_pushes(forces)
+        self._pushed = bool(pushed)
+        rows = list(steps) if count == 1 else [0]
+        ctrl, diverged = runner.step(None if len(rows) == len(self._records) else np.array(rows))
+        for row, targets, lost in zip(rows, ctrl, diverged.tolist(), strict=True):
+            self._records[row].diverged = lost
             if not lost:
-                sessions[who].note(runner.simulator.qpos[who], runner.simulator.qvel[who], targets)
+                push = None if row not in pushed else forces if self._world.characters else forces[row]
+                self._records[row].note(runner.simulator.qpos[row], runner.simulator.qvel[row], targets, push)
+
+    def _take(self, row: int) -> Take:
+        record = self._records[row]
+        if not record.keep or len(record.frames) < 2:
+            owner = type(self).__name__.lower()
+            raise InputError(f"there is no take yet: make the {owner} with record=True, and step it")
+        qpos, qvel, ctrl = zip(*record.frames, strict=True)
+        recording = Recording(np.array(qpos), np.array(qvel), np.array(ctrl[1:], float), record.diverged).sound()
+        pushes = None
+        if record.pushes:
+            pushes = np.zeros((len(qpos) - 1, *next(iter(record.pushes.values())).shape))
+            pushes[list(record.pushes)] = list(record.pushes.values())
+        commands = [()] * self._world.character_count
+        return world_take(self._body, self._world, recording[:3], commands, pushes, (), self._world.assumed)
+
+
+class LiveWorld(LiveCharacters):
+    """Live characters that are all in one world."""
+
+    @property
+    def object_pos(self) -> Array:
+        """[O, 3]: the centres of the objects that move."""
+        return self._world.object_qpos(self._body, self._records[0].qpos)[:, :3].copy()
+
+    @property
+    def object_quat(self) -> Array:
+        """[O, 4], wxyz."""
+        return self._world.object_qpos(self._body, self._records[0].qpos)[:, 3:].copy()
+
+    def _step(self, steps: Mapping[int, StepCommands]) -> None:
+        if not self._records[0].diverged:
+            self._advance(steps)
+        if self._records[0].diverged:
+            raise unstable(self._runner.time)
+
+    def take(self) -> Take:
+        """All the frames so far. Its report tells of any fall, and lists no goals."""
+        return self._take(0)

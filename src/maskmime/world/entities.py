@@ -13,6 +13,15 @@ SEPARATOR = "/"
 """Ends the entity's name, with which the names of any other's bodies, joints and actuators begin."""
 
 
+def character_prefix(index: int) -> str:
+    return f"{CHARACTER}{index}{SEPARATOR}" if index else ""
+
+
+def object_body(index: int) -> str:
+    """The MJCF's name for one of the movable objects."""
+    return f"object{index}{SEPARATOR}root"
+
+
 @dataclass(frozen=True)
 class Entity:
     """A character or a movable object, as slices of the world's arrays."""

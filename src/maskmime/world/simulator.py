@@ -8,7 +8,7 @@ from mujoco.batch import Batch
 
 from maskmime.body import CONTROL_HZ, PHYSICS_HZ
 from maskmime.geometry.rotations import Array
-from maskmime.world.entities import find_entities
+from maskmime.world.entities import Entity, find_entities
 
 MAX_SPEED = 500.0
 """No joint of a sound simulation moves this fast, in m/s or rad/s."""
@@ -44,6 +44,10 @@ class Simulator:
     def push(self) -> Array:
         """[N, 3], live: the force on the centre of mass of the first entity's root."""
         return np.asarray(self._batch.bind("xfrc_applied")[:, 1, :3])
+
+    def push_on(self, entity: Entity) -> Array:
+        """As `push`, for any entity."""
+        return np.asarray(self._batch.bind("xfrc_applied")[:, entity.bodies.start, :3])
 
     def vary(self, mass: Array, friction: Array, gains: Array | None = None) -> None:
         """Give each simulation factors on its masses [N, links or 1] and its kp and kd [N, 2, U], and a friction."""

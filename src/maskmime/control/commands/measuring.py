@@ -57,10 +57,12 @@ class Outcome(NamedTuple):
 class SimulatedMotion:
     """A finished take, as its goals are measured on it."""
 
-    def __init__(self, body: Body, qpos: Array, world: World) -> None:
+    def __init__(self, body: Body, qpos: Array, world: World, who: int = 0) -> None:
         self.body = body
         self.world = world
-        self.positions, self.rotations = body.kinematics(qpos)
+        self.qpos = qpos
+        """The whole world's."""
+        self.positions, self.rotations = body.kinematics(world.character_qpos(body, qpos)[:, who])
         self.facings = heading(self.rotations[:, 0])
         self.places = self.positions[:, 0, :2] @ [1, 1j]
         self.free = np.ones(self.positions.shape[:2], bool)

@@ -13,6 +13,7 @@ from maskmime.body import Body
 from maskmime.control.generator import Generator
 from maskmime.document import Node
 from maskmime.geometry.rotations import Array, about_axis, matrix_to_quat, norm
+from maskmime.world import EMPTY, World
 from maskmime.world.seats import Seat
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ class ReadContext:
     """Gives all that a file holds, from a goal's `CLIP_KEYS` and `TIMING_KEYS`."""
     weights: str | Path | None
     seed: int
+    world: World = EMPTY
+    who: int = 0
+    """Which of the world's characters it is."""
     followed_frames: int = 0
 
     @cached_property

@@ -19,6 +19,10 @@ _MOST_SPANS = 8
 """A report prints no more of the spans in which a clip was lost."""
 
 
+def _whose(name: str) -> str:
+    return name and f"{name}: "
+
+
 @dataclass(frozen=True)
 class GoalResult:
     """One measure of one goal."""
@@ -32,12 +36,14 @@ class GoalResult:
     met: bool
     detail: str = ""
     """Of a miss: the joint and the time, or the cause, where they are known."""
+    character: str = ""
+    """Whose goal it was, in a scene with `characters`."""
 
     def __str__(self) -> str:
         sizes = {"degrees": f"off by {self.error:.0f} degrees", "s": f"not done for {self.error:.1f} s"}
         size = sizes.get(self.unit, f"off by {100 * self.error:.1f} c{self.unit}")
         verdict = "" if self.met else f"  MISSED: {self.detail}" if self.detail else "  MISSED"
-        return f"{self.goal:<22} {self.measure:<18} {size}{verdict}"
+        return f"{_whose(self.character)}{self.goal:<22} {self.measure:<18} {size}{verdict}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Report:
     """A line for each goal that gave way to another, or that there was no occasion to measure."""
     lost: tuple[tuple[float, float], ...] = ()
     """From when to when, in the take's seconds, a followed clip was lost."""
+    falls: tuple[tuple[str, float], ...] = ()
+    """In a scene with `characters`, who fell, and when each first did."""
 
     def __str__(self) -> str:
         lines = [f"text {prompt!r} read as: {read_as}" for prompt, read_as in self.prompts]
@@ -61,7 +69,8 @@ class Report:
             spans = ", ".join(f"{first:.1f}-{last:.1f}" for first, last in self.lost[:_MOST_SPANS])
             more = len(self.lost) - _MOST_SPANS
             lines.append(f"LOST the clip at {spans} s" + f", and {more} more times" * (more > 0))
-        return "\n".join([*lines, "no fall" if self.fell_at is None else f"FELL at {self.fell_at:.1f} s"])
+        falls = self.falls or ([] if self.fell_at is None else [("", self.fell_at)])
+        return "\n".join(lines + ([f"{_whose(name)}FELL at {time:.1f} s" for name, time in falls] or ["no fall"]))
 
 
 def fallen(body: Body, positions: Array, terrain: Terrain = FLAT) -> Array:
@@ -86,8 +95,10 @@ def _first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: 
     return float(falls.argmax() / CONTROL_HZ) if falls.any() else None
 
 
-def make_report(body: Body, commands: Sequence[Command], qpos: Array, world: World) -> Report:
-    motion = SimulatedMotion(body, qpos, world)
+def make_report(body: Body, commands: Sequence[Command], qpos: Array, world: World, who: int = 0) -> Report:
+    """Of one character, given the whole world's `qpos`."""
+    motion = SimulatedMotion(body, qpos, world, who)
+    name = world.characters[who] if world.characters else ""
     claimed = np.zeros((len(qpos), len(PARTS)), bool)
     for command in commands:
         command.claim(claimed)
@@ -95,12 +106,30 @@ def make_report(body: Body, commands: Sequence[Command], qpos: Array, world: Wor
     outcomes = [command.measure(motion) for command in commands]
     return Report(
         goals=tuple(
-            GoalResult(outcome.label, row.name, float(row.error), row.unit, row.met, row.detail)
+            GoalResult(outcome.label, row.name, float(row.error), row.unit, row.met, row.detail, name)
             for outcome in outcomes
             for row in (*outcome.measures, *(check for check in outcome.checks if not check.met))
         ),
         fell_at=_first_fall(motion, commands, outcomes),
         prompts=tuple(prompt for command in commands for prompt in command.prompts()),
-        notes=tuple(f"{outcome.label:<22} {outcome.note}" for outcome in outcomes if outcome.note),
+        notes=tuple(f"{_whose(name)}{outcome.label:<22} {outcome.note}" for outcome in outcomes if outcome.note),
         lost=tuple(sorted((first / CONTROL_HZ, last / CONTROL_HZ) for one in outcomes for first, last in one.lost)),
+    )
+
+
+def world_report(body: Body, commands: Sequence[Sequence[Command]], qpos: Array, world: World) -> Report:
+    """Of all its characters, given the commands of each."""
+    reports = [make_report(body, own, qpos, world, who) for who, own in enumerate(commands)]
+    if not world.characters:
+        return reports[0]
+    falls = [
+        (name, one.fell_at) for name, one in zip(world.characters, reports, strict=True) if one.fell_at is not None
+    ]
+    return Report(
+        goals=tuple(goal for one in reports for goal in one.goals),
+        fell_at=min((time for _, time in falls), default=None),
+        prompts=tuple(prompt for one in reports for prompt in one.prompts),
+        notes=tuple(note for one in reports for note in one.notes),
+        lost=tuple(sorted(span for one in reports for span in one.lost)),
+        falls=tuple(falls),
     )

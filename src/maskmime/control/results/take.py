@@ -28,8 +28,8 @@ class Take:
 
     @property
     def qpos(self) -> Array:
-        """[T, nq], MuJoCo's."""
-        return self._motion.qpos
+        """[T, nq], MuJoCo's: of the whole world, with the first character's numbers first."""
+        return np.asarray(self._motion.arrays.get("qpos", self._motion.qpos))
 
     @property
     def qvel(self) -> Array:
@@ -57,6 +57,44 @@ class Take:
         return self._motion.arrays.get("ref_body_pos")
 
     @property
+    def object_names(self) -> tuple[str, ...]:
+        """Of the objects that move."""
+        return tuple(map(str, self._motion.arrays.get("object_names", ())))
+
+    @property
+    def object_pos(self) -> Array | None:
+        """[T, O, 3]: their centres, if there are any."""
+        return self._motion.arrays.get("object_pos")
+
+    @property
+    def object_quat(self) -> Array | None:
+        return self._motion.arrays.get("object_quat")
+
+    @property
+    def character_names(self) -> tuple[str, ...]:
+        """Of a scene's `characters`."""
+        return tuple(map(str, self._motion.arrays.get("character_names", ())))
+
+    @property
+    def character_pos(self) -> Array | None:
+        """[T, C, B, 3]: their joints, if the scene has `characters`."""
+        return self._motion.arrays.get("character_pos")
+
+    @property
+    def character_quat(self) -> Array | None:
+        return self._motion.arrays.get("character_quat")
+
+    @property
+    def character_push(self) -> Array | None:
+        """[T - 1, C, 3]: as `push`, for each of them."""
+        return self._motion.arrays.get("character_push")
+
+    @property
+    def eq_active(self) -> Array | None:
+        """[T - 1, E]: which of the MJCF's grasps hold from each frame to the next, if there were any."""
+        return self._motion.arrays.get("eq_active")
+
+    @property
     def fps(self) -> int:
         return CONTROL_HZ
 
@@ -67,12 +105,12 @@ class Take:
     @cached_property
     def body_pos(self) -> Array:
         """[T, B, 3]: the joints in the world, in metres, Z up."""
-        return self._motion.body.kinematics(self.qpos)[0]
+        return self._motion.body.kinematics(self._motion.qpos)[0]
 
     @cached_property
     def body_quat(self) -> Array:
         """[T, B, 4]: the links' rotations in the world, wxyz."""
-        return matrix_to_quat(self._motion.body.kinematics(self.qpos)[1])
+        return matrix_to_quat(self._motion.body.kinematics(self._motion.qpos)[1])
 
     def save(
         self,

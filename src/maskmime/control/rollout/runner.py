@@ -24,8 +24,7 @@ from maskmime.control.spec import (
 from maskmime.control.trajectory import CharacterState, RootState
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
-from maskmime.world import EMPTY, Backend, World, make_simulator
-from maskmime.world.entities import CHARACTER
+from maskmime.world import EMPTY, Backend, Simulator, World, make_simulator
 
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
@@ -53,7 +52,7 @@ def seeded_noise(seed: int) -> Array:
 
 
 class Recording(NamedTuple):
-    """One world's states, with its character's numbers first, and the PD targets between them."""
+    """One world's states, with its characters' numbers first, and the PD targets between them."""
 
     qpos: Array
     qvel: Array
@@ -75,7 +74,7 @@ def unstable(frame: int) -> UnstableSimulationError:
 
 
 class Runner:
-    """Steps a batch of simulations. Subclasses say how the PD targets are found."""
+    """Steps a batch of worlds with a character in each, or one world with several. Subclasses find the PD targets."""
 
     def __init__(
         self, body: Body, qpos: Array, qvel: Array, policy: OnnxPolicy, world: World, backend: Backend = "mujoco"
@@ -85,18 +84,31 @@ class Runner:
         self.terrain = world.terrain
         if not world.terrain.is_flat:
             policy.require("ground", "terrain")
-        self.simulator = make_simulator(world.mjcf(body), len(qpos), backend)
-        entity = self.simulator.entities[CHARACTER]
-        self.qpos, self.qvel = self.simulator.qpos[:, entity.qpos], self.simulator.qvel[:, entity.qvel]
+        count = world.character_count
+        self.simulator = make_simulator(world.mjcf(body), len(qpos) // count, backend)
+        self.qpos, self.qvel = (
+            np.reshape(rows[:, : count * size], (len(qpos), size), copy=False)
+            for rows, size in ((self.simulator.qpos, len(body.standing)), (self.simulator.qvel, body.nv))
+        )
         """The characters' own columns of their worlds' state, live."""
         self.qpos[:], self.qvel[:] = qpos, qvel
         self.time = 0
         self.late = False
         """Whether targets take effect a frame after they are chosen, as in the tests of a robot."""
-        self._chosen = np.zeros((len(qpos), self.simulator.sizes[2]))
+        self._chosen = np.zeros((len(self.simulator.qpos), self.simulator.sizes[2]))
 
     def _targets(self, ids: Array | None) -> Array:
         raise NotImplementedError
+
+    def set_pushes(self, forces: Array) -> None:
+        """On each character's pelvis from now on [N, 3], or on all alike [3]."""
+        simulator = self.simulator
+        if len(self.qpos) == len(simulator.qpos):
+            simulator.push[:] = forces
+            return
+        assert isinstance(simulator, Simulator)
+        for entity, force in zip(simulator.entities.values(), forces, strict=False):
+            simulator.push_on(entity)[:] = force
 
     def _height_maps(self) -> Array:
         roots = self.qpos[:, :7].tolist()
@@ -104,8 +116,8 @@ class Runner:
         return self.terrain.height((np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape))
 
     def step(self, ids: Array | None = None) -> tuple[Array, Array]:
-        """Advance the characters `ids`, or all; return their PD targets and which of them diverged."""
-        ctrl = self._targets(ids)
+        """Advance the worlds `ids`, or all; return their PD targets and which of them diverged."""
+        ctrl = self._targets(ids).reshape(-1, self.simulator.sizes[2])
         if self.late:
             rows = np.arange(len(self._chosen)) if ids is None else ids
             ctrl, self._chosen[rows] = self._chosen[rows] if self.time else ctrl, ctrl
@@ -113,7 +125,7 @@ class Runner:
         return ctrl, self.simulator.step(ctrl, ids)
 
     def run(self, lengths: Sequence[int], pushes: Array | None = None) -> list[Recording]:
-        """Record each character for its number of frames, the first included. Pushes are [frames - 1, N or 1, 3]."""
+        """Record each world for its number of frames, the first included. Pushes are [frames - 1, N or 1, 3]."""
         simulator = self.simulator
         ends = np.array(lengths)
         first = ends.cumsum() - ends
@@ -125,7 +137,7 @@ class Runner:
             starts = first[ids] if len(ids) > 1 else int(first[ids[0]])
             for time in range(self.time, ends[ids].min() - 1):
                 if pushes is not None:
-                    simulator.push[:] = pushes[time]
+                    self.set_pushes(pushes[time])
                 ctrl[starts + time], diverged = self.step(some)
                 qpos[starts + time + 1], qvel[starts + time + 1] = simulator.qpos[who], simulator.qvel[who]
                 if np.count_nonzero(diverged):

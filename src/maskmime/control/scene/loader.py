@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import COMMANDS, FOREVER, Command
@@ -12,15 +15,18 @@ from maskmime.control.commands.reading import MAX_SECONDS, ReadContext
 from maskmime.control.planning.online import LiveGoal
 from maskmime.control.rollout.runner import MAX_SEED
 from maskmime.control.scene.sources import ClipCache
-from maskmime.control.scene.world import read_pushes, read_start, read_world, read_world_and_start
+from maskmime.control.scene.world import read_pushes, read_start, read_world, read_world_and_starts
 from maskmime.document import Node, from_data, read_document
 from maskmime.geometry.rotations import Array
 from maskmime.world import World
+from maskmime.world.world import MAX_CHARACTERS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_GOALS = 10_000
 MAX_PROMPTS = 500
 GOAL_KEYS = ("from", "to", "at", "live", *COMMANDS)
+_OWN_KEYS = ("start", "goals", "pushes")
+"""A scene has these, or else each of its characters does."""
 _DEFAULT_SECONDS = 5
 _LAST_FRAME = MAX_SECONDS * CONTROL_HZ
 
@@ -28,23 +34,59 @@ SceneSource = str | Path | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A scene as it was read, ready to simulate."""
+class SceneCharacter:
+    """One character's part in a scene."""
 
-    frames: int
-    """Steps to simulate."""
     seed: int
     start: Array
-    """The first `qpos`."""
-    world: World
+    """Its first `qpos`."""
     commands: list[Command]
     live: list[LiveGoal]
     pushes: Array | None
     """[frames, 3]."""
-    assumed: str
-    """What was assumed of the files that it follows."""
     reader: "GoalReader"
     """For further goals."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A scene as it was read, ready to simulate. Its `seed`, `start`, goals and `reader` are its first character's."""
+
+    frames: int
+    """Steps to simulate."""
+    world: World
+    characters: list[SceneCharacter]
+    """In the order of the world's."""
+    assumed: str
+    """What was assumed of the files that it names."""
+
+    @property
+    def seed(self) -> int:
+        return self.characters[0].seed
+
+    @property
+    def start(self) -> Array:
+        return self.characters[0].start
+
+    @property
+    def commands(self) -> list[Command]:
+        return self.characters[0].commands
+
+    @property
+    def live(self) -> list[LiveGoal]:
+        return self.characters[0].live
+
+    @property
+    def reader(self) -> "GoalReader":
+        return self.characters[0].reader
+
+    @cached_property
+    def pushes(self) -> Array | None:
+        """[frames, 3], or for named characters [frames, C, 3]."""
+        own = [one.pushes for one in self.characters]
+        if not self.world.characters or all(rows is None for rows in own):
+            return own[0]
+        return np.stack([np.zeros((self.frames, 3)) if rows is None else rows for rows in own], 1)
 
 
 class GoalReader:
@@ -108,7 +150,33 @@ def open_scene(source: SceneSource) -> tuple[Node, Path]:
 
 def _fields(root: Node) -> dict[str, Node]:
     root.check_version(FORMAT_VERSION)
-    return root.fields(("seconds", "seed", "start", "goals", "terrain", "objects", "pushes", "format_version"))
+    return root.fields(("seconds", "seed", *_OWN_KEYS, "terrain", "objects", "characters", "format_version"))
+
+
+def read_characters(fields: Mapping[str, Node], keys: tuple[str, ...] = _OWN_KEYS) -> dict[str, dict[str, Node]]:
+    """The entries of each of a scene's "characters", by its name."""
+    if "characters" not in fields:
+        return {}
+    node = fields["characters"]
+    for key in fields.keys() & _OWN_KEYS:
+        fields[key].fail("a scene with 'characters' has none of its own; move it into a character")
+    if not 0 < len(node.items()) <= MAX_CHARACTERS:
+        node.fail(f"expected from 1 to {MAX_CHARACTERS} characters, but found {len(node.items())}")
+    characters: dict[str, dict[str, Node]] = {}
+    for number, item in enumerate(node.items(), 1):
+        own = item.fields(("name", "seed", *keys))
+        if (name := own["name"].label() if "name" in own else f"character{number}") in characters:
+            item.fail(f"another character is already named {name!r}; give each a 'name' of its own")
+        characters[name] = own
+    return characters
+
+
+def read_seeds(characters: Mapping[str, Mapping[str, Node]], seed: int) -> list[int]:
+    """Each character's own, or else the scene's plus its place in the list."""
+    return [
+        own["seed"].whole(0, MAX_SEED) if "seed" in own else (seed + who) % (MAX_SEED + 1)
+        for who, own in enumerate(characters.values() or [{}])
+    ]
 
 
 def load_world(source: SceneSource, around: complex | None = None) -> World:
@@ -124,21 +192,30 @@ def load_scene(source: SceneSource, body: Body, weights: str | Path | None = Non
 
 def read_scene(root: Node, folder: Path, body: Body, weights: str | Path | None, seed: int | None = None) -> Scene:
     fields = _fields(root)
-    world, seats, start = read_world_and_start(fields, body, folder)
+    named = read_characters(fields)
+    world, seats, starts = read_world_and_starts(fields, named, body, folder)
     frames = round(fields["seconds"].number(0.03, MAX_SECONDS) * CONTROL_HZ) if "seconds" in fields else None
     own_seed = fields["seed"].whole(0, MAX_SEED) if "seed" in fields else 0
-    seed = own_seed if seed is None else seed
+    seeds = read_seeds(named, own_seed if seed is None else seed)
+    entries = list(named.values()) or [fields]
+    goals = [own["goals"].items() if "goals" in own else [] for own in entries]
+    if sum(map(len, goals)) > MAX_GOALS:
+        fields["characters" if named else "goals"].fail(f"past the limit of {MAX_GOALS} goals")
     clips = ClipCache(body, folder)
-    reader = GoalReader(ReadContext(body, seats, clips.read, weights, seed), frames)
-    goals = fields["goals"].items() if "goals" in fields else []
-    if len(goals) > MAX_GOALS:
-        fields["goals"].fail(f"past the limit of {MAX_GOALS} goals")
-    for goal in goals:
-        if goal.value is not None:
-            reader.add(goal)
-    commands, live = reader.commands, reader.live
-    check_overlaps([*commands, *(goal.command for goal in live)])
-    ends = [command.end for command in commands] + [goal.end for goal in live]
+    readers = []
+    for who, items in enumerate(goals):
+        readers.append(
+            reader := GoalReader(ReadContext(body, seats, clips.read, weights, seeds[who], world, who), frames)
+        )
+        for goal in items:
+            if goal.value is not None:
+                reader.add(goal)
+        check_overlaps([*reader.commands, *(goal.command for goal in reader.live)])
+    ends = [timed.end for reader in readers for own in (reader.commands, reader.live) for timed in own]
     frames = frames or max(ends, default=_DEFAULT_SECONDS * CONTROL_HZ)
-    pushes = read_pushes(fields["pushes"], frames) if "pushes" in fields else None
-    return Scene(frames, seed, start, world, commands, live, pushes, "\n".join(clips.assumed), reader)
+    pushes = [read_pushes(own["pushes"], frames) if "pushes" in own else None for own in entries]
+    characters = [
+        SceneCharacter(seeds[who], starts[who], reader.commands, reader.live, pushes[who], reader)
+        for who, reader in enumerate(readers)
+    ]
+    return Scene(frames, world, characters, "\n".join(filter(None, [world.assumed, *clips.assumed])))

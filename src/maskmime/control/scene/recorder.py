@@ -16,8 +16,8 @@ Data = dict[str, Any]
 Push = tuple[range, Array]
 _TIMES = 8
 """At least the keys and values that an item has besides its goal or force."""
-_FILES = ("clip", "height_map", "mapping", "skeleton")
-_WORDS = {"name", "sit", "lie", "mapping", "text", "animation"}
+_FILES = ("clip", "height_map", "mapping", "skeleton", "file")
+_WORDS = {"name", "sit", "lie", "mapping", "text", "animation", "object", "look_at", "character"}
 
 
 def plain(node: Node, folder: Path) -> Any:

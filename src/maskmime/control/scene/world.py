@@ -1,27 +1,26 @@
 """Reads what a scene has besides its goals: the terrain, the objects, the start and the pushes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands.reading import MAX_METRES, read_angle
+from maskmime.control.scene.objects import crowded_pair, object_at, read_objects
 from maskmime.document import Node
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, norm
 from maskmime.world import World, height_maps
 from maskmime.world.landscapes import DEFAULT_DIFFICULTY, KINDS, landscape
-from maskmime.world.placement import standing_on
-from maskmime.world.seats import HIGHEST, LOWEST, SEAT_KINDS, SIZES, USUAL_HEIGHT, Seat
+from maskmime.world.placement import start_in
+from maskmime.world.seats import Seat
 from maskmime.world.terrain import FLAT, Terrain
 
-MAX_OBJECTS = 100
 MAX_PUSHES = 10_000
 MAX_NEWTONS = 10_000
-START_CLEARANCE = 0.06
-"""Metres between a seat and any joint of a character as it starts."""
 _PUSH_SECONDS = 0.2
 
 
@@ -52,28 +51,10 @@ def read_terrain(node: Node, folder: Path, around: complex) -> Terrain:
         fields["height_map"].fail(str(error))
 
 
-def read_objects(node: Node, terrain: Terrain) -> dict[str, Seat]:
-    seats: dict[str, Seat] = {}
-    if len(node.items()) > MAX_OBJECTS:
-        node.fail(f"past the limit of {MAX_OBJECTS} objects")
-    for item in node.items():
-        fields = item.fields(("name", "kind", "position", "facing", "seat_height"), ["kind", "position"])
-        kind = fields["kind"].choice("kind", SEAT_KINDS)
-        position = _point(fields)
-        name = fields["name"].label() if "name" in fields else kind
-        if name in seats:
-            item.fail(f"another object is already named {name!r}; give each a 'name' of its own")
-        facing = read_angle(fields["facing"]) if "facing" in fields else 0
-        height = fields["seat_height"].number(LOWEST, HIGHEST) if "seat_height" in fields else USUAL_HEIGHT
-        seats[name] = Seat(kind, position, facing, height, float(terrain.height(position)), *SIZES[kind])
-    return seats
-
-
 def read_world(fields: Mapping[str, Node], folder: Path, around: complex) -> tuple[World, dict[str, Seat]]:
     """From a scene's "terrain" and "objects": the world, and its seats by name."""
     terrain = read_terrain(fields["terrain"], folder, around) if "terrain" in fields else FLAT
-    seats = read_objects(fields["objects"], terrain) if "objects" in fields else {}
-    return World(terrain, tuple(seats.values())), seats
+    return read_objects(fields["objects"], terrain, folder) if "objects" in fields else (World(terrain), {})
 
 
 def read_start(fields: Mapping[str, Node]) -> tuple[complex, float, bool]:
@@ -83,15 +64,30 @@ def read_start(fields: Mapping[str, Node]) -> tuple[complex, float, bool]:
     return _point(start), facing, "pose" in start and start["pose"].choice("pose", ("standing", "lying")) == "lying"
 
 
-def read_world_and_start(fields: Mapping[str, Node], body: Body, folder: Path) -> tuple[World, dict[str, Seat], Array]:
-    """What `read_world` gives, and the first `qpos`."""
-    position, facing, lying = read_start(fields)
-    world, seats = read_world(fields, folder, position)
-    qpos = standing_on(body, world.terrain, position, facing, lying=lying)
-    for name, seat in seats.items():
-        if any(seat.covers(complex(x, y), START_CLEARANCE) for x, y, _ in body.kinematics(qpos)[0].tolist()):
-            fields["objects"].fail(f"{name!r} is where the character starts; move it, or the 'start'")
-    return world, seats, qpos
+def read_world_and_starts(
+    fields: Mapping[str, Node], characters: Mapping[str, Mapping[str, Node]], body: Body, folder: Path
+) -> tuple[World, dict[str, Seat], Array]:
+    """What `read_world` gives, and each character's first `qpos`. With no `characters`, the scene's "start" is used."""
+    places = [read_start(own) for own in characters.values() or [fields]]
+    world, seats = read_world(fields, folder, middle_of([position for position, _, _ in places]))
+    names = tuple(characters)
+    if both := set(names) & {*seats, *(thing.name for thing in world.objects)}:
+        fields["characters"].fail(f"a character and an object are both named {min(both)!r}; rename one")
+    starts = np.array([start_in(world, body, position, facing, lying=lying) for position, facing, lying in places])
+    joints = body.kinematics(starts)[0]
+    if found := object_at(joints, world, seats):
+        who = repr(names[found[0]]) if names else "the character"
+        fields["objects"].fail(f"{found[1]!r} is where {who} starts; move it, or the 'start'")
+    if pair := crowded_pair(body, joints):
+        fields["characters"].fail(
+            f"{names[pair[0]]!r} and {names[pair[1]]!r} start inside each other; set their starts 0.6 m apart"
+        )
+    return replace(world, characters=names), seats, starts
+
+
+def middle_of(points: Sequence[complex]) -> complex:
+    xs, ys = np.real(points), np.imag(points)
+    return complex(xs.min() + xs.max(), ys.min() + ys.max()) / 2
 
 
 def read_force(node: Node) -> Array:

@@ -1,4 +1,4 @@
-"""Draws frames with no screen: the mannequin, its ghost, its goals and its scenery, from a following camera."""
+"""Draws frames with no screen: the mannequins, a ghost, the goals and the scenery, from a following camera."""
 
 import importlib
 import os
@@ -16,9 +16,11 @@ from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat
 from maskmime.motion.timing import frame_times, interpolate, poses_at
 from maskmime.motion.writers.bundle import JOINT_MARK, PATH_MARK, MotionBundle
-from maskmime.motion.writers.scenery import Prop, scenery
+from maskmime.motion.writers.scenery import Prop, character_motions, moving_scenery, scenery
 
 _MOST_MARKS = 1000
+_NEAREST, _FURTHEST = 4.2, 40
+"""The camera's distance, in metres."""
 _NO_DRIVER = (
     "video needs an OpenGL driver, and none works here; "
     "on Debian or Ubuntu, 'apt install libegl1 libgl1-mesa-dri libopengl0' gives one that needs no screen or GPU"
@@ -75,26 +77,44 @@ def _add_mesh(spec: mujoco.MjSpec, name: str, vertices: Array, normals: Array, f
     )
 
 
-def _render_model(body: Body, figures: int, props: list[Prop], width: int, height: int) -> mujoco.MjModel:
-    """Each link of each figure is a mocap body. Figures after the first are ghosts."""
+def _render_model(
+    body: Body, figures: int, ghosts: int, props: list[Prop], movable: list[Prop], width: int, height: int
+) -> mujoco.MjModel:
+    """Each link of each figure, then of each ghost, and then each movable prop, is a mocap body."""
     spec = mujoco.MjSpec.from_string(_BACKDROP)
     spec.visual.global_.offwidth, spec.visual.global_.offheight = width, height
     for name, rgb in COLOURS.items():
         spec.add_material(name=name, rgba=(*rgb, 1), specular=0.25)
-    for i, prop in enumerate(props):
+    links = [[spec.worldbody.add_body(mocap=True) for _ in body.names] for _ in range(figures + ghosts)]
+    for i, prop in enumerate(props + movable):
         _add_mesh(spec, f"prop{i}", prop.triangles, prop.normals, np.arange(prop.triangles.size // 3))
-        spec.worldbody.add_geom(meshname=f"prop{i}", rgba=(*prop.colour, 1))
-    links = [[spec.worldbody.add_body(mocap=True) for _ in body.names] for _ in range(figures)]
+        owner = spec.worldbody if i < len(props) else spec.worldbody.add_body(mocap=True)
+        owner.add_geom(meshname=f"prop{i}", rgba=(*prop.colour, 1))
     for i, part in enumerate(shells(body)):
         _add_mesh(spec, f"shell{i}", part.vertices, part.normals, part.faces)
         for figure, own in enumerate(links):
-            own[part.link].add_geom(meshname=f"shell{i}", material="ghost" if figure else part.colour)
+            own[part.link].add_geom(meshname=f"shell{i}", material="ghost" if figure >= figures else part.colour)
     return spec.compile()
 
 
 def _eased(values: Array, frames: float) -> Array:
     kernel = np.hanning(2 * round(frames) + 3)
     return np.convolve(np.pad(values, len(kernel) // 2, "edge"), kernel / kernel.sum(), "valid")
+
+
+def _camera_path(body: Body, characters: list[Array]) -> list[Array]:
+    """For each frame: the x and y that it looks at, its azimuth in radians, and its distance."""
+    places = np.array([qpos[:, :2] @ [1, 1j] for qpos in characters])
+    middle = (places.real.min(0) + places.real.max(0) + 1j * (places.imag.min(0) + places.imag.max(0))) / 2
+    spread = np.abs(places - middle).max(0)
+    if len(characters) == 1:
+        # It keeps to the front and side of a lone character, swinging round slowly as that turns.
+        azimuth = _eased(np.unwrap(heading(body.local_rotations(characters[0])[:, 0])), 120) + np.radians(120)
+    else:
+        # It sees several from the side of the line along which they mostly stand.
+        azimuth = np.full(len(middle), np.angle(np.square(places - middle).sum()) / 2 + np.radians(105))
+    distance = (_NEAREST + 2.2 * _eased(spread, 45)).clip(max=_FURTHEST)
+    return [_eased(middle.real, 20), _eased(middle.imag, 20), azimuth, distance]
 
 
 def _draw_marks(scene: mujoco.MjvScene, marks: Array, time: float, root: Array) -> None:
@@ -116,17 +136,20 @@ def render(bundle: MotionBundle, fps: float, width: int, height: int) -> Generat
     """Pictures [height, width, 3], bottom row first."""
     body = bundle.body
     marks = np.asarray(bundle.arrays.get("goal_marks", np.zeros((0, 6))))
-    figures = [bundle.qpos, *([bundle.arrays["ref_qpos"]] if "ref_qpos" in bundle.arrays else [])]
+    characters = character_motions(bundle)
+    ghosts = [bundle.arrays["ref_qpos"]] if "ref_qpos" in bundle.arrays else []
+    figures = characters + ghosts
     times = frame_times(len(bundle.qpos), CONTROL_HZ, fps)
-    # The camera keeps to the front and side of the character, swinging round slowly as it turns.
-    facing = np.unwrap(heading(body.local_rotations(bundle.qpos)[:, 0]))
-    eased = [_eased(bundle.qpos[:, 0], 20), _eased(bundle.qpos[:, 1], 20), _eased(facing, 120)]
+    eased = _camera_path(body, characters)
+    moving = moving_scenery(bundle, times)
     props = scenery(bundle)
     lowest = body.kinematics(bundle.qpos)[0][..., 2].min(1) - 0.02
     eased.append(_eased(lowest, 25) * any(prop.name.startswith(("Terrain", "Stairs")) for prop in props))
     views = interpolate(np.stack(eased, 1), times)
     with _gl_context(width, height):
-        model = _render_model(body, len(figures), props, width, height)
+        model = _render_model(body, len(characters), len(ghosts), props, [one[0] for one in moving], width, height)
+        # The fog and the shadows are measured in this.
+        model.stat.extent *= views[:, 3].max() / _NEAREST
         data = mujoco.MjData(model)
         scene = mujoco.MjvScene(model, model.ngeom + _MOST_MARKS)
         try:
@@ -137,19 +160,20 @@ def render(bundle: MotionBundle, fps: float, width: int, height: int) -> Generat
         scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = 1
         scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = 0
         camera = mujoco.MjvCamera()
-        camera.distance, camera.elevation = 4.2, -12
+        camera.elevation = -12 if len(characters) == 1 else -18
         frame = mujoco.MjrRect(0, 0, width, height)
         try:
-            for time, (x, y, facing, ground) in zip(times, views, strict=True):
+            for row, (time, (x, y, azimuth, distance, ground)) in enumerate(zip(times, views, strict=True)):
                 positions, rotations = body.kinematics(
                     np.concatenate([poses_at(body, qpos, time[None]) for qpos in figures])
                 )
-                data.mocap_pos, data.mocap_quat = positions.reshape(-1, 3), matrix_to_quat(rotations).reshape(-1, 4)
+                data.mocap_pos = np.vstack([*positions, *(places[row] for _, places, _ in moving)])
+                data.mocap_quat = np.vstack([*matrix_to_quat(rotations), *(quats[row] for _, _, quats in moving)])
                 model.light_pos[0] = x + 1.2, y - 1.4, ground + 4.5
                 mujoco.mj_kinematics(model, data)
                 mujoco.mj_camlight(model, data)
                 camera.lookat = (x, y, ground + 0.92)
-                camera.azimuth = np.degrees(facing) + 120
+                camera.azimuth, camera.distance = np.degrees(azimuth), distance
                 mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, mujoco.mjtCatBit.mjCAT_ALL, scene)
                 # As decoration, the ground casts no speckled shadow on itself.
                 for index in [0, *(1 + i for i, prop in enumerate(props) if prop.name.startswith("Terrain"))]:

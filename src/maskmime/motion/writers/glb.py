@@ -4,16 +4,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from maskmime.body import Body
+from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.mannequin import COLOURS, shells
 from maskmime.geometry.rotations import Array
 from maskmime.motion.gltf.animation import Tracks, add_animation
 from maskmime.motion.gltf.document import AXES, INDICES, VERTICES, Gltf, Json
 from maskmime.motion.writers.bundle import MotionBundle
-from maskmime.motion.writers.scenery import scenery
+from maskmime.motion.writers.scenery import Prop, moving_scenery, scenery, visited
 
 _GROUND_COLOUR = 0.74, 0.77, 0.81
 _GROUND_MARGIN = 3
+_XYZW = [*np.add(AXES, 1), 0]
+"""Which numbers of our quaternions glTF's are."""
 
 
 def _add_material(gltf: Gltf, name: str, srgb: tuple[float, float, float], roughness: float) -> int:
@@ -70,20 +72,38 @@ def _add_mannequin(gltf: Gltf, body: Body) -> list[int]:
     ]
 
 
+def _add_prop(gltf: Gltf, prop: Prop) -> int:
+    vertices, material = prop.triangles.reshape(-1, 3), _add_material(gltf, prop.name, prop.colour, 0.8)
+    return _add_mesh(gltf, prop.name, [_primitive(gltf, vertices, prop.normals, np.arange(len(vertices)), material)])
+
+
+def _add_movable(gltf: Gltf, motion: MotionBundle) -> list[int]:
+    """They are keyed in the last animation, at its own times."""
+    animation = gltf.json["animations"][-1]
+    keys = max(
+        (one["input"] for one in animation["samplers"]), key=lambda index: gltf.json["accessors"][index]["count"]
+    )
+    times = (gltf.array(keys)[:, 0] * CONTROL_HZ).clip(max=len(motion.qpos) - 1)
+    nodes = []
+    for prop, positions, quats in moving_scenery(motion, times):
+        nodes.append(_add_prop(gltf, prop))
+        for path, values in (("translation", positions[:, AXES]), ("rotation", quats[:, _XYZW])):
+            gltf.json["nodes"][nodes[-1]][path] = values[0].tolist()
+            target = {"node": nodes[-1], "path": path}
+            animation["channels"].append({"sampler": len(animation["samplers"]), "target": target})
+            animation["samplers"].append({"input": keys, "output": gltf.add_array(values), "interpolation": "LINEAR"})
+    return nodes
+
+
 def add_scenery(gltf: Gltf, motion: MotionBundle) -> list[int]:
-    """Add the ground and the props near a motion, and return their nodes."""
-    places = motion.qpos[:, :2]
+    """Add the ground and the props near a motion, which is the document's last animation, and return their nodes."""
+    places = visited(motion)
     (x0, y0), (x1, y1) = np.floor(places.min(0)) - _GROUND_MARGIN, np.ceil(places.max(0)) + _GROUND_MARGIN
     corners = np.array([(x0, y0, 0), (x1, y0, 0), (x1, y1, 0), (x0, y1, 0)])
     material = _add_material(gltf, "ground", _GROUND_COLOUR, 0.9)
     ground = _primitive(gltf, corners, np.tile([0, 0, 1], (4, 1)), np.array([0, 1, 2, 0, 2, 3]), material)
-    nodes = [_add_mesh(gltf, "Ground", [ground])]
-    for prop in scenery(motion):
-        vertices, material = prop.triangles.reshape(-1, 3), _add_material(gltf, prop.name, prop.colour, 0.8)
-        nodes.append(
-            _add_mesh(gltf, prop.name, [_primitive(gltf, vertices, prop.normals, np.arange(len(vertices)), material)])
-        )
-    return nodes
+    nodes = [_add_mesh(gltf, "Ground", [ground]), *(_add_prop(gltf, prop) for prop in scenery(motion))]
+    return nodes + (_add_movable(gltf, motion) if "object_pos" in motion.arrays else [])
 
 
 def _tracks(body: Body, qpos: Array) -> Tracks:
@@ -91,14 +111,14 @@ def _tracks(body: Body, qpos: Array) -> Tracks:
     tracks = {(0, "translation"): qpos[:, AXES]}
     if shifts is not None:
         tracks |= {(link, "translation"): own[:, AXES] for link, own in enumerate(shifts.swapaxes(0, 1), 1)}
-    return tracks | {(link, "rotation"): own[:, [*np.add(AXES, 1), 0]] for link, own in enumerate(quats.swapaxes(0, 1))}
+    return tracks | {(link, "rotation"): own[:, _XYZW] for link, own in enumerate(quats.swapaxes(0, 1))}
 
 
 def mannequin_gltf(motions: Mapping[str, MotionBundle], fps: float, *, with_scenery: bool) -> Gltf:
     """The mannequin with each motion as an animation, among the first one's scenery."""
     gltf, first = Gltf(), next(iter(motions.values()))
-    nodes = _add_mannequin(gltf, first.body) + (add_scenery(gltf, first) if with_scenery else [])
-    gltf.json["scene"] = gltf.append("scenes", {"nodes": nodes})
+    nodes = _add_mannequin(gltf, first.body)
     for name, motion in motions.items():
         add_animation(gltf, name, _tracks(motion.body, motion.at_rate(fps)), fps, motion.extras)
+    gltf.json["scene"] = gltf.append("scenes", {"nodes": nodes + (add_scenery(gltf, first) if with_scenery else [])})
     return gltf

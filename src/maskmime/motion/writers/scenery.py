@@ -1,7 +1,8 @@
-"""The terrain and seats near a motion, as meshes, read back from the MJCF that its take carries."""
+"""The terrain, seats and objects near a motion, as meshes, read back from the MJCF that its take carries."""
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import mujoco
 import numpy as np
 
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, cross, quat_to_matrix, unit
+from maskmime.geometry.rotations import Array, cross, interpolate_quats, quat_to_matrix, unit
+from maskmime.motion.timing import interpolate
 from maskmime.motion.writers.bundle import MotionBundle
 
 Colour = tuple[float, float, float]
@@ -20,6 +22,8 @@ _LIFT = 0.002
 _CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _SIDES = (0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)
 _BOX = _CORNERS[[[side[i] for i in half] for side in _SIDES for half in ((0, 1, 2), (0, 2, 3))]]
+_HIDDEN_GROUP = 3
+_MOVABLE = re.compile(r"object\d+/root")
 _MOST_METRES = 1e6
 _NOT_SELF_CONTAINED = re.compile(
     r"<\s*(?:include|model|attach|extension|replicate|composite|flexcomp)\b|<\s*hfield(?![^<>]*\selevation=)"
@@ -28,7 +32,7 @@ _NOT_SELF_CONTAINED = re.compile(
 
 
 class Prop(NamedTuple):
-    """A mesh of one colour that stands still."""
+    """A mesh of one colour."""
 
     name: str
     colour: Colour
@@ -62,37 +66,94 @@ def _relief(asset: mujoco.MjsHField, place: Array, low: Array, high: Array) -> I
         yield Prop(f"Terrain{tone}", colour, corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3))
 
 
+def _ball(rings: int = 12) -> Array:
+    around, down = np.meshgrid(np.linspace(0, 2 * np.pi, 2 * rings + 1), np.linspace(0, np.pi, rings + 1))
+    grid = np.stack([np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)], -1)
+    corners = np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]], 2)
+    return np.concatenate([corners[:-1, :, [0, 1, 2]], corners[1:, :, [0, 2, 3]]]).reshape(-1, 3, 3)
+
+
+def _solid(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> Prop:
+    """In its body's frame."""
+    if geom.type == mujoco.mjtGeom.mjGEOM_MESH:
+        mesh = {asset.name: asset for asset in spec.meshes}[geom.meshname]
+        vertices = _sound(np.fromiter(mesh.uservert, float)).reshape(-1, 3)
+        triangles = vertices[np.fromiter(mesh.userface, int).reshape(-1, 3)]
+        triangles = triangles[cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]).any(1)]
+    else:
+        triangles = (
+            _BOX * _sound(geom.size) if geom.type == mujoco.mjtGeom.mjGEOM_BOX else _ball() * _sound(geom.size[0])
+        )
+    red, green, blue, _ = _sound(geom.rgba).astype(float).round(6).tolist()
+    owner, slash, own = (geom.name or "stairs").partition("/")
+    name = (own or owner) if slash else owner.partition("_")[0].capitalize()
+    return Prop(name, (red, green, blue), triangles @ quat_to_matrix(_sound(geom.quat)).T + _sound(geom.pos))
+
+
 def _props(spec: mujoco.MjSpec, low: Array, high: Array) -> Iterator[Prop]:
     assets = {asset.name: asset for asset in spec.hfields}
     for geom in spec.worldbody.geoms:
         if geom.type == mujoco.mjtGeom.mjGEOM_HFIELD:
             yield from _relief(assets[geom.hfieldname], _sound(geom.pos), low, high)
-        elif geom.type == mujoco.mjtGeom.mjGEOM_BOX:
-            red, green, blue, _ = _sound(geom.rgba).astype(float).round(6).tolist()
-            triangles = (_BOX * _sound(geom.size)) @ quat_to_matrix(_sound(geom.quat)).T + _sound(geom.pos)
-            triangles[..., 2] = triangles[..., 2].clip(min=-_LIFT)
-            name = (geom.name or "stairs").partition("_")[0].capitalize()
-            if name == "Stairs":
-                triangles[..., :2] = triangles[..., :2].clip(low, high)
-            if (np.ptp(triangles, axis=(0, 1)) > 0).all():
-                yield Prop(name, (red, green, blue), triangles)
+        elif geom.type != mujoco.mjtGeom.mjGEOM_PLANE and geom.group != _HIDDEN_GROUP:
+            prop = _solid(spec, geom)
+            prop.triangles[..., 2] = prop.triangles[..., 2].clip(min=-_LIFT)
+            if prop.name == "Stairs":
+                prop.triangles[..., :2] = prop.triangles[..., :2].clip(low, high)
+            if (np.ptp(prop.triangles, axis=(0, 1)) > 0).all():
+                yield prop
+
+
+@contextmanager
+def _parsed(mjcf: str) -> Iterator[mujoco.MjSpec]:
+    try:
+        if _NOT_SELF_CONTAINED.search(mjcf):
+            raise ValueError("it is not self-contained")
+        yield mujoco.MjSpec.from_string(mjcf)
+    except (TypeError, ValueError, KeyError, IndexError) as error:
+        raise InputError(f"the take's mjcf cannot be drawn ({error}); simulate it again") from error
+
+
+def character_motions(bundle: MotionBundle) -> list[Array]:
+    """Each character's `qpos`."""
+    if (count := len(bundle.arrays.get("character_names", ()))) < 2:
+        return [bundle.qpos]
+    return list(np.split(bundle.arrays["qpos"][:, : count * bundle.qpos.shape[1]], count, 1))
+
+
+def visited(bundle: MotionBundle) -> Array:
+    """[K, 2]: all the places that its characters were in."""
+    return np.concatenate([qpos[:, :2] for qpos in character_motions(bundle)])
 
 
 def scenery(bundle: MotionBundle) -> list[Prop]:
+    """What stands still."""
     if "mjcf" not in bundle.arrays:
         return []
-    places = bundle.qpos[:, :2]
+    places = visited(bundle)
     return props_within(str(bundle.arrays["mjcf"]), places.min(0) - _MARGIN, places.max(0) + _MARGIN)
 
 
 def props_within(mjcf: str, low: Array, high: Array) -> list[Prop]:
-    """Every seat, and the terrain between two corners on the floor."""
+    """Every seat and fixed object, and the terrain between two corners on the floor."""
     merged: dict[tuple[str, Colour], list[Array]] = {}
-    try:
-        if _NOT_SELF_CONTAINED.search(mjcf):
-            raise ValueError("it is not self-contained")
-        for name, colour, triangles in _props(mujoco.MjSpec.from_string(mjcf), low, high):
+    with _parsed(mjcf) as spec:
+        for name, colour, triangles in _props(spec, low, high):
             merged.setdefault((name, colour), []).append(triangles)
-    except (TypeError, ValueError, KeyError, IndexError) as error:
-        raise InputError(f"the take's mjcf cannot be drawn ({error}); simulate it again") from error
     return [Prop(*key, np.concatenate(parts)) for key, parts in merged.items() if sum(map(len, parts)) > 3]
+
+
+def movable_props(mjcf: str) -> list[Prop]:
+    """The objects that move, each about its own centre, in the order of the state."""
+    with _parsed(mjcf) as spec:
+        return [_solid(spec, body.geoms[0]) for body in spec.worldbody.bodies if _MOVABLE.fullmatch(body.name)]
+
+
+def moving_scenery(bundle: MotionBundle, times: Array) -> list[tuple[Prop, Array, Array]]:
+    """Each object that moves, with its positions and quaternions at these fractional frames."""
+    arrays = bundle.arrays
+    if "mjcf" not in arrays or "object_pos" not in arrays:
+        return []
+    positions, quats = interpolate(arrays["object_pos"], times), interpolate_quats(arrays["object_quat"], times)
+    named = zip(movable_props(str(arrays["mjcf"])), arrays["object_names"], strict=False)
+    return [(prop._replace(name=str(name)), positions[:, i], quats[:, i]) for i, (prop, name) in enumerate(named)]

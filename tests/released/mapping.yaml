@@ -1,0 +1,3 @@
+up: y
+unit: cm
+joints: {head: Head, left_ankle: LeftFoot, right_ankle: RightFoot}

@@ -4,13 +4,14 @@ import json
 
 import pytest
 import torch
-from test_training import SMALL
+from test_training import SMALL, share_changed
 
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.spec import PARTS
 from maskmime.learn.algorithms.base import configure_thread
 from maskmime.learn.algorithms.masked_prior import PriorLearner
-from maskmime.learn.config import ModelSettings, PriorSettings
+from maskmime.learn.algorithms.residual import AdapterLearner
+from maskmime.learn.config import AdapterSettings, ModelSettings, PriorSettings
 from maskmime.learn.data.augmentation import AugmentedMotions, Transition
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.policy import Moment
@@ -74,17 +75,52 @@ def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
     assert change(only(LEFT_ARM, 16)) < 1e-5 < 0.01 < change(only(RIGHT_ARM, 16))
 
 
-def test_the_invariance_loss_brings_masked_actions_back_to_the_unmasked(problem):
+def test_hiding_an_arm_barely_changes_the_shipped_controller_and_the_invariance_loss_keeps_it_so(problem):
     learner = prior_learner(problem)
-    student = learner.policies[0]
+    student, episodes = learner.policies[0], learner.episodes
+    state, episode, time, goals, past = Moment.of(episodes, learner.starts.draw(64))
+    context = episodes.context(episode, time, state.heading_frame)
+    others = learner.task_sampler.body_parts.parts[LEFT_ARM][problem[1].joints] == 0
+
+    def change():
+        """Of the other joints' targets, in radians."""
+        plain, masked = (
+            student.controller(state, goals, past, episodes.noise[episode], context._replace(parts=parts))
+            for parts in (0 * only(LEFT_ARM, 64), only(LEFT_ARM, 64))
+        )
+        return (masked - plain)[:, others].square().mean(1).sqrt().median().item()
+
+    shipped = change()
     student.controller.senses.hidden.weight.data.normal_(0, 1)
-    before = learner.real_losses(student)["invariance"].item()
-    optimiser = torch.optim.Adam(student.controller.senses.hidden.parameters(), 0.03)
-    for _ in range(20):
+    scrambled = change()
+    optimiser = torch.optim.Adam(student.controller.senses.hidden.parameters(), 0.1)
+    for _ in range(30):
         optimiser.zero_grad()
         learner.real_losses(student)["invariance"].backward()
         optimiser.step()
-    assert learner.real_losses(student)["invariance"].item() < 0.7 * before
+    # The paper's actions have this much noise.
+    assert shipped < 0.055 < scrambled and change() < 0.5 * scrambled
+
+
+def test_the_adapter_learns_to_track_again_once_it_is_bent(problem):
+    torch.manual_seed(0)
+    motion_lib, kinematics = problem
+    tensors = checkpoint.load_weights(PRETRAINED, "adapter", kinematics.body)[0]
+    adapter = Adapter(kinematics, len(tensors["adapter.read.weight"]))
+    model = ModelSettings(characters=16, batch=8, warm_up_steps=40)
+    world_model = WorldModel(kinematics, motion_lib.terrain, model.width)
+    checkpoint.restore(adapter, tensors, "adapter")
+    checkpoint.restore(world_model, checkpoint.load_weights(PRETRAINED, "controller", kinematics.body)[0], "dynamics")
+    settings = AdapterSettings(model=model, horizon=6, rate=3e-3, realism=0)
+    learner = AdapterLearner(motion_lib, load_controller(PRETRAINED, kinematics), adapter, world_model, settings, 0)
+    learner.prepare()
+    starts = learner.starts.draw(64)
+    sound = learner.improve(starts, 0)["part_error_mm"]
+    adapter.tracker.network.last.bias.data += 0.3
+    bent = learner.improve(starts, 0)["part_error_mm"]
+    for _ in range(25):
+        learner.improve(learner.starts.draw(12), 1)
+    assert bent > 1.5 * sound and learner.improve(starts, 0)["part_error_mm"] - sound < 0.6 * (bent - sound)
 
 
 def test_the_discriminator_learns_to_object_to_unlike_motion(problem):
@@ -144,8 +180,9 @@ def test_a_missing_gpu_or_base_is_named(cli, library, tmp_path):
 def test_an_adapter_trains_on_one_clip_and_leaves_its_base_alone(cli, library, walk_bvh, tmp_path):
     assert cli("train", "adapter", library, "-o", tmp_path, "--from", "pretrained", "--minutes", 0.001, *SMALL)[0] == 0
     assert json.loads((tmp_path / "adapter.json").read_text())["iterations"] >= 1
+    assert share_changed(tmp_path, "adapter") > 0.5
     assert (tmp_path / "controller.onnx").read_bytes() == (PRETRAINED / "controller.onnx").read_bytes()
     scene = {"seconds": 4, "goals": [{"steer": {}}, {"adapt": {"parts": ["arms"], "clip": str(walk_bvh)}}]}
     (tmp_path / "scene.yaml").write_text(json.dumps(scene))
     status, printed = cli("animate", tmp_path / "scene.yaml", "-o", tmp_path / "take.npz", "--weights", tmp_path)
-    assert status == 0 and "no fall" in printed
+    assert status == 0 and "no fall" in printed and "MISSED" not in printed

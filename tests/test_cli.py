@@ -56,7 +56,7 @@ def test_an_unstable_simulation_writes_nothing(body, cli, tmp_path):
     [
         ("dance", "demo"),
         ("train everything", "controller"),
-        ("demo -o a.fbx", ".bvh, .glb"),
+        ("demo -o a.blend", ".bvh, .glb"),
         ("demo --seed -1", "seed"),
         ("animate gone.yaml -o a.npz", "gone.yaml: no such file"),
         ("track {clip} -o {clip}", "overwritten"),

@@ -7,6 +7,7 @@ import pytest
 import torch
 from trainee import shortcuts
 
+from maskmime.body import humanoid
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.learn.algorithms.base import configure_thread
 from maskmime.learn.algorithms.distillation import ControllerLearner
@@ -53,6 +54,16 @@ def history(learner, updates, progress=0.0):
 
 def ends(metrics, name, span):
     return fmean(row[name] for row in metrics[:span]), fmean(row[name] for row in metrics[-span:])
+
+
+def share_changed(run, stage):
+    """Of a network's matrices, in a run that began from the shipped one. None may have gone far from it."""
+    shipped = checkpoint.load_weights(PRETRAINED, stage, humanoid())[0]
+    trained = checkpoint.load_checkpoint(run, stage, humanoid())[0]
+    matrices = [key for key, value in shipped.items() if key.startswith(stage) and value.ndim == 2]
+    changes = [(trained[f"networks.{key}"] - shipped[key]).abs().max().item() for key in matrices]
+    assert max(changes) < 0.01
+    return fmean(change > 0 for change in changes)
 
 
 def drift_from_given(learner, layer, updates):
@@ -122,19 +133,19 @@ def test_refinement_mends_a_bent_controller(body, problem):
     learner.prepare()
     starts = learner.starts.draw(64)
 
-    def imagined_loss(starts):
+    def rollout_loss(starts):
         return sum(learner.rollout_loss.losses(Policy(controller), learner.fitter.frozen, starts)[0].values())
 
-    sound = imagined_loss(starts).item()
+    sound = rollout_loss(starts).item()
     controller.decoder.last.bias.data[3 * body.index("spine1") - 3 :] += 0.3
-    bent = imagined_loss(starts).item()
+    bent = rollout_loss(starts).item()
     # The refinement's gradient alone, without the distillation that goes on beside it in training.
-    tape, optimiser = DeferredGrad(controller.decoder.last), Soap(controller.decoder.last)
+    deferred, optimiser = DeferredGrad(controller.decoder.last), Soap(controller.decoder.last)
     for _ in range(60):
-        with tape.recording():
-            tape.backward(imagined_loss(learner.starts.draw(12)))
+        with deferred.recording():
+            deferred.backward(rollout_loss(learner.starts.draw(12)))
         optimiser.step(1.5e-3)
-    assert imagined_loss(starts).item() - sound < 0.6 * (bent - sound)
+    assert rollout_loss(starts).item() - sound < 0.6 * (bent - sound)
 
 
 def test_a_run_logs_resumes_and_gives_weights_that_run(cli, library, tmp_path, monkeypatch):
@@ -166,6 +177,7 @@ def test_the_shipped_controller_can_be_trained_further(cli, library, tmp_path):
     assert (
         cli("train", "controller", library, "-o", tmp_path, "--from", "pretrained", "--minutes", 0.001, *SMALL)[0] == 0
     )
+    assert share_changed(tmp_path, "controller") > 0.5
     (tmp_path / "scene.yaml").write_text("goals: [{to: 4, steer: {}}]")
     status, printed = cli("animate", tmp_path / "scene.yaml", "-o", tmp_path / "take.npz", "--weights", tmp_path)
     assert status == 0 and "no fall" in printed and "MISSED" not in printed

@@ -143,10 +143,9 @@ def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) 
         """
         return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
-    kind: Any = type(defaults)
     command.__doc__ = f"{summary} {command.__doc__}"
-    command.__annotations__["settings"] = Annotated[kind, tyro.conf.arg(name="")]
-    if kind not in PAPER:
+    command.__annotations__["settings"] = Annotated[type(defaults), tyro.conf.arg(name="")]  # type: ignore[misc]
+    if type(defaults) not in PAPER:
         command.__annotations__["preset"] = tyro.conf.Suppress[Preset]
     return command
 

@@ -84,6 +84,7 @@ def test_the_stages_share_the_minutes_and_resume(cli, library, tmp_path, monkeyp
         calls.append((stage.name, options.minutes))
         stopped = [name for name, _ in calls].count("prior") == 1 and stage.name == "prior"
         card = json.loads((PRETRAINED / "controller.json").read_text()) | {"stage": stage.name}
+        del card["sha256"]
         card["minutes"] = options.minutes / (1 + stopped) + (stage.name == "tracker")
         checkpoint._write(checkpoint.checkpoint_path(run, stage.name), {}, card)
         checkpoint.save_card(run, stage.product or stage.name, card | {"exported": True})

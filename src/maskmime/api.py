@@ -3,6 +3,7 @@
 from maskmime.control.character import Character
 from maskmime.control.crowd import Crowd
 from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
+from maskmime.control.group import Group
 from maskmime.control.live_scene import LiveScene
 from maskmime.control.locomotion import LocomotionSet, locomotion
 from maskmime.control.offline import animate, convert, track
@@ -15,6 +16,7 @@ __all__ = [
     "Character",
     "Crowd",
     "GoalResult",
+    "Group",
     "InputError",
     "LiveScene",
     "LocomotionSet",

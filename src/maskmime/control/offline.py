@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,9 +14,11 @@ from maskmime.control.planning.online import OnlinePlanner
 from maskmime.control.results.markers import goal_marks
 from maskmime.control.results.report import make_report
 from maskmime.control.results.take import Take
-from maskmime.control.rollout.runner import ControllerRunner, Recording, check_seed, seeded_noise
+from maskmime.control.results.world_take import read_world_arrays, world_arrays
+from maskmime.control.rollout.runner import ControllerRunner, Recording, check_seed
 from maskmime.control.rollout.tracking import track_clips, track_headset
 from maskmime.control.scene.loader import Scene, load_scene
+from maskmime.control.scene.playing import play_scene, start_scene
 from maskmime.control.scene.sources import Source, load_source
 from maskmime.control.scene.world import read_terrain
 from maskmime.control.spec import PLANAR
@@ -51,8 +54,10 @@ def finish_take(
     assumed: str = "",
     tracked: Source | None = None,
 ) -> Take:
-    qpos, qvel, ctrl, _ = recording.sound()
+    state, qvel, ctrl, _ = recording.sound()
+    qpos = world.character_qpos(body, state)[:, 0]
     arrays = {"qvel": qvel, "ctrl": ctrl, "mjcf": world.mjcf(body), "goal_marks": goal_marks(commands, world.terrain)}
+    arrays |= world_arrays(body, world, state)
     if pushes is not None:
         arrays["push"] = pushes
     clip = tracked.clip if tracked else None
@@ -65,16 +70,15 @@ def finish_take(
         arrays["ref_qpos"] = clip.qpos
     return Take(
         _motion=MotionBundle(body, qpos, arrays, clip.origin if clip else None),
-        report=make_report(body, commands, qpos, world),
+        report=make_report(body, commands, state, world),
         assumed=assumed,
     )
 
 
 def scene_runner(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControllerRunner, OnlinePlanner]:
-    planner = OnlinePlanner(body, scene.commands, scene.live, scene.world)
-    runner = ControllerRunner(body, scene.start[None], np.zeros(1), [planner], seeded_noise(scene.seed), weights)
-    runner.prepare_for([goal.command for goal in scene.live])
-    return runner, planner
+    """With its first character's planner."""
+    runner, planners = start_scene(body, scene, weights)
+    return runner, planners[0]
 
 
 def animate(
@@ -105,13 +109,7 @@ def prepare_scene(
     source: str | Path | Mapping[str, Any], body: Body, seed: int | None, weights: str | Path | None
 ) -> PendingTake:
     scene = load_scene(source, body, weights, None if seed is None else check_seed(seed))
-
-    def simulate() -> Take:
-        recording = scene_runner(body, scene, weights)[0].run([scene.frames + 1], scene.pushes)[0]
-        commands = [*scene.commands, *filter(None, (goal.as_played() for goal in scene.live))]
-        return finish_take(body, scene.world, recording, commands, scene.pushes, scene.assumed)
-
-    return PendingTake(scene.frames + 1, simulate)
+    return PendingTake(scene.frames + 1, partial(play_scene, body, scene, weights))
 
 
 def track(
@@ -224,7 +222,7 @@ def convert_file(source: Path, output: Path, body: Body, hints: Hints, options: 
     """What was assumed of the source, and the writer's notes."""
     clip = load_clip(source, body, hints)
     own = source.suffix.lower() == ".npz" and is_own_clip(source, body)
-    arrays = _take_arrays(source, clip) if own else {}
+    arrays = _take_arrays(source, clip) | read_world_arrays(source, body, len(clip.qpos)) if own else {}
     motion = MotionBundle(body, clip.qpos, arrays or label_arrays(clip), clip.origin)
     return clip.assumed, write_motion(output, motion, options)
 

@@ -1,11 +1,14 @@
 import re
+from contextlib import suppress
 
 import numpy as np
 import pybvh
 import pytest
+from tables import mutated
 
 from maskmime import InputError
 from maskmime.geometry.rotations import about_axis, rotvec_to_matrix
+from maskmime.motion.clip import load_clip
 from maskmime.motion.readers.bvh import read_bvh
 from maskmime.motion.writers.bvh import write_bvh
 
@@ -91,3 +94,14 @@ def test_a_damaged_file_is_refused_with_its_cause(walk_bvh, tmp_path, damage, me
     (tmp_path / "a.bvh").write_text(damage(walk_bvh.read_text()))
     with pytest.raises(InputError, match=f"a.bvh: .*{message}"):
         read_bvh(tmp_path / "a.bvh")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_damaged_bvh_gives_a_motion_or_a_refusal(body, walk_bvh, tmp_path):
+    rng, results = np.random.default_rng(0), []
+    text = "".join(walk_bvh.read_text().replace("Frames: 151", "Frames: 4").splitlines(keepends=True)[:-147])
+    for _ in range(60):
+        (tmp_path / "a.bvh").write_text(mutated(text, rng), "utf-8")
+        with suppress(InputError):
+            results.append(load_clip(tmp_path / "a.bvh", body).qpos)
+    assert 2 < len(results) < 50 and all(np.isfinite(qpos).all() for qpos in results)

@@ -25,7 +25,8 @@ def number(word: str, line: int) -> float:
 
 def finite_frames(key: str, values: Array) -> Array:
     """An array [T, ...] as floats."""
-    values = values.astype(float)
+    with np.errstate(invalid="ignore"):
+        values = values.astype(float)
     if not (sound := (np.abs(values) < MAX_VALUE).reshape(len(values), -1).all(1)).all():
         raise InputError(f"frame {sound.argmin()} of {key} is not finite")
     return values

@@ -140,6 +140,13 @@ def test_time_may_be_in_any_unit(body, walk, title, per_second, start):
     assert np.allclose(recording.positions, joints_of(body, walk)[0], atol=1e-4)
 
 
+def test_thousands_commas_in_the_time_are_not_taken_for_decimal_ones(body, walk):
+    header, *lines = headset_text(body, walk).replace("time", "time (us)").split()
+    lines = [f'"{33_333 * row:,}",{line.partition(",")[2]}' for row, line in enumerate(lines[:25])]
+    with pytest.raises(InputError, match="thousands separators"):
+        parse_headset("\n".join([header, *lines]), body)
+
+
 def test_a_note_may_hold_line_breaks_but_not_swallow_rows(body, walk):
     lines = headset_text(body, walk).split()
     lines[0] += ",note"

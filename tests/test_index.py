@@ -149,6 +149,8 @@ def test_rows_that_disagree_keep_every_caption_and_the_test_split(imported):
 def test_captions_may_be_timed(imported):
     clip, printed = imported("file,start,end,caption\nwalk,0,2.5,walks\nwalk,2.5,4,turns\n")
     assert clip.segments == (("walks", 0, 2.5), ("turns", 2.5, 4)) and "warning" not in printed
+    clip, printed = imported("file,start,end,caption\nwalk,0:01,0:04,walks\n")
+    assert (clip.caption, clip.segments) == ("walks", ()) and "no span of seconds" in printed
 
 
 def test_a_test_clip_stays_one_until_an_index_says_otherwise(imported, tmp_path):

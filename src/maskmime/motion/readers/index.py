@@ -80,19 +80,27 @@ def _labels(line: int, record: dict[str, str]) -> Labels:
     return Labels(caption, split, record.get("kind", "").lower(), tuple(segments))
 
 
-def _warnings(path: Path, entries: list[Entry], *, has_splits: bool) -> list[str]:
+def _is_timed(record: dict[str, str]) -> bool:
+    return any(record.get(key, "").strip("0.,") for key in ("start", "end"))
+
+
+def _warnings(path: Path, entries: list[Entry], records: list[dict[str, str]]) -> list[str]:
+    rows = list(zip(entries, records, strict=True))
     suspects = {
         "these rows give no split, so their files are train unless they carry one": [
-            entry for entry in entries if has_splits and not entry.labels.split
+            entry for entry, record in rows if record.get("split") == ""
         ],
         "in these rows the kind is several words; if it is the end of a caption, put that in quotes": [
             entry for entry in entries if " " in entry.labels.kind
         ],
+        "in these rows start and end are no span of seconds, so the caption is of the whole clip": [
+            entry for entry, record in rows if _is_timed(record) and not entry.labels.segments
+        ],
     }
     return [f"{path}: has no rows, so it labels nothing"] * (not entries) + [
-        f"{problem}:{listed([f'{entry.place}: {entry.file}' for entry in rows])}"
-        for problem, rows in suspects.items()
-        if rows
+        f"{problem}:{listed([f'{entry.place}: {entry.file}' for entry in named])}"
+        for problem, named in suspects.items()
+        if named
     ]
 
 
@@ -111,4 +119,4 @@ def read_index(path: Path) -> tuple[list[Entry], list[str]]:
             raise InputError(f"HumanML3D's index also has the columns {', '.join(missing)}")
     if "file" not in columns:
         return humanml3d.read_humanml(path, records)
-    return entries, _warnings(path, entries, has_splits="split" in columns)
+    return entries, _warnings(path, entries, [record for _, record in records])

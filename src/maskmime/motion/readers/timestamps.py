@@ -8,7 +8,7 @@ import numpy as np
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
-from maskmime.motion.skeleton import MAX_SECONDS
+from maskmime.motion.skeleton import MAX_SECONDS, RATES
 
 MAX_STEP = 10
 """Seconds between two rows."""
@@ -53,6 +53,8 @@ def elapsed_seconds(stamps: Array, title: str, lines: Array) -> tuple[Array, str
     unit = next(iter(stated + [unit for unit, largest in _LARGEST_STEPS.items() if usual <= largest]), "ns")
     seconds = (stamps - stamps[0]) / _PER_SECOND[unit]
     remedy = f"if time is not in {unit}, title it 'time (ms)' or the like"
+    if len(steps) > 1.01 * RATES[1] * seconds[-1]:
+        raise InputError(f"past the limit of {RATES[1]} rows a second; remove any thousands separators, or {remedy}")
     refuse_rows(seconds > MAX_SECONDS + 1, lines, f"past the limit of {MAX_SECONDS} s; {remedy}")
     refuse_rows(np.diff(seconds) > MAX_STEP, lines[1:], f"over {MAX_STEP} s after the row before; split the file there")
     return seconds, unit

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from maskmime.motion.retargeting.hinges import Follower
 
 FORMAT_VERSION = 1
+WORLD_VERSION = 2
+"""Of a take whose `qpos` goes on, after its first character's, with other characters or with objects."""
 READERS: dict[str, Callable[[Path, Hints], SourceMotion]] = {
     ".bvh": read_bvh,
     ".amc": read_amc,
@@ -159,11 +161,13 @@ def load_clip(path: Path, body: Body, hints: Hints = NO_HINTS) -> Clip:
 def _own_clip(name: str, arrays: Mapping[str, Array], body: Body) -> Clip:
     if missing := [key for key in _NEEDED if key not in arrays]:
         raise InputError(f"not a maskmime clip or take: it has no {', '.join(missing)}")
-    if arrays["format_version"].shape or arrays["format_version"].tolist() != FORMAT_VERSION:
+    if arrays["format_version"].shape or arrays["format_version"].tolist() not in (FORMAT_VERSION, WORLD_VERSION):
         raise InputError(f"format version {str(arrays['format_version'])[:40]} is unknown here; upgrade maskmime")
     if arrays["body_names"].shape != (len(body.names),) or arrays["body_names"].tolist() != list(body.names):
         raise InputError("made for another body; import its source again")
     qpos, fps = arrays["qpos"], arrays["fps"]
+    if arrays["format_version"] == WORLD_VERSION and qpos.ndim == 2:
+        qpos = qpos[:, : len(body.standing)]
     if qpos.dtype.kind != "f" or qpos.shape[1:] != body.standing.shape or fps.shape or fps.dtype.kind not in "fiu":
         raise InputError(f"qpos must be rows of {len(body.standing)} numbers, and fps a number")
     check_timing(len(qpos), float(fps))

@@ -141,7 +141,7 @@ def test_time_may_be_in_any_unit(body, walk, title, per_second, start):
 
 
 def test_thousands_commas_in_the_time_are_not_taken_for_decimal_ones(body, walk):
-    header, *lines = headset_text(body, walk).replace("time", "time (us)").split()
+    header, *lines = headset_text(body, walk).replace("time", "time_us").split()
     lines = [f'"{33_333 * row:,}",{line.partition(",")[2]}' for row, line in enumerate(lines[:25])]
     with pytest.raises(InputError, match="thousands separators"):
         parse_headset("\n".join([header, *lines]), body)

@@ -18,6 +18,10 @@ ORDERS = {
     "l.shoulder l.elbow l.wrist r.shoulder r.elbow r.wrist",
     "COCO": "head " * 5 + "l.shoulder r.shoulder l.elbow r.elbow l.wrist r.wrist "
     "l.hip r.hip l.knee r.knee l.ankle r.ankle",
+    "MediaPipe": "head " * 11
+    + "l.shoulder r.shoulder l.elbow r.elbow l.wrist r.wrist "
+    + "l.hand r.hand " * 3
+    + "l.hip r.hip l.knee r.knee l.ankle r.ankle l.heel r.heel l.foot r.foot",
 }
 
 
@@ -76,7 +80,10 @@ def test_the_rate_is_told_when_it_is_a_guess(joints, read):
 def test_each_skeletons_order_is_recognised(body, stroll, read, name):
     spelt = {own: order.replace("l.", "left_").replace("r.", "right_").split() for own, order in ORDERS.items()}
     order = (spelt | {"SMPL": SMPL_NAMES, "maskmime": body.names})[name]
-    positions, assumed = read(stroll.body_pos[:, body.indices(*order)] @ Y_UP.T, source_fps=30)
+    at = dict(zip(body.names, stroll.body_pos.swapaxes(0, 1), strict=True))
+    for side in ("left", "right"):
+        at[f"{side}_heel"] = at[f"{side}_foot"] - 0.2 * world_rotations(stroll)[:, body.index(f"{side}_ankle"), :, 0]
+    positions, assumed = read(np.stack([at[joint] for joint in order], 1) @ Y_UP.T, source_fps=30)
     assert f"in {name}'s order" in assumed and distance(positions, stroll.body_pos) < 0.045
 
 

@@ -12,6 +12,8 @@ from maskmime.motion.hints import Hints, load_hints, parse_hints
 
 @dataclass(frozen=True)
 class HintFlags:
+    """What you know about a motion file, in place of what would be guessed."""
+
     mapping: Path | None = None
     """A YAML file with any of the settings below, and the source's joint names under 'joints'."""
     up: str | None = None

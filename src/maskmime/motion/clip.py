@@ -62,6 +62,8 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Clip:
+    """A motion on one of our bodies, with its labels."""
+
     qpos: Array
     """[T, nq], at the control rate."""
     name: str = ""

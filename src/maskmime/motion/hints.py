@@ -32,6 +32,8 @@ HintSource = str | Path | Mapping[str, Any] | None
 
 @dataclass(frozen=True)
 class Hints:
+    """What is known about a motion file. Whatever is None is guessed."""
+
     up: str | None = None
     facing: str | None = None
     unit: float | None = None

@@ -48,6 +48,8 @@ class Skeleton:
 
 @dataclass(frozen=True)
 class Posed:
+    """A skeleton's joints in the world, frame by frame."""
+
     skeleton: Skeleton
     positions: Array
     """[T, J, 3], world frame."""

@@ -22,6 +22,8 @@ _FREEDOMS = ("rx", "ry", "rz", "tx", "ty", "tz", "l")
 
 @dataclass
 class Bone:
+    """One entry of an ASF's bone data."""
+
     line: int
     vector: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
     length: float = 0
@@ -33,6 +35,8 @@ class Bone:
 
 @dataclass
 class Rig:
+    """The skeleton in an ASF file."""
+
     bones: dict[str, Bone]
     """Parents first."""
     degrees: bool

@@ -29,6 +29,8 @@ _STATEMENT = re.compile(r"(?:\{[^\s{}]++\}|[^{}])++|[{}]")
 
 @dataclass
 class Joint:
+    """One entry of a BVH's hierarchy."""
+
     name: str
     parent: int
     offset: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])

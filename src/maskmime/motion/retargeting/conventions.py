@@ -17,6 +17,8 @@ _USUAL_FACING = {"x": "+z", "y": "+z", "z": "-y"}
 
 @dataclass(frozen=True)
 class Conventions:
+    """A source's axes, unit and rest pose, as given or guessed."""
+
     up: str
     facing: str
     """The file's axis that becomes our +X."""

@@ -38,6 +38,8 @@ Pair = tuple[Limb, Limb]
 
 @dataclass(frozen=True)
 class Roles:
+    """Which of a source's joints play which of ours, by index."""
+
     pelvis: int
     spine: tuple[int, ...]
     """From above the pelvis up to the chest, which carries the arms."""

@@ -13,7 +13,7 @@ from maskmime.motion.gltf.document import Gltf, Json, parsing, read_gltf
 from maskmime.motion.gltf.nodes import MAX_VALUE, NodeTree
 from maskmime.motion.hints import NO_HINTS, Hints
 from maskmime.motion.readers.numbers import check_timing
-from maskmime.motion.rigs.anatomy import Anatomy, find_anatomy
+from maskmime.motion.rigs.anatomy import Anatomy, find_anatomy, words
 from maskmime.motion.rigs.armature import affine, signs
 from maskmime.motion.skeleton import SourceMotion
 
@@ -107,8 +107,11 @@ def source_motion(gltf: Gltf, hints: Hints) -> SourceMotion:
     rows = np.concatenate([_play(tree, anatomy, joints, samplers, batch).astype(np.float32) for batch in batches])
     if not (np.abs(rows) < MAX_VALUE).all():
         raise InputError("its animation is out of range; export it again")
-    # The retargeter knows our joints' names, so a VRM's declared bones go by those.
-    role_of = {joint: role for role, joint in armature.roles.items() if not hints.joints and "foot" not in role}
+    # The retargeter knows our joints' names, so a VRM's declared bones, and Rigify's head, go by those.
+    roles = dict(armature.roles)
+    if anatomy.head and "head" not in words(armature.names[anatomy.head]):
+        roles.setdefault("head", anatomy.head)
+    role_of = {joint: role for role, joint in roles.items() if not hints.joints and "foot" not in role}
     skeleton = replace(
         anatomy.skeleton, names=tuple(role_of.get(joint, armature.names[joint]) for joint in anatomy.joints)
     )

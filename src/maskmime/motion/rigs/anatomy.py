@@ -47,6 +47,8 @@ class Anatomy(NamedTuple):
     """Each of its joints' number in the armature."""
     named: dict[str, int]
     """The armature's joints for the three roles in each limb, if their names tell them all."""
+    head: int | None
+    """The armature's joint for it, if its name tells."""
 
 
 def words(name: str) -> list[str]:
@@ -90,6 +92,19 @@ def _named_limbs(parents: list[int], part_of: Mapping[int, str]) -> dict[str, in
     return found
 
 
+def _named_head(parents: list[int], part_of: Mapping[int, str]) -> int | None:
+    if heads := [joint for joint, part in part_of.items() if part == "head"]:
+        return heads[0]
+    # Rigify's spine goes on past the arms, through a neck, and ends in the head.
+    arms = [joint for joint, part in part_of.items() if part == "left_shoulder"]
+    if not arms or "neck" in part_of.values():
+        return None
+    back = _lineage(parents, arms[0])
+    spine = {joint: _lineage(parents, joint) for joint, part in part_of.items() if part == "trunk"}
+    top = max(spine, key=lambda joint: len(spine[joint]), default=0)
+    return top if top and (spine[top] - back) & spine.keys() else None
+
+
 def _deforming(armature: Armature, given: Mapping[str, int]) -> set[int]:
     """The bones that shape the mesh, and the unweighted tips below them."""
     plain = {joint for joint in armature.bones if not _CONTROL_WORDS & set(words(armature.names[joint]))}
@@ -121,11 +136,13 @@ def _rejoined(armature: Armature, part_of: Mapping[int, str], given: Mapping[str
         if free:
             parents[joint] = free[-1]
 
-    def loose(part: str) -> list[int]:
-        return [joint for joint in parts.get(part, ())[:1] if not _lineage(parents, joint) & set(part_of)]
+    def from_nearest(joints: list[int], origin: int) -> list[int]:
+        return sorted(joints, key=lambda joint: float(norm(rest[joint] - rest[origin])))
 
-    trunk = parts.get("trunk", [])
-    trunk = sorted(trunk, key=lambda joint: float(norm(rest[joint] - rest[trunk[0]])))
+    legs = parts.get("left_knee") or parts.get("trunk", [0])
+    trunk = from_nearest(parts.get("trunk", []), legs[0])
+    # A pelvis may lie below the hip bone that carries it.
+    trunk[:1] = [joint for joint in sorted(trunk) if joint in _lineage(parents, trunk[0])][:1] or trunk[:1]
     # Rigify's spine goes on into the neck and head, so the chest is its last bone below the arms.
     arms = [parts[part][0] for part in ("left_collar", "left_shoulder") if part in parts][:1]
     up = rest[trunk[-1]] - rest[trunk[0]] if trunk else np.zeros(3)
@@ -136,9 +153,11 @@ def _rejoined(armature: Armature, part_of: Mapping[int, str], given: Mapping[str
     for side in SIDES:
         for limb, above in zip(LIMBS, (trunk[:1], back), strict=True):
             for part in (f"{side}_{role}" for role in limb):
-                for joint in loose(part):
-                    attach(joint, above)
-                above = parts.get(part, above)
+                own = from_nearest(parts.get(part, []), above[-1] if above else 0)
+                for joint, before in zip(own, [above, *([joint] for joint in own)], strict=False):
+                    if not _lineage(parents, joint) & set(part_of):
+                        attach(joint, before)
+                above = own or above
             named = [given[role] for role in (f"{side}_{role}" for role in limb) if role in given]
             for upper, lower in pairwise(named):
                 if upper not in _lineage(parents, lower):
@@ -169,4 +188,4 @@ def find_anatomy(armature: Armature, given: Mapping[str, int]) -> Anatomy:
     offsets: Array = armature.rest[order] - armature.rest[np.maximum([parents[joint] for joint in order], 0)]
     names = tuple(armature.names[joint] for joint in order)
     skeleton = Skeleton(names, tuple(index[parents[joint]] for joint in order), offsets)
-    return Anatomy(skeleton, order, _named_limbs(parents, part_of))
+    return Anatomy(skeleton, order, _named_limbs(parents, part_of), _named_head(parents, part_of))

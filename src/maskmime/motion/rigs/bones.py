@@ -83,10 +83,12 @@ def _palm(skeleton: Skeleton, wrist: int) -> int:
 
 def _find_limbs(anatomy: Anatomy, given: Mapping[str, int]) -> Roles:
     """By names where those tell every limb, and otherwise by shape."""
-    skeleton, joints, named = anatomy
+    skeleton, joints, named, head = anatomy
     at_rest = Posed(skeleton, skeleton.rest[None], np.tile(np.eye(3), (1, len(joints), 1, 1)))
     if not named.keys() & given.keys() and not set(named.values()) & set(given.values()):
         given = named | dict(given)
+    if head and head not in given.values():
+        given = {"head": head, **given}
     known = {role: joints.index(joint) for role, joint in given.items()}
     found = find_biped(at_rest, known)
     palms = {f"{side}_wrist": _palm(skeleton, arm.end) for side, arm in found.arms.items()}
@@ -137,7 +139,7 @@ def match_bones(armature: Armature, mapped: Mapping[str, int | None], facing: Ar
     given = {role: joint for role, joint in armature.roles.items() if role not in mapped} | overrides
     if len(set(given.values())) < len(given):
         raise InputError("one bone is given two roles; correct the mapping")
-    skeleton, joints, _ = anatomy = find_anatomy(armature, given)
+    skeleton, joints, *_ = anatomy = find_anatomy(armature, given)
     found = _find_limbs(anatomy, given)
     is_sided = any(role.endswith((*CHAINS[0], *CHAINS[1])) for role in given)
     swapped = not is_sided and _sides_are_swapped(skeleton, found, facing)

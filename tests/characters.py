@@ -4,7 +4,7 @@ import json
 import os
 import struct
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,13 @@ CONVENTIONS = {
         f"J_Bip_{{L}}_{bone}"
         for bone in "Shoulder UpperArm LowerArm Hand UpperLeg LowerLeg Foot ToeBase Thumb{n} {F}{n}".split()  # noqa: SIM905
     ),
+    "genesis": "- hip abdomenLower abdomenUpper chestUpper neckLower head {l}Collar {l}ShldrBend {l}ForearmBend "
+    "{l}Hand {l}ThighBend {l}Shin {l}Foot {l}Toe {l}Thumb{n} {l}{F}{n}",
+    "prefixed": "Hero_Reference Hero_COG Hero_Spine Hero_Spine1 Hero_Spine2 Hero_Neck Hero_Head "
+    + " ".join(
+        f"Hero_{{S}}{bone}"
+        for bone in "Shoulder Arm ForeArm Hand UpLeg Leg Foot ToeBase HandThumb{n} Hand{F}{n}".split()  # noqa: SIM905
+    ),
     "plain": "- Hips Abdomen - Torso - Head - UpperArm.{L} LowerArm.{L} Fist.{L} "
     "UpperLeg.{L} LowerLeg.{L} Foot.{L} - - -",
 }
@@ -46,6 +53,7 @@ VRM_BONES = {"pelvis": "hips", "spine1": "spine", "head": "head"} | {
         strict=True,
     )
 }
+SMALL = np.array([(-0.01,) * 3, (0.01,) * 3])
 CORNERS = np.array([(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)])
 
 
@@ -88,17 +96,17 @@ def skeleton(convention, shape, *, extras=False):
         bones[key] = Bone(name.format(**words), parent, np.array(at, float), None if box is None else np.array(box))
         return key
 
-    hips, small = shape.leg + shape.ankle, [(-0.01,) * 3, (0.01,) * 3]
+    hips = shape.leg + shape.ankle
     root = add("root", "root", None, (0, 0, 0))
     last = add("pelvis", "pelvis", root, (0, hips + 0.05, 0), [(-0.12, -0.08, -0.07), (0.12, 0.05, 0.08)])
     for role, share in (("spine1", 0.25), ("spine2", 0.45), ("spine3", 0.65)):
         last = add(role, role, last, (0, hips + share * shape.trunk, 0), [(-0.12, 0, -0.08), (0.12, 0.1, 0.08)])
-    neck = add("neck", "neck", last, (0, hips + 1.08 * shape.trunk, 0), small)
+    neck = add("neck", "neck", last, (0, hips + 1.08 * shape.trunk, 0), SMALL)
     size = shape.head
     add("head", "head", neck, (0, hips + 1.25 * shape.trunk, 0), [(-size, 0, -size), (size, 2 * size, size)])
     for side, x in (("left", 1), ("right", -1)):
 
-        def limb(role, parent, at, box=small, key=None, side=side, x=x, **words):
+        def limb(role, parent, at, box=SMALL, key=None, side=side, x=x, **words):
             words |= {"S": side.title(), "L": side[0].upper(), "l": side[0]}
             return add(f"{side}_{key or role}", role, parent, np.multiply(at, (x, 1, 1)), box, **words)
 
@@ -120,6 +128,36 @@ def skeleton(convention, shape, *, extras=False):
             limb("lowerarm_twist_01_{l}", elbow, (0.19 + 0.8 * shape.arm, high, 0), key="twist")
             limb("ik_foot_{l}", root, (shape.hips, shape.ankle, 0), None, key="ik_foot")
             limb("knee_pole_{l}", root, (shape.hips, hips / 2, 0.5), None, key="pole")
+    return bones
+
+
+def segmented(bones):
+    """With a twist bone halfway along each upper arm, forearm and thigh, which carries the next joint."""
+    longer = {}
+    for key, bone in bones.items():
+        parent = bone.parent
+        if key.endswith(("elbow", "wrist", "knee")):
+            above, parent = bones[parent], f"{key}_segment"
+            longer[parent] = Bone(f"{above.name}.001", bone.parent, (above.at + bone.at) / 2, SMALL)
+        longer[key] = replace(bone, parent=parent)
+    return longer
+
+
+def dressed(bones):
+    """With a face, and chains for a tail, a skirt and two long plaits."""
+    bones, head, hips = dict(bones), bones["head"].at, bones["pelvis"].at
+    bones["forehead"] = Bone("forehead", "head", head + np.array([0, 0.15, 0.1]), SMALL)
+    bones["chin"] = Bone("chin", "head", head + np.array([0, -0.03, 0.1]), SMALL)
+    chains = [("tail", "pelvis", hips, (0, -0.05, -0.15))]
+    for x in (-1, 1):
+        chains += [
+            (f"skirt{x}", "pelvis", hips, (0.06 * x, -0.12, 0.04)),
+            (f"hair{x}", "head", head, (0.05 * x, -0.1, -0.05)),
+        ]
+    for name, parent, start, step in chains:
+        for n in range(1, 5):
+            bones[f"{name}.{n}"] = Bone(f"{name}.{n}", parent, start + n * np.array(step), SMALL)
+            parent = f"{name}.{n}"
     return bones
 
 
@@ -280,6 +318,14 @@ class Glb:
                 blends = np.einsum("vj,tjab->tvab", mix, world[:, skin["joints"]] @ unbind, optimize=True)
                 parts.append(np.einsum("tvij,vj->tvi", blends[..., :3, :3], points[own]) + blends[..., :3, 3])
         return np.concatenate(parts, 1)
+
+
+def edited(path, change):
+    """Write a GLB again, after a function has changed its JSON."""
+    glb = Glb(path)
+    change(glb.json)
+    path.write_bytes(pack(glb.json, glb.binary))
+    return path
 
 
 def validate(*paths):

@@ -54,10 +54,11 @@ def check_writer(path: Path) -> None:
         raise InputError(f"{path}: writing FBX needs Blender; {HOW_TO_GET}. Or write .glb, which the engines read too")
 
 
-def write_fbx(path: Path, gltf: Gltf, fps: float) -> None:
+def write_fbx(path: Path, gltf: Gltf, fps: float, *, was_fbx: bool) -> None:
+    """In metres, so that no engine finds a scale of 100; but in centimetres, as is usual, for what `was_fbx`."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "motion.glb"), Path(folder, "motion.fbx")
         source.write_bytes(gltf.to_glb())
         with located(path):
-            run_script(_SCRIPT, source, target, str(fps))
+            run_script(_SCRIPT, source, target, str(fps), "FBX_SCALE_NONE" if was_fbx else "FBX_SCALE_ALL")
         write_bytes(path, target.read_bytes())

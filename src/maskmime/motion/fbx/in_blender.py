@@ -1,4 +1,4 @@
-"""Run inside Blender, with `-- FROM.fbx TO.glb` or `-- FROM.glb TO.fbx FPS`."""
+"""Run inside Blender, with `-- FROM.fbx TO.glb` or `-- FROM.glb TO.fbx FPS SCALING`."""
 
 import sys
 
@@ -15,7 +15,7 @@ def fbx_to_glb(source: str, target: str) -> None:
     bpy.ops.export_scene.gltf(filepath=target, export_format="GLB")
 
 
-def glb_to_fbx(source: str, target: str, fps: str) -> None:
+def glb_to_fbx(source: str, target: str, fps: str, scaling: str) -> None:
     scene = bpy.context.scene
     scene.render.fps = round(float(fps))
     scene.render.fps_base = scene.render.fps / float(fps)
@@ -39,6 +39,7 @@ def glb_to_fbx(source: str, target: str, fps: str) -> None:
     scene.frame_set(-10)
     bpy.ops.export_scene.fbx(
         filepath=target,
+        apply_scale_options=scaling,
         add_leaf_bones=False,
         path_mode="COPY",
         embed_textures=True,

@@ -22,7 +22,7 @@ Json = dict[str, Any]
 MAX_BYTES = 1024 * MEGABYTE
 """Of a file with all its buffers and images."""
 MAX_JSON_BYTES = 256 * MEGABYTE
-MAX_ELEMENTS = 10_000_000
+MAX_NUMBERS = 40_000_000
 """In one accessor."""
 AXES = [1, 2, 0]
 """Which of our axes glTF's X, Y and Z are."""
@@ -91,8 +91,8 @@ class Gltf:
         dtype, shape = np.dtype(_DTYPES[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
         if self.is_compressed(index):
             raise InputError("its animation is compressed with meshopt; export it without compression")
-        if not 0 < shape[0] <= MAX_ELEMENTS:
-            raise InputError(f"accessor {index} must have from 1 to {MAX_ELEMENTS} elements")
+        if not 0 < shape[0] * shape[1] <= MAX_NUMBERS:
+            raise InputError(f"accessor {index} must have from 1 to {MAX_NUMBERS} numbers")
         values = self._rows(accessor, dtype, shape) if "bufferView" in accessor else np.zeros(shape, dtype)
         if sparse := accessor.get("sparse"):
             rows = self._rows(sparse["indices"], _DTYPES[sparse["indices"]["componentType"]], (sparse["count"], 1))
@@ -105,7 +105,7 @@ class Gltf:
     def _rows(self, place: Json, dtype: np.dtype[Any] | str, shape: tuple[int, int]) -> Array:
         view, size = self.json["bufferViews"][place["bufferView"]], np.dtype(dtype).itemsize
         stride = max(view.get("byteStride", 0), size * shape[1])
-        content = self.binary[view.get("byteOffset", 0) : view.get("byteOffset", 0) + view["byteLength"]]
+        content = memoryview(self.binary)[view.get("byteOffset", 0) : view.get("byteOffset", 0) + view["byteLength"]]
         offset = place.get("byteOffset", 0)
         if not 0 <= offset <= len(content) - stride * (shape[0] - 1) - size * shape[1]:
             raise InputError("an accessor runs past the end of its data; the file may be cut short, so export it again")

@@ -19,6 +19,7 @@ from maskmime.motion.skeleton import SourceMotion
 
 MAX_POSES = 20_000_000
 """Frames times joints."""
+_TOO_LONG = f"past the limit of {MAX_POSES} frames times bones; split the animation"
 _POSES_AT_ONCE = 200_000
 _SAMPLED_RATES = (15, 240)
 """Keys that come evenly at such a rate are frames. Any others are played at the control rate."""
@@ -98,11 +99,13 @@ def source_motion(gltf: Gltf, hints: Hints) -> SourceMotion:
     anatomy = find_anatomy(armature, armature.roles)
     joints = sorted({above for joint in anatomy.joints for above in armature.tree.lineage(joint)} - {0})
     name, chosen = _chosen(tree, set(joints), hints.animation)
+    if sum(max(gltf.json["accessors"][sampler["output"]]["count"], 0) for sampler in chosen.values()) > 3 * MAX_POSES:
+        raise InputError(_TOO_LONG)
     samplers = {key: read_sampler(gltf, sampler, key[1]) for key, sampler in chosen.items()}
     times, fps = _frame_times(list(samplers.values()))
     check_timing(len(times), hints.source_fps or fps)
     if len(times) * len(joints) > MAX_POSES:
-        raise InputError(f"past the limit of {MAX_POSES} frames times bones; split the animation")
+        raise InputError(_TOO_LONG)
     batches = np.array_split(times, 1 + len(times) * len(joints) // _POSES_AT_ONCE)
     rows = np.concatenate([_play(tree, anatomy, joints, samplers, batch).astype(np.float32) for batch in batches])
     if not (np.abs(rows) < MAX_VALUE).all():

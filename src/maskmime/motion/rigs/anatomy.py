@@ -35,6 +35,8 @@ _PARTS = {
 _FILLERS = {"def", "bip", "j", "c", "cc", "base", "bend", "stretch", "jnt", "bind", "l", "r", *SIDES}
 _PREFIXED = 0.8
 """A word in this share of the bones' names is a prefix, such as the character's name."""
+_NEAR_TRUNK = 0.6
+"""Of the way from the trunk to the feet."""
 _FEWEST_WEIGHTED = 10
 """A skin on fewer bones than this does not show which of them matter."""
 
@@ -124,7 +126,7 @@ def _lineage(parents: list[int], joint: int) -> set[int]:
     return above
 
 
-def _rejoined(armature: Armature, part_of: Mapping[int, str], given: Mapping[str, int]) -> list[int]:
+def _rejoined(armature: Armature, bones: set[int], part_of: Mapping[int, str], given: Mapping[str, int]) -> list[int]:
     """Each joint's parent in the body. Rigs made for IK hang feet, or whole limbs, from controls or from the root."""
     parents, rest = list(armature.parents), armature.rest
     parts: dict[str, list[int]] = {}
@@ -143,19 +145,23 @@ def _rejoined(armature: Armature, part_of: Mapping[int, str], given: Mapping[str
     trunk = from_nearest(parts.get("trunk", []), legs[0])
     # A pelvis may lie below the hip bone that carries it.
     trunk[:1] = [joint for joint in sorted(trunk) if joint in _lineage(parents, trunk[0])][:1] or trunk[:1]
+    # A hip bone may have any name, and what hangs from it is not loose.
+    apart = {joint: float(norm(rest[trunk or [0]] - rest[joint]).min()) for joint in bones}
+    leg = max((apart[joint] for joint, part in part_of.items() if part.endswith(LIMBS[0])), default=np.inf)
+    body = set(part_of) | {joint for joint in bones if trunk and apart[joint] < _NEAR_TRUNK * leg}
     # Rigify's spine goes on into the neck and head, so the chest is its last bone below the arms.
     arms = [parts[part][0] for part in ("left_collar", "left_shoulder") if part in parts][:1]
     up = rest[trunk[-1]] - rest[trunk[0]] if trunk else np.zeros(3)
     back = [joint for joint in trunk if all((rest[arm] - rest[joint]) @ up >= 0 for arm in arms)]
     for lower, upper in pairwise([*trunk, *parts.get("neck", ()), *parts.get("head", ())[:1]]):
-        if not _lineage(parents, upper) & set(part_of):
+        if not _lineage(parents, upper) & body:
             attach(upper, [lower])
     for side in SIDES:
         for limb, above in zip(LIMBS, (trunk[:1], back), strict=True):
             for part in (f"{side}_{role}" for role in limb):
                 own = from_nearest(parts.get(part, []), above[-1] if above else 0)
                 for joint, before in zip(own, [above, *([joint] for joint in own)], strict=False):
-                    if not _lineage(parents, joint) & set(part_of):
+                    if not _lineage(parents, joint) & body:
                         attach(joint, before)
                 above = own or above
             named = [given[role] for role in (f"{side}_{role}" for role in limb) if role in given]
@@ -175,7 +181,7 @@ def find_anatomy(armature: Armature, given: Mapping[str, int]) -> Anatomy:
     if len(bones) > MAX_BONES:
         raise InputError(f"past the limit of {MAX_BONES} bones; export one character, with only its deforming bones")
     part_of = _named_parts(armature, bones)
-    parents = _rejoined(armature, part_of, given)
+    parents = _rejoined(armature, bones, part_of, given)
     kept = bones.union(*(_lineage(parents, joint) for joint in bones))
     children: dict[int, list[int]] = {}
     for joint in sorted(kept, reverse=True):

@@ -19,6 +19,8 @@ _BENT = np.sin(np.radians([15, 35]))
 """Between these, a limb's bend at rest comes to be trusted to show its hinge."""
 _PLANTED = np.cos(np.radians(15))
 """Under a shin this near to upright, a foot is flat on the floor."""
+_PITCHES = np.radians(np.arange(-55, 31))
+_LEVEL_SOLE = np.radians(3.5)
 _SAME_TWIST = np.cos(np.radians(30))
 
 
@@ -70,13 +72,21 @@ def _limb(points: Array, trunk: Array, along: Array, hinge: Array) -> tuple[Arra
     return first, shortest_arc(first @ lower, along) @ first
 
 
-def _foot(rest: Array, bones: Bones, side: str, shin: Array) -> Array:
+def _sole_pitch(points: Array) -> float:
+    """The turn about Y that lays a foot's mesh flat: on the edge of its hull that lies under its middle."""
+    along = points[:, 0] - (points[:, 0].min() + points[:, 0].max()) / 2
+    pitch = _PITCHES[(points[:, 2] - np.tan(_PITCHES)[:, None] * along).min(1).argmax()]
+    return float(pitch) if _PITCHES[0] < pitch < _PITCHES[-1] and abs(pitch) > _LEVEL_SOLE else 0
+
+
+def _foot(rest: Array, bones: Bones, side: str, shin: Array, mesh: Array) -> Array:
     knee, ankle = bones.roles[f"{side}_knee"], bones.roles[f"{side}_ankle"]
     level = np.eye(3) if unit(rest[knee] - rest[ankle]) @ Z > _PLANTED else shin
     ends = (rest[bones.below(ankle) or [ankle]] - rest[ankle]) @ level.T
     ahead = ends[ends[:, 0].argmax()]
     is_shown = ahead[0] > max(abs(ahead[1]), 0.05 * norm(rest[knee] - rest[ankle]))
-    return np.asarray(about_axis(2, -np.arctan2(ahead[1], ahead[0]) * is_shown) @ level)
+    level = about_axis(2, -np.arctan2(ahead[1], ahead[0]) * is_shown) @ level
+    return np.asarray(about_axis(1, _sole_pitch(mesh @ level.T) if len(mesh) else 0) @ level)
 
 
 def _hand(hand: Hand, forearm: Array, along: Array) -> Array:
@@ -87,15 +97,18 @@ def _hand(hand: Hand, forearm: Array, along: Array) -> Array:
     return straight if (straight @ axes[:, 1]) @ X > _SAME_TWIST else _onto(axes[:, 0], axes[:, 1], along, X)
 
 
-def calibrate(rest: Array, bones: Bones, hands: Mapping[str, Hand]) -> dict[int, Array]:
-    """For each bone that follows one of our links, its turn from rest to the T-pose. `rest` is in our axes."""
+def calibrate(rest: Array, bones: Bones, hands: Mapping[str, Hand], feet: Mapping[str, Array]) -> dict[int, Array]:
+    """For each bone that follows one of our links, its turn from rest to the T-pose.
+
+    `rest` is in our axes, as are the vertices of the `feet`, if they have any.
+    """
     turns, roles = _trunk(rest, bones), bones.roles
     for side, out in OUTWARDS.items():
         hip, knee, ankle, shoulder, elbow, wrist = (
             roles[f"{side}_{role}"] for role in ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")
         )
         turns[hip], turns[knee] = _limb(rest[[hip, knee, ankle]], turns[roles["pelvis"]], -Z, Y)
-        turns[ankle] = turns[roles.get(f"{side}_foot", ankle)] = _foot(rest, bones, side, turns[knee])
+        turns[ankle] = turns[roles.get(f"{side}_foot", ankle)] = _foot(rest, bones, side, turns[knee], feet[side])
         turns[shoulder], turns[elbow] = _limb(rest[[shoulder, elbow, wrist]], turns[roles["head"]], out, cross(out, X))
         turns[wrist] = _hand(hands[side], turns[elbow], out)
     return turns

@@ -26,6 +26,7 @@ _NEAR = 0.15
 _SWING_STIFFNESS = 4.0
 _STANCE_STIFFNESS = 1e6
 _LEAST_ROLL = 0.2
+_MOST_LAG = np.radians(25)
 _USUAL_FEET = 0.5, 0.8
 """Ratios of our foot's levers to the character's, between which it comes to roll just as ours does."""
 
@@ -75,7 +76,8 @@ def _frames(take: Links, side: str, share: float, planted: Array, speeds: Array)
         normal = unit(fit_curve(foot[..., 2], still + 1e-6, np.zeros((count - 1, 3)), np.full(count - 1, 10.0)))
     near = smooth(maximum_filter1d(np.append(planted, planted[-1]), 7), 1.5, level_ends=True) * take.standing
     swivels = np.diff(np.unwrap(heading(shortest_arc(foot[..., 2], Z) @ foot))) * planted * near[1:] * (share - 1)
-    back = about_axis(2, fit_curve(np.zeros((count, 1)), np.ones(count), swivels[:, None], _stiffness(planted))[:, 0])
+    lag = fit_curve(np.zeros((count, 1)), np.ones(count), swivels[:, None], _stiffness(planted))[:, 0]
+    back = about_axis(2, _MOST_LAG * np.tanh(lag / _MOST_LAG))
     frames = foot, take.frame(f"{side}_foot")
     return [back @ slerp(own, shortest_arc(own[..., 2], normal) @ own, (1 - share) * near) for own in frames]
 

@@ -11,17 +11,18 @@ import numpy as np
 from maskmime.body import humanoid
 from maskmime.errors import InputError, located
 from maskmime.files import read_text
-from maskmime.geometry.rotations import Array, norm
+from maskmime.geometry.rotations import Array, cross, norm, quat_to_matrix
 from maskmime.motion.fbx import read_fbx
-from maskmime.motion.gltf.animation import targets
+from maskmime.motion.gltf.animation import read_sampler, targets
 from maskmime.motion.gltf.document import Gltf, parsing, read_gltf
 from maskmime.motion.gltf.nodes import NodeTree
 from maskmime.motion.hints import AXES, NO_HINTS, ROLES, Hints, HintSource
 from maskmime.motion.readers import bvh
 from maskmime.motion.retargeting import retarget
 from maskmime.motion.retargeting.conventions import find_conventions
-from maskmime.motion.rigs.armature import Armature
+from maskmime.motion.rigs.armature import Armature, signs
 from maskmime.motion.rigs.bones import find_biped
+from maskmime.motion.rigs.calibration import nearest_axis
 from maskmime.motion.rigs.mapping import RigMapping, load_mapping
 from maskmime.motion.rigs.rig import Rig, World
 from maskmime.motion.rigs.soles import measure_sole
@@ -31,6 +32,7 @@ SUFFIXES = (".glb", ".gltf", ".vrm", ".fbx", ".bvh")
 _OPENING = 10
 """The seconds of a BVH's own motion from which its up axis is found."""
 _SAMPLED_FRAMES = 200
+_SAMPLED_ANIMATIONS = 20
 _PLANTED_PERCENTILE = 35
 _STILL = 0.04
 """In legs' lengths: a file whose joints move less than this is only a pose, and its floor is at zero."""
@@ -43,15 +45,35 @@ class RigFile(NamedTuple):
     source: NodeTree | bvh.Channels
 
 
+def _as_animated(rig: Rig, tree: NodeTree) -> Rig:
+    """A character that is bound facing aside faces as its own animations start, so that a new one matches them."""
+    facing = np.zeros(3)
+    for animation in tree.gltf.json["animations"][:_SAMPLED_ANIMATIONS]:
+        samplers, turn = targets(animation), np.eye(3)
+        for joint in rig.armature.tree.lineage(pelvis := rig.bones.roles["pelvis"])[1:]:
+            rotation, sampler = tree.default.rotations[joint], samplers.get((tree.nodes[joint], "rotation"))
+            if sampler and not tree.gltf.is_compressed(sampler["output"]):
+                key = read_sampler(tree.gltf, sampler, "rotation").at(np.zeros(1))[0]
+                rotation = quat_to_matrix(key[[3, 0, 1, 2]])
+            turn = turn @ (rotation * signs(tree.default.scales[joint]))
+        facing += cross(turn @ rig.armature.frames[pelvis].T @ rig.figure[:, 1], rig.world.up)
+    if not facing.any():
+        return rig
+    return replace(rig, world=rig.world._replace(facing=nearest_axis(facing), keeps_facing=True))
+
+
 def _from_gltf(gltf: Gltf, mapping: RigMapping) -> RigFile:
     tree = NodeTree.of(gltf)
-    # Whatever is wrong with the animations that are there would otherwise show only as one is added.
+    # Whatever is wrong with the parts that are added to would otherwise show only as the file is written.
     for animation in gltf.json.setdefault("animations", []):
         {tree.joint_of[node] for node, _ in targets(animation)}
-    if not all(isinstance(gltf.json.get(kind, []), list) for kind in ("animations", "accessors", "bufferViews")):
+    kinds = "animations", "accessors", "bufferViews", "materials", "meshes", "scenes"
+    lists = [gltf.json.get(kind, []) for kind in kinds] + [own.get("nodes", []) for own in gltf.json.get("scenes", ())]
+    if not all(isinstance(own, list) for own in lists):
         raise TypeError("a list was expected")
     facing = AXES["-z" if "VRM" in gltf.json.get("extensions", ()) else "+z"]
-    return RigFile(Rig.of(tree.armature, World(AXES["+y"], facing), mapping), tree)
+    rig = Rig.of(tree.armature, World(AXES["+y"], facing), mapping)
+    return RigFile(rig if rig.axes[:, 0] @ facing > 0 else _as_animated(rig, tree), tree)
 
 
 def _read_skeleton(path: Path) -> SourceMotion:

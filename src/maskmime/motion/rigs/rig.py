@@ -99,7 +99,13 @@ class Rig:
 
     @cached_property
     def calibration(self) -> Mapping[int, Array]:
-        return calibrate(self.rest, self.bones, self.hands)
+        ankles = zip(SIDES, self.pair("ankle"), strict=True)
+        feet = {side: self._vertices([ankle, *self.bones.below(ankle)]) for side, ankle in ankles}
+        return calibrate(self.rest, self.bones, self.hands, feet)
+
+    def _vertices(self, joints: Sequence[int]) -> Array:
+        skin = self.armature.skin
+        return np.asarray(skin.points[np.isin(skin.joints, joints)] @ self.figure) if skin else np.zeros((0, 3))
 
     def in_t_pose(self, joint: int, points: Array) -> Array:
         """Points at rest that move with a joint, as offsets from it in the T-pose."""
@@ -107,9 +113,7 @@ class Rig:
 
     def outline(self, joint: int, others: Sequence[int] = ()) -> Array | None:
         """The outermost vertices of a joint and of others that move with it, as `in_t_pose` gives them."""
-        if not (skin := self.armature.skin):
-            return None
-        points = self.in_t_pose(joint, skin.points[np.isin(skin.joints, [joint, *others])] @ self.figure)
+        points = self.in_t_pose(joint, self._vertices([joint, *others]))
         if len(points) < _FEWEST_VERTICES:
             return None
         return np.asarray(points[np.unique([(points @ direction).argmax() for direction in _DIRECTIONS])])

@@ -72,7 +72,7 @@ def _write_document(path: Path, motions: Mapping[str, MotionBundle], options: Ou
     else:
         gltf, notes = mannequin_gltf(motions, options.rate, with_scenery=options.scenery is not False), ""
     if _suffix(path) == ".fbx":
-        fbx.write_fbx(path, gltf, options.rate)
+        fbx.write_fbx(path, gltf, options.rate, was_fbx=Path(options.rig or "").suffix.lower() == ".fbx")
     else:
         gltf.save(path)
     return notes

@@ -128,7 +128,7 @@ def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channel
 def write_on_own_skeleton(path: Path, motion: MotionBundle, fps: float | None, *, is_edited: bool) -> None:
     origin = motion.origin
     if not origin or not isinstance(channels := origin.source.local, Channels):
-        raise InputError(f"{path}: the source's skeleton can be kept only when the source is a BVH file")
+        raise InputError(f"{path}: the source's skeleton can be kept only for a BVH file; name any other with --rig")
     fps = fps or origin.source.fps
     if is_edited:
         # Its frames are no longer the source's, so the skeleton serves as any other rig does.

@@ -20,6 +20,7 @@ from maskmime.motion.writers import video
 from maskmime.motion.writers.bundle import MotionBundle
 from maskmime.motion.writers.bvh import write_bvh
 from maskmime.motion.writers.glb import mannequin_gltf
+from maskmime.motion.writers.group import group_gltf
 from maskmime.motion.writers.options import DEFAULT_OPTIONS, Layout, OutputOptions
 from maskmime.motion.writers.smpl import write_smpl
 
@@ -65,7 +66,11 @@ def _write_bvh(path: Path, motion: MotionBundle, options: OutputOptions) -> str 
 
 
 def _write_document(path: Path, motions: Mapping[str, MotionBundle], options: OutputOptions) -> str:
-    if options.rig:
+    name, motion = next(iter(motions.items()))
+    names = [str(own) for own in motion.arrays.get("character_names", ())]
+    if len(names) > 1 and _suffix(path) != ".vrm":
+        gltf, notes = group_gltf(name, motion, options)
+    elif options.rig:
         from maskmime.motion.writers.character import character_gltf
 
         gltf, notes = character_gltf(motions, options)
@@ -165,7 +170,8 @@ def check_writable(path: Path, body: Body, options: OutputOptions, frames: int =
     if options.rig:
         from maskmime.motion.rigs.loading import load_rig
 
-        load_rig(Path(options.rig), options.rig_mapping)
+        for rig in options.rig_files:
+            load_rig(Path(rig), options.rig_mapping)
         # The rig's files are inputs too.
         check_output(path)
 
@@ -173,8 +179,15 @@ def check_writable(path: Path, body: Body, options: OutputOptions, frames: int =
 def write_motion(path: Path, motion: MotionBundle, options: OutputOptions = DEFAULT_OPTIONS) -> str:
     """Write the file, and return any notes on it."""
     _check_format(path, motion.body, options, len(motion.qpos))
+    names = [str(name) for name in motion.arrays.get("character_names", ())]
     with located(path):
+        options.rigs_of(names)
         motion, note = edit(motion, trim=options.trim, loop=options.loop, in_place=options.in_place)
+    holds_all = _suffix(path) in (".npz", ".glb", ".gltf", ".fbx", *video.SUFFIXES) and "qpos" in motion.arrays
+    if _suffix(path) == ".npz" and options.rate != CONTROL_HZ:
+        holds_all = False
+    if len(names) > 1 and not holds_all:
+        note = f"{note}\nholds only the first character, {names[0]}".lstrip()
     return "\n".join(filter(None, (note, WRITERS[_suffix(path)](path, motion, options))))
 
 

@@ -17,8 +17,9 @@ Trim = tuple[float, float]
 
 _END_MARGIN = 2
 """Frames by which a trim may pass the end: a clip's stated length is often more than the time of its last frame."""
-_EACH_FRAME = ("qvel", "ref_qpos", "ref_body_pos", "object_pos", "object_quat", "character_pos", "character_quat")
-_EACH_STEP = ("ctrl", "push", "eq_active")
+_WORLD_POSES = ("qpos", "object_pos", "object_quat", "character_pos", "character_quat")
+_EACH_FRAME = ("qvel", "ref_qpos", "ref_body_pos", *_WORLD_POSES)
+_EACH_STEP = ("ctrl", "push", "character_push", "eq_active")
 _LABELS = ("caption", "split", "kind")
 
 

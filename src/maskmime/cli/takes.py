@@ -129,7 +129,7 @@ def track(
     """Follow clips in simulation, from all of their joints or a few.
 
     Args:
-        clips: BVH, AMC, SMPL, glTF or FBX files, CSVs of a headset or a robot, imported clips or takes.
+        clips: BVH, AMC, SMPL, glTF, FBX or C3D files, joint arrays, CSVs of a headset or a robot, clips or takes.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
         joints: What the character is shown of each clip; vr is the head and hands.
         model: The tracker keeps closer to a clip, but needs every joint.
@@ -161,7 +161,7 @@ def convert(
     """Write motion in another format, without simulating it.
 
     Args:
-        files: BVH, AMC, SMPL, glTF or FBX files, a robot's CSVs, imported clips or takes.
+        files: BVH, AMC, SMPL, glTF, FBX or C3D files, joint arrays, a robot's CSVs, imported clips or takes.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
     """
     with protect_inputs(files):

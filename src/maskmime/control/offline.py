@@ -126,7 +126,7 @@ def track(
     """Simulate a character that follows a clip from its first frame. Raises as `animate` does.
 
     Args:
-        clip: BVH, AMC, SMPL, glTF or FBX motion, a headset's CSV, an imported clip or a take.
+        clip: BVH, AMC, SMPL, glTF, FBX or C3D motion, joint positions, a headset's CSV, an imported clip or a take.
         joints: What the character is shown of the clip. It invents the rest.
         model: The tracker keeps closer to a clip, but needs every joint.
         terrain: As in a scene. The clip is fitted to it, footfall by footfall.

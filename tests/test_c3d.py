@@ -82,6 +82,11 @@ def test_labels_may_be_spelt_in_many_ways(body, stroll, centres, read, spell):
     assert distance(read(points)[0], stroll.body_pos) < 0.04
 
 
+def test_joints_that_lie_on_others_are_done_without(stroll, centres, read):
+    doubles = {"left_collar": "neck", "right_collar": "neck", "left_hand": "left_wrist", "right_foot": "right_ankle"}
+    assert distance(read(centres | {name: centres[base] for name, base in doubles.items()})[0], stroll.body_pos) < 0.04
+
+
 def test_markers_on_the_skin_give_the_motion_though_some_are_hidden(stroll, markers, read):
     assert distance(read(markers)[0], stroll.body_pos) < 0.045
     markers["LASI"][15:60] = 0

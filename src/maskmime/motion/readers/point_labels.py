@@ -19,7 +19,7 @@ _SIDED = {
     "foot": "foot",
     "toes": "toebase toes ball footindex bigtoe",
     "collar": "collar clavicle",
-    "shoulder": "shoulder sjc hup",
+    "shoulder": "shoulder shldr sjc hup",
     "arm": "arm upperarm",
     "elbow": "elbow forearm lowerarm ejc huo",
     "wrist": "wrist wjc rao",

@@ -31,10 +31,22 @@ _MOST_STRETCH = 0.3
 _MOST_ASYMMETRY = 1.25
 _PROPORTIONS = np.array([1, 1, 0.7, 0.62, 0.45, 0.85, 1.2])
 """Thigh, shin, upper arm, forearm, hips' width, shoulders' width and trunk, in half lengths of a leg."""
-_MOST_DISPROPORTION = np.array([1.4, 1.4, 1.8, 1.8, 2.2, 2, 1.8])
+_MOST_DISPROPORTION = np.array([1.4, 1.4, 1.8, 2.2, 2.2, 2, 1.8])
 _MOST_NECK_BIAS = 0.45
 """Radians. Skeletons differ by this much in how far ahead of the neck they put the head."""
 _GUESS_WEIGHT = 0.02
+_BASES = (
+    ("left_collar", "right_collar"),
+    ("right_collar", "left_collar"),
+    ("spine1", "pelvis"),
+    ("neck", "head"),
+    *(
+        (f"{side}_{joint}", f"{side}_{base}")
+        for side in SIDES
+        for joint, base in (("hand", "wrist"), ("foot", "ankle"))
+    ),
+)
+"""Joints that can be done without, each with one that it may coincide with."""
 
 Points = Mapping[str, Array]
 """World positions [T, 3], by our links' names. `left_heel`, `right_heel` and `face`, which lies straight ahead of the
@@ -68,6 +80,15 @@ def misfit(at: Points) -> float:
     sizes = np.array([*bones.mean(1).ravel(), hips.mean(), shoulders.mean(), trunk.mean()]) / bones[0].mean()
     disproportion = np.log(sizes / _PROPORTIONS) / np.log(_MOST_DISPROPORTION)
     return float(np.abs([*stretch, *asymmetry.ravel(), *disproportion]).max())
+
+
+def _without_doubles(at: Points) -> Points:
+    """Rigs put some joints on top of others, as both collars at the top of the spine. Those show no direction."""
+    least = 0.02 * norm(_bones(at, "left", LIMBS[0])).sum(0).mean()
+    doubles = {
+        joint for joint, base in _BASES if joint in at and base in at and norm(at[joint] - at[base]).mean() < least
+    }
+    return {name: points for name, points in at.items() if name not in doubles}
 
 
 def _is_mirrored(at: Points) -> bool:
@@ -166,6 +187,7 @@ def motion_from_positions(
     """
     if misfit(at) > 1:
         raise InputError(f"the points make no human figure, with limbs that match and keep their lengths; {remedy}")
+    at = _without_doubles(at)
     if _is_mirrored(at):
         at = {name: points * [-1, 1, 1] for name, points in at.items()}
         notes = (*notes, "mirrored in x, since its axes are left-handed")

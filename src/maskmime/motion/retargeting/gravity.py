@@ -136,10 +136,16 @@ def _find_tilt(supports: Supports) -> Tilt | None:
     return Tilt(up, float(np.arccos(min(1, max(up[2], balance[2])))), float(np.sqrt(spread[2, 2])) if flatter else 0)
 
 
-def _origin_may_be_camera(supports: Supports, up: Array) -> bool:
-    """A capture volume has its origin on the floor or at the hips. A camera is above the floor, and some way off."""
-    floor, untilted_floor = (np.median(supports.heights(axis).min(1)) for axis in (up, _Z))
-    return bool(floor < -0.5 and abs(untilted_floor) > 0.3 and norm(supports.root[:, :2]).min() > 1)
+def _least_tilt(supports: Supports, tilt: Tilt) -> float:
+    """The radians past which a world that is not known to be a camera's is taken to be tilted."""
+    if tilt.floor_rise > _CLEAR_RISE:
+        return float(_LEAST_CLEAR_TILT)
+    floor, untilted_floor = (np.median(supports.heights(axis).min(1)) for axis in (tilt.up, _Z))
+    # A capture volume has its origin on the floor or at the hips. A camera is above the floor, and some way off.
+    if floor < -0.5 and abs(untilted_floor) > 0.3 and norm(supports.root[:, :2]).min() > 1:
+        return float(_LEAST_LIKELY_CAMERA_TILT)
+    # Where the floor is at zero, a few sloping footprints are more likely a foot that is held in the air.
+    return float(_LEAST_TILT) if tilt.floor_rise and abs(untilted_floor) > _TOUCHING else np.inf
 
 
 def find_levelling(supports: Supports, *, forced: bool, from_camera: bool) -> tuple[Array | None, tuple[str, ...]]:
@@ -150,11 +156,7 @@ def find_levelling(supports: Supports, *, forced: bool, from_camera: bool) -> tu
     """
     if not (tilt := _find_tilt(supports)):
         return None, ("not levelled, since the performer is seldom on their feet",) if forced or from_camera else ()
-    least = _LEAST_CLEAR_TILT if tilt.floor_rise > _CLEAR_RISE else _LEAST_TILT if tilt.floor_rise else np.inf
-    if from_camera:
-        least = _LEAST_CAMERA_TILT
-    elif _origin_may_be_camera(supports, tilt.up):
-        least = min(least, _LEAST_LIKELY_CAMERA_TILT)
+    least = _LEAST_CAMERA_TILT if from_camera else _least_tilt(supports, tilt)
     angle = np.arccos(min(1, tilt.up[2]))
     if forced or (tilt.radians > least and angle < _MOST_TILT):
         note = f"levelled a tilt of {np.degrees(angle):.0f} degrees (--tilt keep leaves it)"

@@ -23,7 +23,8 @@ from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand
 from maskmime.document import Node
 from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array
-from maskmime.motion.captions.vocabulary import GESTURES, Pace
+from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, Pace
+from maskmime.world.seats import Seat
 
 if TYPE_CHECKING:
     from maskmime.control.commands.intent import Intent
@@ -48,6 +49,9 @@ class TextCommand(Command):
     """This does its gesture, where the controller has no text token."""
 
     def __post_init__(self) -> None:
+        self.travel = self.labels.travel
+        self.rides = False
+        """Whether it has added a clip of its own, to be followed along its pace."""
         self._pace_start = self.start
         self._changes: list[tuple[int, bool, str]] = []
         """From each of these frames on: whether its pace led the character, and why it was not done, if it was not."""
@@ -90,6 +94,18 @@ class TextCommand(Command):
         if self.is_active(intent.time):
             intent.texts.append(self)
 
+    def resolve(self, intent: "Intent", body: Body, qpos: Array, seat: Seat | None, *, waits: bool) -> None:
+        """Put it in the planner's terms, once every other command has had its say.
+
+        `seat` is the one in use, and `waits` says that the character is getting up from that or from the floor.
+        """
+        if self.arms:
+            intent.adapts.insert(0, self.arms)
+
+    def token(self, time: int) -> tuple[PromptLabels, float]:
+        """What the controller is shown in this frame, and the gesture's clock in seconds."""
+        return self.labels, (time - self.start) % LOOP_FRAMES / CONTROL_HZ
+
     def velocity_command(self, time: int, frames: int, root: RootState) -> VelocityCommand | None:
         """For so many frames from this time, if the text asks for a pace."""
         if not (pace := self.labels.travel) or (time - self._pace_start) / CONTROL_HZ >= pace.seconds:
@@ -111,7 +127,8 @@ class TextCommand(Command):
         if seated and gesture.part == "whole":
             return "the character was seated"
         for adapt in intent.adapts:
-            if (adapt.chosen & (self.arms.chosen if self.arms else gesture_parts(body, gesture))).any():
+            needed = self.arms.chosen if self.arms else gesture_parts(body, gesture)
+            if adapt is not self.arms and (adapt.chosen & needed).any():
                 return f"adapt had the {' and '.join(adapt.parts)}"
         last = next(text for text in reversed(intent.texts) if text.labels.gesture is not None)
         if last.labels.gesture != self.labels.gesture and not self.arms:

@@ -38,7 +38,8 @@ _Key = TypeVar("_Key")
 
 def _figure(name: str, result: Result) -> str:
     """Its mean over the successes, and then over all runs if that differs."""
-    value, over_all = result.figures.get(name), result.over_all_runs.get(name)
+    value = result.figures.get(name)
+    over_all = result.over_all_runs.get(name)
     if isinstance(value, int):
         return f"{value} {name.replace('_', ' ')}"
     label, _, unit = (name, "", "") if name.endswith("entropy") else name.rpartition("_")
@@ -86,7 +87,8 @@ def _train_missing_ablations(library: Path, folder: Path, minutes: float, origin
 
 def _runnable(evaluator: Evaluator, known: Mapping[str, Protocol]) -> list[str]:
     """The protocols that are not slow, and that the weights have the stages and the inputs for."""
-    weights, body = evaluator.weights, evaluator.body
+    weights = evaluator.weights
+    body = evaluator.body
     return [
         name
         for name, protocol in known.items()
@@ -149,7 +151,8 @@ def evaluate(
             f"--ablation-minutes must be above 0 and at most {MAX_ABLATION_MINUTES}, not {ablation_minutes:g}"
         )
     evaluator = Evaluator(load_body(body), weights, alone)
-    folder, comparable = weights_folder(weights, evaluator.body), follows_papers(evaluator.body)
+    folder = weights_folder(weights, evaluator.body)
+    comparable = follows_papers(evaluator.body)
     if ablations and not comparable:
         raise InputError("--ablations repeats MaskAdapt's comparisons on the humanoid; leave out --body")
     with protect_inputs(outputs=[json] if json else []):

@@ -32,7 +32,8 @@ _KEYFRAMES = slice(None, 0, -CONTROL_HZ)
 def score_clip(
     body: Body, clip: Array, recording: Recording, joints: str, terrain: Terrain = FLAT, frames: slice = _EVERY_FRAME
 ) -> Score:
-    actual, wanted = Rollout.of(body, recording, len(clip), terrain).positions, body.kinematics(clip)[0]
+    actual = Rollout.of(body, recording, len(clip), terrain).positions
+    wanted = body.kinematics(clip)[0]
     errors = norm(actual - wanted)[frames]
     scored = errors[:, body.indices(*body.joint_sets[joints])]
     figures = {"error_mm": 1000 * scored.mean(), "worst_joint_mm": 1000 * scored.max()}
@@ -88,7 +89,8 @@ def live_vr(evaluator: Evaluator, clips: Sequence[Clip]) -> Result:
 
 def in_betweening(evaluator: Evaluator, clips: Sequence[Clip]) -> Result:
     """A clip too short for a keyframe at one second is given its last frame."""
-    body, mask = evaluator.body, evaluator.body.mask_of("full")
+    body = evaluator.body
+    mask = evaluator.body.mask_of("full")
     commands, trimmed = [], []
     for clip in clips:
         times = list(range(min(CONTROL_HZ, len(clip.qpos) - 1), len(clip.qpos), CONTROL_HZ))

@@ -67,7 +67,9 @@ def visitation(body: Body, rollouts: Sequence[Rollout], clips: Sequence[Clip], l
 
 def _varied(start: int, rng: Rng) -> list[Command]:
     """Plain steering, steering with another facing, a manner of walking, or a gesture on the spot."""
-    end, direction, kind = start + _SPAN, rng.uniform(-math.pi, math.pi), rng.integers(4)
+    end = start + _SPAN
+    direction = rng.uniform(-math.pi, math.pi)
+    kind = rng.integers(4)
     if kind == 0:
         return [SteerCommand(start, end, direction, rng.uniform(0.4, 2.8))]
     if kind == 1:

@@ -73,12 +73,14 @@ class Evaluator:
         if steps < _SETTLING + len(clip):
             # An unstable character gives no take, so it is scored as one that never set off.
             return Recording(clip[:1], np.zeros(0), np.zeros(0), diverged=True)
-        take, played = character.take(), slice(_SETTLING + 1, None)
+        take = character.take()
+        played = slice(_SETTLING + 1, None)
         return Recording(take.qpos[played], take.qvel[played], take.ctrl[played], diverged=False)
 
     def record(self, episodes: Sequence[Episode], first_seed: int) -> list[Recording]:
         """One batch, in one world. Each episode samples the prior with the next seed."""
-        body, first = self.body, episodes[0]
+        body = self.body
+        first = episodes[0]
         qpos = np.array([body.standing if one.qpos is None else one.qpos for one in episodes])
         qvel = np.array([np.zeros(body.nv) if one.qvel is None else one.qvel for one in episodes])
         planners = [Planner(body, one.commands, first.world, aids=self.aids) for one in episodes]

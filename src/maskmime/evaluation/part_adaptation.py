@@ -48,7 +48,8 @@ def score_parts(errors: PartErrors | None) -> Score:
 
 def score_walking(errors: PartErrors | None, walk: SteerCommand, rollout: Rollout) -> Score:
     """A strict success both tracks the parts and walks as steered."""
-    parts, miss = score_parts(errors), rollout.velocity_errors(walk, TURNING, walk.end).mean()
+    parts = score_parts(errors)
+    miss = rollout.velocity_errors(walk, TURNING, walk.end).mean()
     figures = {**parts.figures, "speed_error_cm/s": 100 * abs(miss.real)}
     return Score(parts.success, figures, parts.strict and abs(miss) <= VELOCITY_TOLERANCE)
 
@@ -59,7 +60,8 @@ def _walking(body: Body, rng: Rng) -> SteerCommand:
 
 def _behaviours(evaluator: Evaluator, count: int) -> list[_Case]:
     """Each behaviour of the arms on the left, the right and both, round and round until there are so many."""
-    body, generator = evaluator.body, Generator(evaluator.weights)
+    body = evaluator.body
+    generator = Generator(evaluator.weights)
     pairs = list(product([name for name in ARM_BEHAVIOURS if name in generator.behaviours], _ARMS))
     if not pairs:
         raise InputError(
@@ -85,7 +87,8 @@ def adapt_to_text(evaluator: Evaluator, count: int) -> Result:
 
 def without_adapter(evaluator: Evaluator, count: int, *, given_hands: bool) -> Result:
     """The episodes, targets and scores of `adapt_to_text`, with only the hands' positions as goals, or nothing."""
-    body, scored = evaluator.body, slice(BLEND_FRAMES - 1, _FRAMES)
+    body = evaluator.body
+    scored = slice(BLEND_FRAMES - 1, _FRAMES)
 
     def episode(name: str, walk: SteerCommand, adapt: AdaptCommand) -> Episode:
         # They run on past the end, so that the controller sees as far ahead in the last frame as in any.
@@ -134,7 +137,8 @@ def show_behaviours(evaluator: Evaluator, count: int) -> Result:
 
 def switch_parts(evaluator: Evaluator, clips: Sequence[Clip], count: int) -> Result:
     """Three spans back to back, each on other parts than the last, and each from a text or a clip at even odds."""
-    body, generator = evaluator.body, Generator(evaluator.weights)
+    body = evaluator.body
+    generator = Generator(evaluator.weights)
 
     def span(start: int, part: str, rng: Rng) -> AdaptCommand:
         prompts = [

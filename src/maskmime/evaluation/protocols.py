@@ -169,7 +169,8 @@ def protocols(
             return known
         return {name: known[name] for name in _FOR_ANY_BODY} | _robot_protocols(own, clips, episodes)
 
-    unaided, known = rows(replace(evaluator, aids=False)), {}
+    unaided = rows(replace(evaluator, aids=False))
+    known = {}
     for name, protocol in rows(evaluator).items():
         known[name] = protocol
         if name in _AIDED:

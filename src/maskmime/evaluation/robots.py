@@ -38,7 +38,8 @@ def walk_punch(evaluator: Evaluator, count: int, *, altered: bool) -> Result:
 
     If `altered`, every other robot is too heavy, and the rest too light.
     """
-    body, generator = evaluator.body, Generator(evaluator.weights)
+    body = evaluator.body
+    generator = Generator(evaluator.weights)
 
     def episode(seed: int, rng: Rng) -> Episode:
         walk = SteerCommand(0, _SECONDS * CONTROL_HZ, rng.uniform(-math.pi, math.pi), walking_speed(body, rng))

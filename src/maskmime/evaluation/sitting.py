@@ -34,7 +34,8 @@ def _seat(terrain: Terrain, place: complex, use: Use, rng: Rng) -> Seat:
     kind = "sofa" if use == "lie" else SEAT_KINDS[rng.integers(len(SEAT_KINDS))]
     depth, width = np.multiply(SIZES[kind], rng.uniform(0.9, 1.1, 2)).tolist()
     place += complex(*rng.uniform(-1, 1, 2).tolist())
-    facing, height = rng.uniform(0, math.tau), rng.uniform(LOWEST, HIGHEST)
+    facing = rng.uniform(0, math.tau)
+    height = rng.uniform(LOWEST, HIGHEST)
     return Seat(kind, place, facing, height, float(terrain.height(place)), depth, width)
 
 
@@ -60,7 +61,9 @@ def _episode(body: Body, world: World, seat: Seat, use: Use, rng: Rng, *, leaves
 
 
 def use_seats(evaluator: Evaluator, use: Use, ground: Kind, count: int, *, leaves: bool) -> Result:
-    terrain, rngs, episodes = landscape(ground), seeded(count), list[Episode]()
+    terrain = landscape(ground)
+    rngs = seeded(count)
+    episodes: list[Episode] = []
     for first in range(0, count, len(_PLACES)):
         batch = rngs[first : first + len(_PLACES)]
         seats = tuple(_seat(terrain, place, use, rng) for place, rng in zip(_PLACES, batch, strict=False))

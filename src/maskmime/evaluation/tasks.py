@@ -37,7 +37,8 @@ _WALK_SWING, _WALK_STRIDE = 0.1, 0.4
 
 
 def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = EMPTY) -> Episode:
-    steers, span = [], 6 * CONTROL_HZ
+    steers = []
+    span = 6 * CONTROL_HZ
     for start in range(0, 3 * span, span):
         direction, facing = rng.uniform(-math.pi, math.pi, 2).tolist()
         facing = facing if free_facing else direction
@@ -63,7 +64,9 @@ def steering(body: Body, rng: Rng, *, free_facing: bool = False, world: World = 
 def path(body: Body, rng: Rng, *, lowest: float = 1.0, world: World = EMPTY) -> Episode:
     """Arcs of 1 to 3 s, each with its own speed, bend and final head height; one in six begins with a sharp turn."""
     arcs: list[PathCommand] = []
-    time, point, height = 0, 0j, 1.55 * body.scale
+    time = 0
+    point = 0j
+    height = 1.55 * body.scale
     direction = 0.0
     while time < 30 * CONTROL_HZ:
         steps = min(int(rng.integers(5, 16)), (30 * CONTROL_HZ - time) // 6)

@@ -144,5 +144,6 @@ def train_all(
                 train(stage, Path(library), run, replace(options, minutes=budget, origin=origin), console)
                 spent = _standing(body, run, name)[0]
                 preparing = distributed.on_main(partial(charge, time.monotonic() / 60 - zero - spent - _EXPORT_MINUTES))
-            minutes, shares = minutes - spent, shares - share
+            minutes -= spent
+            shares -= share
     return problems

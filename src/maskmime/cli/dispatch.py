@@ -8,6 +8,7 @@ from importlib.metadata import version
 import mujoco
 import tyro
 
+from maskmime.cli.blender import blender
 from maskmime.cli.evaluate import evaluate
 from maskmime.cli.library import import_clips
 from maskmime.cli.locomotion import locomotion
@@ -24,6 +25,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "convert": convert,
     "locomotion": locomotion,
     "studio": studio,
+    "blender": blender,
     "import": import_clips,
     "train": train,
     "eval": evaluate,

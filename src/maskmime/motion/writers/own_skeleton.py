@@ -22,7 +22,8 @@ from maskmime.geometry.rotations import (
 from maskmime.motion.readers.bvh import Channels
 from maskmime.motion.retargeting import Retargeted
 from maskmime.motion.retargeting.roles import Roles
-from maskmime.motion.rigs.loading import bvh_rig
+from maskmime.motion.rigs.from_bvh import bvh_rig, links_of, turn_to
+from maskmime.motion.rigs.loading import RigFile
 from maskmime.motion.rigs.mapping import RigMapping
 from maskmime.motion.rigs.retarget import world_scale
 from maskmime.motion.skeleton import SourceMotion
@@ -32,38 +33,12 @@ from maskmime.motion.writers.bvh import set_rotation, write_channels
 from maskmime.motion.writers.character import write_rig_bvh
 
 
-def _links(source: SourceMotion, roles: Roles) -> dict[int, str]:
-    """Which of our links each of the source's joints takes after. The others keep their own angles."""
-    links = dict.fromkeys(source.skeleton.lineage(roles.head), "neck") | {roles.head: "head"}
-    for step, joint in enumerate(roles.spine, 1):
-        links[joint] = f"spine{max(1, round(3 * step / len(roles.spine)))}"
-    for side in roles.legs:
-        leg, arm = roles.legs[side], roles.arms[side]
-        links.setdefault(source.skeleton.parents[arm.upper], f"{side}_collar")
-        joints = leg.upper, leg.middle, leg.end, arm.upper, arm.middle, arm.end
-        links |= {
-            j: f"{side}_{role}"
-            for j, role in zip(joints, ("hip", "knee", "ankle", "shoulder", "elbow", "wrist"), strict=True)
-        }
-    return links | dict.fromkeys(source.skeleton.lineage(roles.pelvis), "pelvis")
-
-
 def _rows_at(source: SourceMotion, channels: Channels, times: Array) -> Array:
     rows = interpolate(source.rows, times)
     for joint in range(len(channels.joints)):
         local = quat_to_matrix(interpolate_quats(matrix_to_quat(channels(joint, source.rows)[1]), times))
         set_rotation(channels, rows, joint, local)
     return rows
-
-
-def _turn_to(source: SourceMotion, channels: Channels, wanted: dict[int, Array]) -> None:
-    """Set the rows so that these joints have these world rotations."""
-    world: dict[int, Array] = {-1: np.eye(3)}
-    for joint in sorted({ancestor for end in wanted for ancestor in source.skeleton.lineage(end)}):
-        above = world[source.skeleton.parents[joint]]
-        if joint in wanted:
-            set_rotation(channels, source.rows, joint, inverse(above) @ wanted[joint])
-        world[joint] = above @ channels(joint, source.rows)[1]
 
 
 def _traced(source: SourceMotion, joints: list[int]) -> tuple[dict[int, Array], dict[int, Array]]:
@@ -96,7 +71,7 @@ def _fit_legs(source: SourceMotion, channels: Channels, roles: Roles, ankles: Ar
         for joint, old, new in ((leg.upper, thigh, knee - hip), (leg.middle, shin, ankle - knee)):
             wanted[joint] = frame_from(new, axis) @ inverse(frame_from(old, axis)) @ turned[joint]
         wanted[leg.end] = turned[leg.end]
-    _turn_to(source, channels, wanted)
+    turn_to(source, channels, wanted)
 
 
 def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channels, fps: float) -> Array:
@@ -110,9 +85,9 @@ def _posed_source(body: Body, qpos: Array, origin: Retargeted, channels: Channel
     changes = (
         axes.T @ rotations @ inverse(quat_to_matrix(interpolate_quats(matrix_to_quat(origin.aimed), times))) @ axes
     )
-    links = _links(source, origin.roles)
+    links = links_of(source, origin.roles)
     before = _traced(source, list(links))[1]
-    _turn_to(source, channels, {joint: changes[:, body.index(name)] @ before[joint] for joint, name in links.items()})
+    turn_to(source, channels, {joint: changes[:, body.index(name)] @ before[joint] for joint, name in links.items()})
     hips, ankles = body.indices("left_hip", "right_hip"), body.indices("left_ankle", "right_ankle")
     _place(source, channels, origin.roles, positions[:, hips].mean(1))
     _fit_legs(
@@ -132,7 +107,7 @@ def write_on_own_skeleton(path: Path, motion: MotionBundle, fps: float | None, *
     fps = fps or origin.source.fps
     if is_edited:
         # Its frames are no longer the source's, so the skeleton serves as any other rig does.
-        file = bvh_rig(origin.source, RigMapping(scale=1 / origin.conventions.scale))
+        file = RigFile(bvh_rig(origin.source, RigMapping(scale=1 / origin.conventions.scale), origin), channels)
         write_rig_bvh(path, file, motion, world_scale(file.rig, motion), fps)
         return
     write_channels(path, channels.hierarchy, _posed_source(motion.body, motion.qpos, origin, channels, fps), fps)

@@ -27,7 +27,6 @@ from maskmime.motion.writers.bvh import set_rotation
 _OPENING = 10
 """The seconds of a BVH's own motion from which its axes and any T-pose are found."""
 _SAMPLED_FRAMES = 200
-_PLANTED_PERCENTILE = 35
 _STILL = 0.04
 """In legs' lengths: a file whose joints move less than this is only a pose, and its floor is at zero."""
 
@@ -86,11 +85,11 @@ def _armature(source: SourceMotion, channels: bvh.Channels, row: Array | None) -
     return Armature(("", *skeleton.names), parents, translations, rotations, scales, turning, fixed=fixed)
 
 
-def _floor(rig: Rig, sample: Posed) -> float:
-    """The height that the soles mostly come down to in the file's own motion."""
-    ankles = (sample.positions[:, np.subtract(rig.pair("ankle"), 1)] @ rig.world.up).min(1)
+def _floor(rig: Rig, sample: Posed, origin: Retargeted) -> float:
+    """Where the soles are when the ankles are as high as in the file's own motion."""
+    ankles = (origin.origin[2] - humanoid().soles["left_ankle"][0, 2]) / origin.conventions.scale
     is_moving = np.ptp(sample.positions, axis=0).max() > _STILL * rig.leg_length
-    return float(np.percentile(ankles, _PLANTED_PERCENTILE) + measure_sole(rig, "left").bottom) if is_moving else 0
+    return float(ankles + measure_sole(rig, "left").bottom) if is_moving else 0
 
 
 def _t_pose(origin: Retargeted, channels: bvh.Channels) -> Array:
@@ -124,4 +123,4 @@ def bvh_rig(source: SourceMotion, mapping: RigMapping, origin: Retargeted | None
     armature = _armature(source, channels, _t_pose(origin, channels) if conventions.rest is None else None)
     unit = None if math.isclose(conventions.unit, conventions.scale) else conventions.unit
     rig = Rig.of(armature, World(AXES[conventions.up], AXES[conventions.facing], unit, keeps_facing=True), mapping)
-    return replace(rig, world=rig.world._replace(floor=_floor(rig, sample)))
+    return replace(rig, world=rig.world._replace(floor=_floor(rig, sample, origin)))

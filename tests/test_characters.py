@@ -174,6 +174,12 @@ def test_a_large_head_keeps_the_hand_out(body, walk, tmp_path):
     assert hand[2] > at[10, nodes["left_shoulder"], 2] + 0.2
 
 
+def test_long_arms_do_not_bend_into_the_floor(tmp_path):
+    lying = maskmime.animate({"seconds": 0.2, "start": {"pose": "lying"}})
+    _, _, at, nodes = on(lying, tmp_path, shape=Shape(arm=0.66))
+    assert at[:, [nodes["left_elbow"], nodes["right_elbow"]], 2].min() > 0.02
+
+
 def finger_bend(at, nodes):
     wrist, first, second = (at[:, nodes[f"left_{key}"]] for key in ("wrist", "middle1", "middle2"))
     return degrees(second - first, first - wrist)

@@ -1,4 +1,4 @@
-"""Keeps a character's hands out of its own head and trunk, which may be far larger than ours."""
+"""Keeps a character's hands out of its head and trunk, which may be far larger than ours, and its elbows up."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,7 +8,9 @@ import numpy as np
 from maskmime.geometry.rotations import Array, cross, dot, inverse, norm, rotate, rotvec_to_matrix, unit
 from maskmime.motion.rigs.anatomy import SIDES
 from maskmime.motion.rigs.arms import Hold, capped, palm_offset
+from maskmime.motion.rigs.calibration import OUTWARDS, Z
 from maskmime.motion.rigs.pose import Puppet
+from maskmime.motion.rigs.take import Links
 
 _STEPS = 6
 _MOST_SWING = 0.9
@@ -61,3 +63,20 @@ def clear_hands(puppet: Puppet, holds: Mapping[str, Hold]) -> None:
             turn = rotvec_to_matrix(capped(swing, _MOST_SWING / _STEPS))
             for joint in joints:
                 puppet.turn(joint, turn)
+
+
+def clear_elbows(puppet: Puppet, take: Links) -> None:
+    """Swivel each elbow out of the floor, where a long arm would bend into it. The hand stays where it is."""
+    for side in SIDES:
+        shoulder, elbow, wrist = puppet.rig.joints(side, "shoulder", "elbow", "wrist")
+        least = np.minimum(take.at(f"{side}_elbow")[:, 2], take.radius(f"{side}_elbow"))
+        way = Z + take.frame("spine3") @ OUTWARDS[side]
+        for _ in range(_STEPS):
+            upper, middle, end = map(puppet.position, (shoulder, elbow, wrist))
+            if not (depth := (least - middle[:, 2]).clip(0)).any():
+                break
+            tangent = cross(axis := unit(end - upper), middle - upper)
+            angles = depth * dot(tangent, way) / (dot(tangent, tangent) + _HAND_RADIUS**2)
+            turn = rotvec_to_matrix(capped(axis * angles[:, None], np.pi / 2 / _STEPS))
+            puppet.turn(shoulder, turn)
+            puppet.turn(elbow, turn)

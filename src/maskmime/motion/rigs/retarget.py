@@ -24,7 +24,7 @@ from maskmime.motion.rigs import fingers
 from maskmime.motion.rigs.anatomy import SIDES
 from maskmime.motion.rigs.arms import Hold, find_hold, fit_arms, joint_goals, lean_to_reach
 from maskmime.motion.rigs.calibration import Z
-from maskmime.motion.rigs.clearance import clear_hands
+from maskmime.motion.rigs.clearance import clear_elbows, clear_hands
 from maskmime.motion.rigs.helpers import followers, root_path, twist_forearms
 from maskmime.motion.rigs.legs import fit_legs, place_hips
 from maskmime.motion.rigs.pose import Puppet, RigPose
@@ -134,6 +134,7 @@ def retarget_to(rig: Rig, motion: MotionBundle, scale: float) -> RigPose:
     fit_legs(puppet, take)
     fit_arms(puppet, take, holds)
     clear_hands(puppet, holds)
+    clear_elbows(puppet, take)
     _pose_fingers(puppet, motion, frames, holds)
     twist_forearms(puppet)
 

@@ -173,6 +173,19 @@ def test_a_lost_kick_shows_in_the_worst_joint_and_the_peaks_but_not_in_the_mean(
     assert lost.figures["worst_joint_mm"] > 1000 and lost.figures["peaks_kept_%"] == 0
 
 
+@pytest.mark.parametrize("model", ["tracker", "controller"])
+def test_motion_that_no_network_made_is_tracked(model):
+    """The fixture `walk` is the controller's own, which flatters it. This flaps both arms and twists the trunk."""
+    wave = np.sin(np.linspace(0, 3 * math.pi, 120))
+    clip = turned(still(BODY.standing, 120), "spine2", 2, 0.5 * wave)
+    clip = turned(turned(clip, "left_shoulder", 0, 0.7 * wave - 0.3), "right_shoulder", 0, 0.7 * wave + 0.3)
+    tracked, statue = (
+        score_clip(BODY, clip, next(iter(evaluator(BODY).track([clip], "full", model, EMPTY))), "full")
+        for evaluator in (Evaluator, Statue)
+    )
+    assert tracked.strict and not statue.strict and tracked.figures["error_mm"] < 0.4 * statue.figures["error_mm"]
+
+
 def test_jitter_shows_in_the_jerk(walk):
     shaky = walk.qpos.copy()
     shaky[::2, 2] += 0.005

@@ -203,7 +203,7 @@ def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics, playg
     motion_lib = MotionLib([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, AugmentedMotions())
     sampler = AdaptiveSampler(motion_lib, torch.Generator().manual_seed(0))
     sampler.note(torch.tensor([160]), torch.tensor([True]))
-    starts = sampler.draw(4000)
+    starts = sampler.draw(motion_lib.starts, 4000)
     assert ((starts >= 120) & (starts < 180)).sum() > 3 * (starts < 60).sum()
 
 

@@ -49,6 +49,8 @@ class EnvSettings:
     """Of the tracker's episodes, whose clips are fitted to terrain."""
     corrupted_share: Share = 0.2
     """Of episodes, whose clips have the faults of poor capture."""
+    range_share: Share = 0.0
+    """Of episodes, which are kept for the floor and acrobatic clips. The other shares are of the rest."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,14 @@ class TrackingLossSettings(PoseLossSettings):
 
     position: Weight = 7.0
     """Of the joints in the world."""
-    attitude: Weight = 0.4
-    """Of the root's tilt and heading."""
+    attitude: Weight = 0.6
+    """Of the root's rotation."""
+    floor_attitude: Weight = 1.5
+    """The same, where the reference is off its feet."""
+    floor_slack: Share = 0.5
+    """Of the effort, which is forgiven there."""
+    acceleration: Weight = 0.4
+    """Of the change from frame to frame in the error of the points' velocities, which is seen as jitter."""
     effort: Weight = 0.8
     action_rate: Weight = 2.0
     stumble_slack: Share = 0.7
@@ -231,6 +239,8 @@ class TrackerSettings:
     """Frames in a model rollout."""
     anchor: Share = 0.0
     """For fine-tuning: the share of the way back to its first weights that the model-based learner goes each update."""
+    compile: bool = False
+    """Compile the rollouts' steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     physics: Backend = "mujoco"
     """The engine that simulates. Warp needs the extra 'gpu'."""
     model: ModelSettings = field(default_factory=ModelSettings)

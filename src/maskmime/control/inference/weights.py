@@ -9,7 +9,8 @@ from maskmime.body import Body, Robot, humanoid
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+_OLDEST_VERSION = 3
 _OLDEST_TEXT_VERSION = 2
 INT8_SUFFIX = ".int8.onnx"
 PRETRAINED = Path(__file__).parents[2] / "weights"
@@ -47,7 +48,9 @@ def parse_card(text: str, origin: Path, body: Body) -> dict[str, Any]:
             raise TypeError("a checksum is not text")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{origin}: not a description of maskmime weights ({error})") from error
-    if version != FORMAT_VERSION and (card.get("stage"), version) != ("text", _OLDEST_TEXT_VERSION):
+    if version not in range(
+        _OLDEST_TEXT_VERSION if card.get("stage") == "text" else _OLDEST_VERSION, FORMAT_VERSION + 1
+    ):
         raise InputError(f"{origin}: format version {version} is unknown here; upgrade maskmime, or train again")
     if fingerprint != body.fingerprint:
         if name == body.name:

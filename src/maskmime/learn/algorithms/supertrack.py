@@ -10,12 +10,13 @@ from maskmime.learn.config import TrackerSettings
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.randomization import action_delay, add_sensor_noise
 from maskmime.learn.envs.tracking_env import TrackingEnv
+from maskmime.learn.features.body_frame import TILTS
 from maskmime.learn.features.body_parts import BodyPartMasks
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State, stack_states
 from maskmime.learn.losses.tracking import tracking_losses
-from maskmime.learn.models.layers import DeferredGrad
-from maskmime.learn.models.tracker import Tracker
+from maskmime.learn.models.layers import DeferredGrad, compiled_if
+from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 from maskmime.learn.models.world_model import WorldModel, clip_per_env_gradient
 from maskmime.learn.utils.buffers import RingBuffer, Rows
 from maskmime.learn.utils.device import CudaGraphed, Tensors
@@ -46,8 +47,16 @@ class SuperTrack(ModelBased[Tracker]):
         self.set_policy(tracker, settings.anchor)
         self.optimiser = Soap(tracker)
         self.roll_out = CudaGraphed(self._roll_out)
-        self.fitter = WorldModelFitter(world_model, settings.model, self.acting_rng)
+        self.fitter = WorldModelFitter(world_model, settings.model, self.acting_rng, compiled=settings.compile)
+        self.step = compiled_if(settings.compile, self._step)
+        self.losses = compiled_if(settings.compile, tracking_losses)
         self.starts = RingBuffer(200 * settings.model.num_envs, self.learning_rng)
+
+    def inherit(self) -> None:
+        """Weights that were trained in the heading frame go on in the body frame, which is the same while upright."""
+        for network in (self.policies[0], self.fitter.model):
+            network.frame.tilts.copy_(torch.tensor(TILTS))
+        super().inherit()
 
     def idle_flags(self) -> tuple[str, ...]:
         return ("--ppo.",)
@@ -57,6 +66,10 @@ class SuperTrack(ModelBased[Tracker]):
         if not self.optimiser.steps:
             for _ in range(self.settings.model.warm_up_steps):
                 self.fitter.fit(1.0)
+        if self.settings.compile:
+            # Two threads cannot compile at once.
+            self.fitter.fit(0.0)
+            self.improve(self.starts.draw(self.settings.batch), 0.0)
 
     @torch.no_grad()
     def act(self, steps: int, progress: float) -> Metrics:
@@ -82,31 +95,44 @@ class SuperTrack(ModelBased[Tracker]):
             failures += failed.float().mean().item()
         return {"falls_per_minute": failures / steps * 1800, "error_mm": 1000 * error.mean().item()}
 
+    def _step(
+        self, tracker: Tracker, state: State, window: ReferenceWindow, noise: Tensor, before: Tensor | None
+    ) -> tuple[State, Tensor, Tensor]:
+        """The next state, the action, and its PD targets."""
+        ground = self.motion_lib.terrain.height_map(state.heading_frame)
+        sensed = add_sensor_noise(tracker.kinematics, state, self.learning_rng)
+        action = tracker.act(tracker.observe(sensed, window, ground))
+        targets = tracker.targets(window, action + noise)
+        return self.fitter.frozen(state, action_delay(targets, before)), action, targets
+
     def _roll_out(self, tracker: Tracker, features: Tensor, heading_frame: Tensor, frames: Tensor) -> Tensors:
         """The states that follow, the reference's, and the actions, all [T, N]."""
         windows = tracker.window_at(self.motion_lib, frames)
         noise = _ROLLOUT_NOISE * torch.randn(windows.feed_forward.shape, generator=self.learning_rng)
-        state = State(features, heading_frame)
+        state = State(*(part.detach().requires_grad_(self.settings.compile) for part in (features, heading_frame)))
         states = []
         actions = []
         before = None
         for step in range(len(frames)):
-            window = windows.at(step)
-            ground = self.motion_lib.terrain.height_map(state.heading_frame)
-            sensed = add_sensor_noise(tracker.kinematics, state, self.learning_rng)
-            actions.append(tracker.act(tracker.observe(sensed, window, ground)))
-            targets = tracker.targets(window, actions[-1] + noise[step])
-            state = clip_per_env_gradient(self.fitter.frozen(state, action_delay(targets, before)))
-            before = targets if tracker.kinematics.body.capabilities.domain_randomization else None
-            states.append(state)
+            state, action, targets = self.step(tracker, state, windows.at(step), noise[step], before)
+            before = targets if self.env.randomized else None
+            states.append(clip_per_env_gradient(state))
+            actions.append(action)
         return *stack_states(states), *windows.next, torch.stack(actions)
 
     def improve(self, starts: Rows, lr_factor: float) -> Metrics:
         frames = self.motion_lib.later(starts["frames"], torch.arange(self.settings.horizon)[:, None])
-        deferred = DeferredGrad(self.policies[0])
+        deferred = DeferredGrad(self.policies[0], compiled=self.settings.compile)
         with deferred.recording():
             *parts, actions = self.roll_out(self.policies[0], starts["features"], starts["heading_frame"], frames)
-            losses = tracking_losses(self.body_parts, self.settings.loss, State(*parts[:2]), State(*parts[2:]), actions)
+            losses = self.losses(
+                self.body_parts,
+                self.policies[0].frame,
+                self.settings.loss,
+                State(*parts[:2]),
+                State(*parts[2:]),
+                actions,
+            )
             within_clip = frames < self.motion_lib.last[frames]
             means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
             deferred.backward(torch.stack(list(means.values())).sum())

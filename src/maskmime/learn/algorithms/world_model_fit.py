@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from maskmime.learn.algorithms.base import Metrics, clone
 from maskmime.learn.config import ModelSettings
 from maskmime.learn.features.state import State, stack_states
-from maskmime.learn.models.layers import DeferredGrad, charbonnier
+from maskmime.learn.features.state_error import error_to
+from maskmime.learn.models.layers import DeferredGrad, charbonnier, compiled_if
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.utils.device import CudaGraphed, Tensors
 from maskmime.learn.utils.soap import Soap
@@ -15,7 +16,9 @@ from maskmime.learn.utils.soap import Soap
 class WorldModelFitter(nn.Module):
     """Keeps recent real steps and fits the model to short runs of them. `frozen` is the copy to roll out through."""
 
-    def __init__(self, world_model: WorldModel, settings: ModelSettings, generator: torch.Generator) -> None:
+    def __init__(
+        self, world_model: WorldModel, settings: ModelSettings, generator: torch.Generator, *, compiled: bool = False
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.generator = generator
@@ -31,7 +34,13 @@ class WorldModelFitter(nn.Module):
         loss = settings.loss
         weights = [[loss.point, loss.angle], [loss.point_velocity, loss.angle_rate]]
         self.weights = torch.tensor(weights).repeat_interleave(counts, 1)
-        self.frame_weights = torch.tensor([1, 1, 0.4, 0.4])
+        self.compiled = compiled
+        self.step = compiled_if(compiled, WorldModel.forward)
+        self.error_loss = compiled_if(compiled, self._error_loss)
+
+    @property
+    def model(self) -> WorldModel:
+        return self._models[0]
 
     @property
     def frozen(self) -> WorldModel:
@@ -61,13 +70,21 @@ class WorldModelFitter(nn.Module):
         self.count += len(rows)
 
     def _prediction_loss(self, model: WorldModel, features: Tensor, heading_frame: Tensor, targets: Tensor) -> Tensors:
-        states = [State(features[0], heading_frame[0])]
+        # A first state that wants gradients like the later ones saves compiling the step twice.
+        states = [State(*(rows[0].detach().requires_grad_(self.compiled) for rows in (features, heading_frame)))]
         for step in targets:
-            states.append(model(states[-1], step))
-        predicted = stack_states(states[1:])
-        loss = charbonnier((predicted.features - features[1:]) * self.weights, 0.05).mean((0, 2, 3))
-        drift = charbonnier((predicted.heading_frame - heading_frame[1:]) * self.frame_weights, 0.001).mean((0, 2))
-        return (loss + self.settings.loss.heading_frame * drift,)
+            states.append(self.step(model, states[-1], step))
+        return (self.error_loss(model, stack_states(states[1:]), State(features[1:], heading_frame[1:])),)
+
+    def _error_loss(self, model: WorldModel, predicted: State, actual: State) -> Tensor:
+        error = error_to(model.frame, predicted, actual)
+        points, spin, joints = model.frame.split(error.features)
+        drift = points[..., :1] * model.is_planar
+        local = torch.cat([(points - drift).flatten(-2), spin, joints], -1)
+        moved = charbonnier(drift[:, :, 0, :2, 0], 0.001).sum(-1) / 4
+        turned = charbonnier(error.attitude, 0.002).sum((-2, -1)) / 12
+        loss = charbonnier(local * self.weights, 0.05).mean((0, 2, 3))
+        return loss + self.settings.loss.heading_frame * (moved + turned).mean(0)
 
     def loss(self) -> Tensor:
         """On a new batch of runs. On a GPU, the first call records a CUDA graph."""
@@ -89,7 +106,7 @@ class WorldModelFitter(nn.Module):
         return (self.prediction_loss(self._models[0], *run)[0] * (1 - broken)).mean()
 
     def fit(self, decay: float) -> Metrics:
-        deferred = DeferredGrad(self._models[0])
+        deferred = DeferredGrad(self._models[0], compiled=self.compiled)
         with deferred.recording():
             deferred.backward(loss := self.loss())
         self.optimiser.step(self.settings.rate * decay)

@@ -23,6 +23,8 @@ from maskmime.motion.sitting import Descent, find_descents, fit_descent
 from maskmime.motion.timing import poses_at
 from maskmime.world.seats import STANCE, Seat
 
+RANGE_KINDS = ("floor", "acrobatic")
+_PACES = (0.85, 1.15)
 _WINDOW = 7 * CONTROL_HZ
 _MOST_FITTED = 130_000
 _FITTED_SHARE = 0.25
@@ -66,6 +68,15 @@ def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, bris
     count = min(_MOST_FITTED, _FITTED_SHARE * sum(map(len, windows))) / np.average([*map(len, windows)], weights=chance)
     chosen = rng.choice(len(windows), math.ceil(count), p=chance / chance.sum())
     return [body.mirrored(windows[index]) if rng.random() < 0.5 else windows[index] for index in chosen]
+
+
+def range_variants(body: Body, clips: Sequence[Clip]) -> list[Clip]:
+    """Floor and acrobatic clips are few, so each is also played backwards, and slower or faster."""
+    variants = []
+    for index, clip in enumerate(clip for clip in clips if clip.kind in RANGE_KINDS):
+        paced = poses_at(body, clip.qpos, np.arange(0, len(clip.qpos) - 1, _PACES[index % 2]))
+        variants += [Clip(qpos, kind=clip.kind) for qpos in (clip.qpos[::-1].copy(), paced) if len(qpos) > 1]
+    return variants
 
 
 def corrupted_clips(body: Body, clips: Sequence[Clip], rng: np.random.Generator) -> list[Array]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
-from maskmime.learn.data.augmentation import AugmentedMotions
+from maskmime.learn.data.augmentation import RANGE_KINDS, AugmentedMotions
 from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_manner
 from maskmime.learn.data.terrain import TrainingTerrain
 from maskmime.learn.features.kinematics import Kinematics
@@ -20,6 +20,8 @@ from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 from maskmime.motion.clip import Clip
 
 LEAST_FRAMES_LEFT = 12
+_HIGH_ANKLE = 0.4
+"""Metres above the other ankle, at the humanoid's size."""
 
 
 class MotionLib:
@@ -59,6 +61,11 @@ class MotionLib:
         self.starts = self._with_time_left([span for pair in pairs for span in pair])
         if not len(self.starts):
             raise InputError(f"no clip to train on; one needs over {LEAST_FRAMES_LEFT} frames, and no seat under it")
+        ankles = kinematics.split(self.states.features[:, 0])[0][:, 2, body.indices(*body.joint_sets["feet"])]
+        self.is_high_step = (ankles[:, 0] - ankles[:, 1]).abs() > _HIGH_ANKLE * body.scale
+        self.range_starts = self._with_time_left(
+            [span for clip, pair in zip(clips, pairs, strict=True) if clip.kind in RANGE_KINDS for span in pair]
+        )
         self.terrain_starts = self._with_time_left([next(spans) for _ in augmented.fitted])
         self.corrupted_starts = self._with_time_left([next(spans) for _ in augmented.corrupted])
         self.transition_frames = [(transition, next(spans)) for transition in augmented.transitions]
@@ -93,14 +100,13 @@ class MotionLib:
 
 
 class AdaptiveSampler(nn.Module):
-    """Draws start frames, favouring the second before wherever episodes have been failing, and fast motion."""
+    """Draws start frames, favouring fast motion, high steps, and the second before wherever episodes have failed."""
 
     failures: Tensor
     visits: Tensor
 
     def __init__(self, motion_lib: MotionLib, generator: torch.Generator) -> None:
         super().__init__()
-        self.starts = motion_lib.starts
         self.generator = generator
         for name in ("failures", "visits"):
             self.register_buffer(name, torch.zeros(len(motion_lib.mirror) // CONTROL_HZ + 2))
@@ -110,6 +116,7 @@ class AdaptiveSampler(nn.Module):
             - motion_lib.states.heading_frame
         )
         self.guess = 0.015 + 0.04 * (travel[:, :2].norm(dim=1) * 3).clamp(max=2)
+        self.guess += 0.15 * motion_lib.is_high_step[motion_lib.later(torch.arange(len(motion_lib)), 20)]
 
     def note(self, frames: Tensor, failed: Tensor) -> None:
         # Augmented frames, which come after the clips, all land in a last entry that is never drawn.
@@ -117,8 +124,8 @@ class AdaptiveSampler(nn.Module):
         self.visits.mul_(0.99997).index_add_(0, seconds, torch.full((len(frames),), 1 / CONTROL_HZ))
         self.failures.mul_(0.99997).index_add_(0, seconds, failed.float())
 
-    def draw(self, count: int) -> Tensor:
-        candidates = self.starts[torch.randint(len(self.starts), (count, 8), generator=self.generator)]
+    def draw(self, starts: Tensor, count: int) -> Tensor:
+        candidates = starts[torch.randint(len(starts), (count, 8), generator=self.generator)]
         near = candidates[..., None] // CONTROL_HZ + torch.arange(2)
         # The cap keeps clips that nothing could follow from taking over.
         rate = (self.failures[near] / (self.visits[near] + 1)).sum(-1).clamp(max=0.15)

@@ -53,6 +53,10 @@ class TrackingEnv(nn.Module):
         self._just_placed = torch.ones(count, 1, dtype=torch.bool)
         self.physics = physics
         self.head = kinematics.body.index("head")
+        radii = 0.8 * as_tensor(kinematics.body.radii)
+        radii[kinematics.body.indices(*kinematics.body.soles)] = 0
+        self.thickness = nn.functional.pad(radii, (0, kinematics.points - kinematics.links))
+        """How far each point must be above the ground."""
         self.diverged = 0
         """Simulations that have diverged and not been reported yet."""
         self.frames = torch.zeros(count, dtype=torch.long)
@@ -94,13 +98,16 @@ class TrackingEnv(nn.Module):
 
     def draw(self, count: int, terrain_share: float | None = None) -> Tensor:
         """Frames to start from."""
-        frames = self.sampler.draw(count)
         motion_lib = self.motion_lib
+        frames = self.sampler.draw(motion_lib.starts, count)
         shares = self.settings.corrupted_share, self.settings.terrain_share if terrain_share is None else terrain_share
         for pool, share in zip((motion_lib.corrupted_starts, motion_lib.terrain_starts), shares, strict=True):
             if len(pool):
                 drawn = pool[torch.randint(len(pool), (count,), generator=self.generator)]
                 frames = torch.where(torch.rand(count, generator=self.generator) < share, drawn, frames)
+        if self.settings.range_share and len(motion_lib.range_starts):
+            chosen = torch.rand(count, generator=self.generator) < self.settings.range_share
+            frames = torch.where(chosen, self.sampler.draw(motion_lib.range_starts, count), frames)
         return frames
 
     def ground(self) -> Tensor:
@@ -110,8 +117,8 @@ class TrackingEnv(nn.Module):
         """Put characters in the reference's state, clear of the ground."""
         qpos = self.motion_lib.qpos[frames]
         points = self.kinematics.world_points(self.motion_lib.states.select(frames))
-        x, y, z = points[..., self.kinematics.soles].unbind(1)
-        qpos[:, 2] += (self.terrain.height(x, y) - z).amax(1).clamp(min=0)
+        x, y, z = points.unbind(1)
+        qpos[:, 2] += (self.terrain.height(x, y) + self.thickness - z).amax(1).clamp(min=0)
         self.qpos[ids.numpy()] = qpos.numpy()
         self.qvel[ids.numpy()] = self.motion_lib.qvel[frames].numpy()
         self.frames[ids] = frames

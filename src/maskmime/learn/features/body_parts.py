@@ -20,6 +20,8 @@ class BodyPartMasks:
     def __init__(self, kinematics: Kinematics) -> None:
         self.kinematics = kinematics
         body = kinematics.body
+        self.action_scale = as_tensor(body.authority)
+        self.scale = body.scale
         self.head = body.index("head")
         self.hands = body.indices(*body.joint_sets["hands"])
         self.ankles = body.indices(*body.joint_sets["feet"])

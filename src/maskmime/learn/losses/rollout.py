@@ -16,7 +16,7 @@ from maskmime.learn.features.state import State, stack_states, turn, turn_back
 from maskmime.learn.losses.style import StyleLoss
 from maskmime.learn.losses.tracking import Losses, heading_loss, length
 from maskmime.learn.models.controller import Goals
-from maskmime.learn.models.layers import charbonnier
+from maskmime.learn.models.layers import charbonnier, compiled_if
 from maskmime.learn.models.world_model import WorldModel, clip_per_env_gradient
 from maskmime.learn.utils.device import CudaGraphed, Tensors
 
@@ -44,7 +44,7 @@ class RolloutLoss:
     """Every loss on a model rollout of the controller, by name."""
 
     def __init__(self, style_loss: StyleLoss, horizon: int, generator: torch.Generator, *, compiled: bool) -> None:
-        self.step = torch.compile(self._step, fullgraph=True, dynamic=False) if compiled else self._step
+        self.step = compiled_if(compiled, self._step)
         self.episodes = style_loss.episodes
         self.style_loss = style_loss
         self.weights = style_loss.weights

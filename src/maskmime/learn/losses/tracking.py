@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from maskmime.learn.config import PoseLossSettings, TrackingLossSettings
+from maskmime.learn.features.body_frame import BodyFrame
 from maskmime.learn.features.body_parts import BodyPartMasks
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State
+from maskmime.learn.features.state_error import error_to
 from maskmime.learn.models.layers import charbonnier
-from maskmime.learn.models.tracker import state_error
 
 Losses = dict[str, Tensor]
 _CAPTURE = 0.25
@@ -16,6 +17,10 @@ _CAPTURE = 0.25
 _STEADY = 0.05
 _STUMBLING = 0.15
 """Metres by which that place misses the reference's."""
+_OFF_FEET, _ON_FEET = 0.35, 0.6
+"""Metres by which the centre of mass is above the lower ankle, at the humanoid's size."""
+_BEARING_SCALE = 0.3
+"""Radians: the least typical correction to a joint that may have to carry the body."""
 _POINT_KNEE, _VELOCITY_KNEE, _ANGLE_KNEE, _RATE_KNEE, _BALANCE_KNEE = 0.02, 0.1, 0.04, 0.3, 0.15
 """The errors within which each loss is quadratic."""
 
@@ -50,24 +55,38 @@ def balance_loss(body_parts: BodyPartMasks, weight: float, error: Tensor, anchor
 
 
 def tracking_losses(
-    body_parts: BodyPartMasks, weights: TrackingLossSettings, states: State, reference: State, actions: Tensor
+    body_parts: BodyPartMasks,
+    frame: BodyFrame,
+    weights: TrackingLossSettings,
+    states: State,
+    reference: State,
+    actions: Tensor,
 ) -> Losses:
+    """Where the reference is off its feet, nothing asks for feet under the mass, and the arms may pull harder."""
     kinematics = body_parts.kinematics
-    error, cos, sin = state_error(kinematics, states, reference)
-    offset, angles = kinematics.split(error[..., 0, :])
+    error, attitude = error_to(frame, states, reference)
+    offset = kinematics.split(error[..., 0, :])[0]
+    heights = kinematics.split(reference.features[..., 0, :])[0][..., 2, :] / body_parts.scale
+    rise = heights[..., -1] - heights[..., body_parts.ankles].amin(-1)
+    on_feet = ((rise - _OFF_FEET) / (_ON_FEET - _OFF_FEET)).clamp(0, 1)
     # A character that begins in a stumble may step where it must, and pull as hard as that takes.
     centre = kinematics.split(error[0].detach())[0][..., :2, -1]
     miss = (centre[:, 0] + _CAPTURE * centre[:, 1]).norm(dim=1, keepdim=True)
     slack = weights.stumble_slack * ((miss - _STEADY) / (_STUMBLING - _STEADY)).clamp(0, 1)
-    mask = 1 - slack * body_parts.legs
-    effort = weights.effort * ((1 - slack) * actions.square()).mean(-1)
-    attitude = charbonnier(angles[..., :2], _ANGLE_KNEE).sum(-1) + heading_loss(cos, sin)[..., 0]
+    mask = 1 - slack * on_feet[0, :, None] * body_parts.legs
+    bearing = (1 - weights.floor_slack) * (body_parts.action_scale / _BEARING_SCALE).clamp(max=1).square()
+    prices = bearing + (1 - bearing) * on_feet.amin(0)[:, None]
+    effort = weights.effort * ((1 - slack) * prices * actions.square()).mean(-1)
+    turned = (attitude.square().sum((-2, -1)) / 2 + _ANGLE_KNEE**2).sqrt()
+    velocity = kinematics.split(error[..., 1, :])[0]
+    jitter = charbonnier(velocity.diff(dim=0, prepend=velocity[:1]), _VELOCITY_KNEE).mean((-2, -1))
     return {
+        "acceleration": weights.acceleration * jitter,
         "position": weights.position * (charbonnier(offset, _POINT_KNEE) * kinematics.split(mask)[0]).mean((-2, -1)),
         "pose": pose_loss(kinematics, weights, error, mask),
-        "balance": balance_loss(body_parts, weights.balance, error),
-        "effort": effort + weights.action_rate * actions.diff(dim=0).square().mean((0, 2)),
-        "attitude": weights.attitude * attitude,
+        "balance": balance_loss(body_parts, weights.balance, error) * on_feet,
+        "effort": effort + weights.action_rate * (prices * actions.diff(dim=0).square()).mean((0, 2)),
+        "attitude": (weights.attitude * on_feet + weights.floor_attitude * (1 - on_feet)) * turned,
     }
 
 

@@ -1,7 +1,8 @@
 """Linear layers and MLPs whose weight gradients are cheap in long rollouts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import ParamSpec, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,13 @@ from torch.nn import functional
 
 from maskmime.learn.utils.device import on_gpu
 from maskmime.learn.utils.precision import LEAST_SIZE, is_bf16
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def compiled_if(wanted: bool, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    return torch.compile(function, fullgraph=True, dynamic=False) if wanted else function
 
 
 class Linear(nn.Linear):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from maskmime.control.spec import TRACKER_AHEAD
 from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.features.body_frame import BodyFrame, about_z, heading_and_tilt, matmul3
 from maskmime.learn.features.kinematics import Kinematics, Normaliser
 from maskmime.learn.features.state import State, as_tensor, turn, turn_back
 from maskmime.learn.models.encoders import GroundEncoder
@@ -72,6 +73,9 @@ class Tracker(nn.Module):
             else Mlp(self.inputs, width, 3, kinematics.actuators)
         )
         self.senses = _GroundInput(kinematics, width) if kinematics.body.capabilities.terrain else None
+        self.frame = BodyFrame(kinematics)
+        self.radii = as_tensor(kinematics.body.radii)
+        self.gravity = Linear(self.frame.gravity_width + 2 * kinematics.links, width, 0, bias=False)
 
     def _tokens(self) -> list[Tensor]:
         """The observation's columns for the pose, for the next target, and for each later one."""
@@ -94,24 +98,43 @@ class Tracker(nn.Module):
         return self.window(motion_lib.states.select(motion_lib.later(frames[..., None], self.ahead)))
 
     def observe(self, state: State, window: ReferenceWindow, ground: Tensor) -> Tensor:
-        """`inputs` numbers about the body and the reference, and then the ground's heights."""
+        """`inputs` numbers about the body and the reference; then those about gravity; then the ground's heights."""
         return self.describe(state, *state_error(self.kinematics, state, window.next), window.travel, ground)
 
     def describe(self, state: State, error: Tensor, cos: Tensor, sin: Tensor, travel: Tensor, ground: Tensor) -> Tensor:
-        x, y, z = (travel * 4).unbind(1)
+        """The observation, in the body frame, of a `state_error` and a window's `travel`."""
+        frame = self.frame
+        features = state.features
+        terrain = []
+        if self.senses is not None:
+            footing = self.senses.ground.footing(features, ground)
+            features = footing.features.view_as(features)
+            terrain.append(footing.heights)
+        seen, gravity, axes = frame(features)
+        points, root, _ = frame.split(features)
+        point_errors, root_error, joint_errors = frame.split(error)
+        heights = torch.stack([points, points + point_errors], 1)[:, :, 0, 2, : len(self.radii)]
+        nearness = 3 * torch.sigmoid((heights - self.radii).flatten(1) * -20)
+
+        # The reference's root is split anew into a heading and a tilt, as they are seen from this frame.
+        heading = matmul3(axes.mT, about_z(cos, sin))
+        tilt, spin = (root + root_error).unbind(1)
+        cos, sin, tilt = heading_and_tilt(matmul3(heading, frame.matrices(tilt)))
+        root_error = torch.cat([tilt[:, None], matmul3(spin[:, None], heading.mT)], 1) - frame.split(seen)[1]
+        error = torch.cat([matmul3(axes.mT[:, None], point_errors).flatten(2), root_error, joint_errors], 2)
         error = error.flatten(1)[:, : len(self.error_gain)] * self.error_gain
-        goal = torch.cat([error, *turn(x, y, cos, sin), z, 5 * sin, 3 - 3 * cos], 1)
-        if self.senses is None:
-            return torch.cat([self.normaliser(state.features), goal.clamp(-6, 6)], 1)
-        footing = self.senses.ground.footing(state.features, ground)
-        return torch.cat([self.normaliser(footing.features), goal.clamp(-6, 6), footing.heights], 1)
+        goal = torch.cat([error, 4 * matmul3(heading, travel).flatten(1), 5 * sin, 3 - 3 * cos], 1)
+        return torch.cat([self.normaliser(seen), goal.clamp(-6, 6), gravity, nearness, *terrain], 1)
 
     def act(self, observation: Tensor, conditioning: Tensor | None = None) -> Tensor:
         """`conditioning` is added to the first layer's output, or to a transformer's token for the ground."""
+        terrain_from = self.inputs + self.gravity.in_features
+        encoded = self.gravity(observation[:, self.inputs : terrain_from])
         if self.senses is not None:
-            encoded = self.senses.read(self.senses.ground(observation[:, self.inputs :]))
-            conditioning = encoded if conditioning is None else conditioning + encoded
-        action: Tensor = self.network(observation[:, : self.inputs], conditioning)
+            encoded = encoded + self.senses.read(self.senses.ground(observation[:, terrain_from:]))
+        action: Tensor = self.network(
+            observation[:, : self.inputs], encoded if conditioning is None else conditioning + encoded
+        )
         return action
 
     def targets(self, window: ReferenceWindow, action: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
 from maskmime.learn.config import GeneratorSettings, RunSettings, StageSettings
 from maskmime.learn.utils import distributed
-from maskmime.learn.utils.checkpoint import Card, Saved, Tensors
+from maskmime.learn.utils.checkpoint import Card, Saved, Tensors, upgraded
 from maskmime.motion.clip import Clip
 
 _ACTORS = "--model.actors"
@@ -141,7 +141,7 @@ def resume(learner: Learner, saved: Saved, card: Card, changed: list[str], run: 
         kept = stored.get(_key_of(distributed.rank(), key), blank)
         tensors[key] = kept if same_share and kept.shape == blank.shape else blank
     try:
-        learner.load_state_dict(tensors)
+        learner.load_state_dict(upgraded(tensors, learner))
     except RuntimeError as error:
         raise InputError(
             f"{run}: was begun with another learner or other sizes, so it cannot go on with "

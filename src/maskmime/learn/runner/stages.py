@@ -16,8 +16,20 @@ from maskmime.learn.algorithms.masked_prior import PriorLearner
 from maskmime.learn.algorithms.ppo import Ppo
 from maskmime.learn.algorithms.residual import AdapterLearner
 from maskmime.learn.algorithms.supertrack import SuperTrack
-from maskmime.learn.config import AdapterSettings, ControllerSettings, PriorSettings, StageSettings, TrackerSettings
-from maskmime.learn.data.augmentation import AugmentedMotions, augment_for_controller, augment_for_tracker
+from maskmime.learn.config import (
+    AdapterSettings,
+    ControllerSettings,
+    EnvSettings,
+    PriorSettings,
+    StageSettings,
+    TrackerSettings,
+)
+from maskmime.learn.data.augmentation import (
+    AugmentedMotions,
+    augment_for_controller,
+    augment_for_tracker,
+    range_variants,
+)
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.self_replay import with_self_replay
 from maskmime.learn.data.terrain import FlatTerrain, TrainingTerrain
@@ -90,6 +102,7 @@ def _simulating(
     body: Body,
     stage: Callable[[Body, Sequence[Clip], TrainingTerrain, np.random.Generator], AugmentedMotions],
     make: Callable[[MotionLib, Kinematics, int], Learner],
+    env: EnvSettings,
 ) -> Build:
     """`stage` makes the references that the learner needs besides the clips."""
 
@@ -100,9 +113,18 @@ def _simulating(
         terrain = TrainingTerrain(body, rng) if body.capabilities.terrain else FlatTerrain(body)
         augmented = AugmentedMotions() if terrain.is_flat else stage(body, clips, terrain, rng)
         unseated = [clip for clip in clips if clip.kind != "seat"]
+        unseated += range_variants(body, clips) if env.range_share else []
         return make(MotionLib(unseated, kinematics, terrain, augmented), kinematics, seed)
 
     return build
+
+
+def _same_model(first: Saved, second: Saved) -> bool:
+    """Whether two world models have one width, and see the body in one frame."""
+    kinds = [
+        (card["settings"]["model"]["width"], "dynamics.frame.tilts" in tensors) for tensors, card in (first, second)
+    ]
+    return kinds[0] == kinds[1]
 
 
 def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = None) -> Stage:
@@ -119,11 +141,13 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
         tensors, card = checkpoint.load_weights(weights_folder(origin, body), "tracker", body)
         # The controller's world model began as the tracker's, and has seen much more since.
         later = _inherited(body, "controller", origin)
-        if later and later[1]["settings"]["model"]["width"] == card["settings"]["model"]["width"]:
+        if later and _same_model(later, (tensors, card)):
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    return Stage("tracker", settings, _simulating(body, augment_for_tracker, build), first_weights, export_tracker)
+    return Stage(
+        "tracker", settings, _simulating(body, augment_for_tracker, build, settings.env), first_weights, export_tracker
+    )
 
 
 def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
@@ -139,7 +163,11 @@ def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin
 
     first_weights = partial(_inherited, body, "controller", origin)
     return Stage(
-        "controller", settings, _simulating(body, augment_for_controller, build), first_weights, export_controller
+        "controller",
+        settings,
+        _simulating(body, augment_for_controller, build, settings.env),
+        first_weights,
+        export_controller,
     )
 
 
@@ -195,7 +223,13 @@ def adapter_stage(
             export_controller(run, body)
             checkpoint.mark_exported(run, "controller", card)
 
-    return Stage("adapter", settings, _simulating(body, augment_for_controller, build), lambda: inherited, export_both)
+    return Stage(
+        "adapter",
+        settings,
+        _simulating(body, augment_for_controller, build, settings.env),
+        lambda: inherited,
+        export_both,
+    )
 
 
 def stage_for(body: Body, settings: StageSettings, run: Path, origin: str | None) -> Stage:

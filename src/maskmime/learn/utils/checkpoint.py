@@ -7,6 +7,7 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from maskmime.body import Body
@@ -15,6 +16,8 @@ from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text, write_bytes
 from maskmime.learn.utils import distributed
 
+HEADING_ONLY = (4.0, 5.0)
+"""Tilts of a body frame that are never reached, so that it is always the heading frame."""
 Tensors = dict[str, Tensor]
 Card = dict[str, Any]
 Saved = tuple[Tensors, Card]
@@ -100,12 +103,21 @@ def load_weights(folder: Path, stage: str, body: Body) -> tuple[Tensors, Card]:
     return _read(folder / f"{stage}.safetensors", body)
 
 
+def upgraded(tensors: Tensors, network: nn.Module) -> Tensors:
+    """Format 3 has no body frame. Its networks stay in the heading frame, and their new inputs begin at zero."""
+    blank = network.state_dict()
+    if not (frames := [key for key in blank if key.endswith("frame.tilts") and key not in tensors]):
+        return tensors
+    added = {key: value for key, value in blank.items() if key.endswith("gravity.weight") or ".moments." in key}
+    return added | tensors | {key: torch.tensor(HEADING_ONLY) for key in frames}
+
+
 def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
     """Load the tensors under `name` into the network, if there are any."""
     own = {key.removeprefix(f"{name}."): value for key, value in tensors.items() if key.startswith(f"{name}.")}
     if own:
         try:
-            network.load_state_dict(own)
+            network.load_state_dict(upgraded(own, network))
         except RuntimeError as error:
             raise InputError(f"the saved {name} has other sizes than the settings ask for; leave them out") from error
     return bool(own)

@@ -67,8 +67,10 @@ class Soap(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        # A checkpoint numbers the moments in this order, with the encoders' last.
-        named = sorted(network.named_parameters(), key=lambda pair: "senses" in pair[0].split("."))
+        # A checkpoint numbers the moments in this order, with the encoders' and then gravity's last.
+        named = sorted(
+            network.named_parameters(), key=lambda pair: ("gravity" in pair[0], "senses" in pair[0].split("."))
+        )
         self.targets = [weight for _, weight in named]
         self.moments = nn.ModuleList(_Moments(target.shape) for target in self.targets)
         self.register_buffer("steps", torch.tensor(0))

@@ -11,8 +11,10 @@ import tyro
 from maskmime.body import Body, load_body
 from maskmime.cli.hints import NO_FLAGS, Guesses
 from maskmime.cli.output import BodyFlag, Output, OutputFlags, exit_status, plan_outputs
+from maskmime.cli.progress import progress_bar
 from maskmime.control import offline
 from maskmime.control.results.take import save_take
+from maskmime.control.rollout.search import DEFAULT_EFFORT
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.files import protect_inputs
 from maskmime.motion.writers import check_length, check_writable
@@ -119,7 +121,9 @@ def track(
     *,
     output: Output,
     joints: offline.JointSet = "full",
-    model: offline.Model = "controller",
+    model: offline.Model = "best",
+    effort: Annotated[float, tyro.conf.arg(metavar="N")] = DEFAULT_EFFORT,
+    scene: Path | None = None,
     terrain: Annotated[str, tyro.conf.arg(metavar="KIND")] = "flat",
     weights: str | None = None,
     body: BodyFlag = "humanoid",
@@ -132,19 +136,32 @@ def track(
         clips: BVH, AMC, SMPL, glTF, FBX or C3D files, joint arrays, CSVs of a headset or a robot, clips or takes.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
         joints: What the character is shown of each clip; vr is the head and hands.
-        model: The tracker keeps closer to a clip, but needs every joint.
+        model: best searches for the closest physical take of a whole body, and is the controller for fewer joints.
+            The others are single runs; the tracker keeps closer to a clip, but needs every joint.
+        effort: Scales the search, from 0 to 16. More follows harder clips, and takes longer.
+        scene: A scene file whose terrain and objects the clips are followed among, such as their chair.
         terrain: flat, rough, slope, stairs, mixed, or a height map's file.
         weights: A training run to use in place of the shipped weights.
     """
-    with protect_inputs(clips):
+    with protect_inputs([*clips, scene] if scene else clips):
         figure = load_body(body)
         hints = source.hints(options.fps)
 
         def job(clip: Path, target: Path) -> list[str]:
-            pending = offline.prepare_tracking(
-                clip, figure, hints, joints=joints, model=model, terrain=terrain, weights=weights
-            )
-            return _simulate(pending, target, options)
+            with progress_bar(clip.name) as progress:
+                pending = offline.prepare_tracking(
+                    clip,
+                    figure,
+                    hints,
+                    joints=joints,
+                    model=model,
+                    effort=effort,
+                    terrain=terrain,
+                    scene=scene,
+                    weights=weights,
+                    progress=progress,
+                )
+                return _simulate(pending, target, options)
 
         return _each(clips, _targets(clips, output, figure, options), job)
 

@@ -16,8 +16,9 @@ from maskmime.control.results.report import make_report
 from maskmime.control.results.take import Take
 from maskmime.control.results.world_take import read_world_arrays, world_arrays
 from maskmime.control.rollout.runner import ControllerRunner, Recording, check_seed
+from maskmime.control.rollout.search import DEFAULT_EFFORT, Progress, check_effort
 from maskmime.control.rollout.tracking import track_clips, track_headset
-from maskmime.control.scene.loader import Scene, load_scene
+from maskmime.control.scene.loader import Scene, load_scene, load_world
 from maskmime.control.scene.playing import play_scene, start_scene
 from maskmime.control.scene.sources import Source, load_source
 from maskmime.control.scene.world import read_terrain
@@ -34,7 +35,7 @@ from maskmime.motion.writers.options import Layout, OutputOptions
 from maskmime.world import World
 
 JointSet = Literal["full", "vr", "pelvis", "head", "hands", "feet"]
-Model = Literal["controller", "tracker"]
+Model = Literal["best", "controller", "tracker"]
 DEMO_SCENE = Path(__file__).with_name("demo.yaml")
 
 
@@ -116,8 +117,10 @@ def track(
     clip: str | Path,
     *,
     joints: JointSet = "full",
-    model: Model = "controller",
+    model: Model = "best",
+    effort: float = DEFAULT_EFFORT,
     terrain: str | Mapping[str, Any] = "flat",
+    scene: str | Path | Mapping[str, Any] | None = None,
     animation: str | None = None,
     mapping: HintSource | Hints = None,
     weights: str | Path | None = None,
@@ -128,8 +131,11 @@ def track(
     Args:
         clip: BVH, AMC, SMPL, glTF, FBX or C3D motion, joint positions, a headset's CSV, an imported clip or a take.
         joints: What the character is shown of the clip. It invents the rest.
-        model: The tracker keeps closer to a clip, but needs every joint.
+        model: "best" searches for the closest physical take of a whole body, and is the controller for fewer joints.
+            "controller" and "tracker" are single runs; the tracker keeps closer to a clip, but needs every joint.
+        effort: Scales the search, from 0 to 16. More follows harder clips, and takes longer.
         terrain: As in a scene. The clip is fitted to it, footfall by footfall.
+        scene: A scene whose terrain and objects the clip is followed among, such as its chair. Its goals are not used.
         animation: Which of a GLB's or an FBX's animations, if it has several.
         mapping: A mapping file, or a mapping with the same keys, to override what is guessed about the clip.
         weights: The folder of a training run, to use in place of the shipped weights.
@@ -138,7 +144,15 @@ def track(
     with protect_inputs() as inputs:
         hints = _hints(mapping, animation)
         pending = prepare_tracking(
-            Path(clip), load_body(body), hints, joints=joints, model=model, terrain=terrain, weights=weights
+            Path(clip),
+            load_body(body),
+            hints,
+            joints=joints,
+            model=model,
+            effort=effort,
+            terrain=terrain,
+            scene=scene,
+            weights=weights,
         )
     return replace(pending.simulate(), _inputs=frozenset(inputs))
 
@@ -157,19 +171,29 @@ def prepare_tracking(
     model: Model,
     terrain: str | Mapping[str, Any],
     weights: str | Path | None,
+    effort: float = DEFAULT_EFFORT,
+    scene: str | Path | Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
 ) -> PendingTake:
     mask = body.mask_of(joints)
+    check_effort(effort)
+    if scene is not None and terrain != "flat":
+        raise InputError("give either a terrain or a scene; a scene has its own 'terrain'")
     source = load_source(clip, body, hints)
-    world = World(read_terrain(from_data(terrain, "terrain"), Path(), complex(*source.whole.places[0, :2].tolist())))
+    start = complex(*source.whole.places[0, :2].tolist())
+    if scene is None:
+        world = World(read_terrain(from_data(terrain, "terrain"), Path(), start))
+    else:
+        world = load_world(scene, start)
     source = source.on_terrain(body, world.terrain)
     with located(clip):
         command = source.following(mask, placed=True)
-        if not source.clip and model != "controller":
+        if not source.clip and model == "tracker":
             raise InputError("only the controller can follow a headset recording")
 
     def simulate() -> Take:
         recording = (
-            track_clips(body, [source.clip.qpos], joints, model, weights, world)[0]
+            track_clips(body, [source.clip.qpos], joints, model, weights, world, effort=effort, progress=progress)[0]
             if source.clip
             else track_headset(body, command, weights, world)
         )

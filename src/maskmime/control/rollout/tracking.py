@@ -7,8 +7,10 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.control.commands import Command, TrackCommand
+from maskmime.control.inference.weights import has_stage, weights_folder
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, TrackerRunner, clip_starts
+from maskmime.control.rollout.search import DEFAULT_EFFORT, Progress, search_clip
 from maskmime.control.spec import NOISE
 from maskmime.control.trajectory import RootState
 from maskmime.errors import InputError
@@ -46,14 +48,18 @@ def track_clips(
     world: World = EMPTY,
     *,
     aids: bool = True,
+    effort: float = DEFAULT_EFFORT,
+    progress: Progress | None = None,
 ) -> list[Recording]:
-    """The clips must already lie on the world's ground."""
+    """The clips must already lie on the world's ground. `effort` and `progress` are the search's."""
     mask = body.mask_of(joints)
-    if model == "controller":
+    if model == "best" and joints == "full" and has_stage(weights_folder(weights, body), "tracker"):
+        return [search_clip(body, clip, weights, world, effort, progress) for clip in clips]
+    if model in ("best", "controller"):
         commands = [[TrackCommand.of(body, clip, mask)] for clip in clips]
         return follow_commands(body, clips, commands, weights, world, aids=aids)
     if model != "tracker":
-        raise InputError(f"unknown model {model!r}; the models are controller and tracker")
+        raise InputError(f"unknown model {model!r}; the models are best, controller and tracker")
     if joints != "full":
         raise InputError(f"the tracker needs every joint; follow {joints!r} with the controller")
     return TrackerRunner(body, clips, weights, world).run([len(clip) for clip in clips])

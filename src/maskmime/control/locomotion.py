@@ -207,7 +207,8 @@ class _Performer:
         self.posture = _squared(self.body, standing) if self.is_restless else standing[-1]
 
     def _simulate(self, command: Command, frames: int, *, with_text: bool) -> Array:
-        scene = replace(self.scene, commands=[*map(replace, self.texts * with_text), command])
+        character = replace(self.scene.characters[0], commands=[*map(replace, self.texts * with_text), command])
+        scene = replace(self.scene, characters=[character])
         return scene_runner(self.body, scene, self.weights)[0].run([frames + 1], None)[0].sound()[0]
 
     def _command(self, gait: _Gait, effort: float) -> Command:

@@ -5,6 +5,19 @@ import maskmime
 from maskmime.body import humanoid
 from maskmime.cli import main
 
+SLOWEST = ("training", "studio_page", "backends", "skills", "ranks", "robot_training", "cli", "adaptation_training")
+
+
+def pytest_configure(config):
+    # xdist would hand out the files with the fewest tests last, and those are the slowest.
+    config.option.loadscopereorder = False
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left with one at the end."""
+    places = {f"test_{name}": place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @pytest.fixture(scope="session")
 def body():

@@ -144,9 +144,9 @@ def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) 
         return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
 
     command.__doc__ = f"{summary} {command.__doc__}"
-    command.__annotations__["settings"] = Annotated[type(defaults), tyro.conf.arg(name="")]  # type: ignore[misc]
+    command.__annotations__["settings"] = Annotated[type(defaults), tyro.conf.arg(name="")]
     if type(defaults) not in PAPER:
-        command.__annotations__["preset"] = tyro.conf.Suppress[Preset]
+        command.__annotations__["preset"] = Annotated[Preset, tyro.conf.Suppress]
     return command
 
 

@@ -46,7 +46,7 @@ def library(walk_bvh, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def playground(body):
+def training_terrain(body):
     from maskmime.learn.data.terrain import TrainingTerrain
 
     return TrainingTerrain(body, np.random.default_rng(0))

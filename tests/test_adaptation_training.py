@@ -25,15 +25,18 @@ from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.device import move
 from maskmime.motion.clip import Clip
-from maskmime.motion.postures import risings
+from maskmime.motion.postures import get_up_keyframes
 
 
 @pytest.fixture(scope="module")
-def problem(body, walk, playground):
+def problem(body, walk, training_terrain):
     configure_thread()
     kinematics = Kinematics(body)
     return MotionLib(
-        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(transitions=[Transition(risings(body)[0])])
+        [Clip(walk.qpos)],
+        kinematics,
+        training_terrain,
+        AugmentedMotions(transitions=[Transition(get_up_keyframes(body)[0])]),
     ), kinematics
 
 

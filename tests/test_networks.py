@@ -176,10 +176,14 @@ def test_raising_the_ground_and_all_on_it_changes_nothing(body, walk):
     assert np.allclose(policy(inputs)[0], before, atol=2e-3)
 
 
-def test_training_and_the_runtime_show_the_controller_the_same_goals(body, controller, kinematics, walk, playground):
+def test_training_and_the_runtime_show_the_controller_the_same_goals(
+    body, controller, kinematics, walk, training_terrain
+):
     shown, pose = masking.blank(body, LENGTH), TrackCommand.of(body, walk.qpos, body.mask_of("vr"))
     shown.lasting[:], shown.keyframes[[30, 55]] = pose.mask, True
-    episodes = EpisodeBuffer(MotionLib([Clip(walk.qpos)], kinematics, playground, AugmentedMotions()), kinematics, 1)
+    episodes = EpisodeBuffer(
+        MotionLib([Clip(walk.qpos)], kinematics, training_terrain, AugmentedMotions()), kinematics, 1
+    )
     goals = episodes.goals(torch.tensor([episodes.add_clip(0, shown, torch.zeros(NOISE))]), torch.tensor([0]))
     state = kinematics(as_tensor(walk.qpos[:1]), as_tensor(walk.qvel[:1]))
     past = kinematics.world_points(state)[:, None, :, controller.remembered].expand(-1, 41, -1, -1)
@@ -199,8 +203,8 @@ def test_masks_repeat_and_leave_gaps_as_often_as_stated(body):
     assert (mask[1:] == mask[:-1]).all(1)[shown[1:] & shown[:-1]].mean() == pytest.approx(0.98, abs=0.004)
 
 
-def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics, playground):
-    motion_lib = MotionLib([Clip(np.tile(body.standing, (300, 1)))], kinematics, playground, AugmentedMotions())
+def test_starts_are_drawn_more_often_where_episodes_fail(body, kinematics, training_terrain):
+    motion_lib = MotionLib([Clip(np.tile(body.standing, (300, 1)))], kinematics, training_terrain, AugmentedMotions())
     sampler = AdaptiveSampler(motion_lib, torch.Generator().manual_seed(0))
     sampler.note(torch.tensor([160]), torch.tensor([True]))
     starts = sampler.draw(motion_lib.starts, 4000)

@@ -59,15 +59,15 @@ def test_a_folder_is_imported_once_and_then_kept_up_to_date(body, raw, library, 
         captions()
 
 
-def test_the_replayed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, playground, tmp_path, monkeypatch):
+def test_the_replayed_takes_keep_a_manner_a_gesture_and_sitting(body, walk, training_terrain, tmp_path, monkeypatch):
     few_scenes(monkeypatch, MANNERS[3].name, GESTURES[1].name, seats=1)
     self_replay.record_self_replay("humanoid", PRETRAINED, tmp_path)
     clips = self_replay.with_self_replay(body, [Clip(walk.qpos)], tmp_path)
     own = sum(len(clip.qpos) for clip in clips if clip.split == "train")
     assert 0.4 < own / sum(len(clip.qpos) for clip in clips) <= 0.5
 
-    augmented = augment_for_controller(body, clips, playground, np.random.default_rng(0))
-    motion_lib = MotionLib(clips, Kinematics(body), playground, replace(augmented, transitions=[]))
+    augmented = augment_for_controller(body, clips, training_terrain, np.random.default_rng(0))
+    motion_lib = MotionLib(clips, Kinematics(body), training_terrain, replace(augmented, transitions=[]))
     assert list(motion_lib.manner_frames) == [3] and motion_lib.gestures == [1]
     assert any(transition.seat is not None for transition in augmented.transitions)
     take = next(clip.qpos for clip in clips if clip.caption == GESTURES[1].name)

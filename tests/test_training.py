@@ -25,18 +25,21 @@ from maskmime.learn.runner.stages import load_tracker
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.soap import Soap
 from maskmime.motion.clip import Clip
-from maskmime.motion.postures import risings
+from maskmime.motion.postures import get_up_keyframes
 
 SMALL = ["--batch", 4, "--horizon", 6, "--model.characters", 4, "--model.warm-up-steps", 20, "--model.batch", 8]
 
 
 @pytest.fixture
-def problem(body, walk, playground):
+def problem(body, walk, training_terrain):
     configure_thread()
     torch.manual_seed(0)
     kinematics = Kinematics(body)
     return MotionLib(
-        [Clip(walk.qpos)], kinematics, playground, AugmentedMotions(transitions=[Transition(risings(body)[0])])
+        [Clip(walk.qpos)],
+        kinematics,
+        training_terrain,
+        AugmentedMotions(transitions=[Transition(get_up_keyframes(body)[0])]),
     ), kinematics
 
 

@@ -97,7 +97,7 @@ def _posed(body: Body, rows: Array) -> Array:
     return body.qpos_from(root, rotations)
 
 
-def risings(body: Body) -> list[Array]:
+def get_up_keyframes(body: Body) -> list[Array]:
     """Ways up from the back and from the front, and the same after rolling over from either side."""
     motions = []
     for views in (_FROM_THE_BACK, _FROM_THE_FRONT):

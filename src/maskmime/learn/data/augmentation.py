@@ -18,7 +18,7 @@ from maskmime.motion.captions.gestures import clearest_moments, gesture_loops
 from maskmime.motion.clip import Clip
 from maskmime.motion.editing import ankles_of, carried, with_ankles
 from maskmime.motion.footing import fit_to_ground
-from maskmime.motion.postures import reclining, risings
+from maskmime.motion.postures import get_up_keyframes, reclining
 from maskmime.motion.sitting import Descent, find_descents, fit_descent
 from maskmime.motion.timing import poses_at
 from maskmime.world.seats import STANCE, Seat
@@ -163,7 +163,7 @@ def _gestures(body: Body, clips: Sequence[Clip]) -> dict[int, Array]:
 def augment_for_controller(
     body: Body, clips: Sequence[Clip], terrain: TrainingTerrain, rng: np.random.Generator
 ) -> AugmentedMotions:
-    transitions = [Transition(qpos) for qpos in risings(body)]
+    transitions = [Transition(qpos) for qpos in get_up_keyframes(body)]
     if plainest := _plainest_descents(body, clips):
         downs, ups = ([d.qpos for d in plainest if d.reversed == way] or [plainest[0].qpos] for way in (False, True))
         for number in range(len(terrain.seats)):

@@ -17,10 +17,6 @@ class State(NamedTuple):
     heading_frame: Tensor
     """[..., 4]: x and y of the root, and the cosine and sine of its heading."""
 
-    @property
-    def place(self) -> Tensor:  # ALIAS
-        return self.heading_frame
-
     def select(self, *index: Tensor | int | slice) -> "State":
         return State(self.features[index], self.heading_frame[index])
 

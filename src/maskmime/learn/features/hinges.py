@@ -1,1 +1,0 @@
-from maskmime.learn.features.kinematics import kinematics_of as kinematics_of  # ALIAS

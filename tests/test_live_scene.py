@@ -79,7 +79,7 @@ def test_a_live_goal_is_not_foreseen():
     [
         ({"steer": {"speed": -1}}, "other: steer.speed"),
         ({"from": 1, "steer": {}}, "unknown key 'from'"),
-        ({"path": {"points": [[1, 1]]}}, "at least two points"),
+        ({"path": {"points": []}}, "at least one point"),
         ({"adapt": {"parts": "arms", "text": "punch"}}, "two sources"),
     ],
 )

@@ -5,7 +5,7 @@ from PIL import Image
 
 import maskmime
 from maskmime import InputError
-from maskmime.control.planning.navigation import find_way
+from maskmime.control.planning.wayfinding import find_way, line
 from maskmime.control.scene.loader import load_scene
 from maskmime.motion.editing import carried
 from maskmime.motion.footing import fit_to_ground
@@ -178,9 +178,8 @@ def test_a_damaged_mjcf_is_not_drawn(inner):
 
 def test_the_way_to_a_seat_goes_round_it_and_others():
     sofa, bench = Seat("sofa", 0j, 0, 0.45, 0, *SIZES["sofa"]), Seat("bench", -2.5 + 0.8j, 0, 0.45, 0, *SIZES["bench"])
-    way = [-5 + 0.3j, *find_way(-5 + 0.3j, sofa.in_front(0.2), [sofa, bench])]
-    dots = np.linspace(way[:-1], way[1:], 50).ravel()
-    assert not any(seat.covers(dot, 0.25) for seat in (sofa, bench) for dot in dots) and np.abs(np.diff(way)).sum() < 8
+    dots = line(*find_way(-5 + 0.3j, sofa.in_front(0.2), World(seats=(sofa, bench)).fixed_footprints).points)
+    assert not any(seat.covers(dot, 0.25) for seat in (sofa, bench) for dot in dots) and np.abs(np.diff(dots)).sum() < 9
 
 
 def test_a_walk_fitted_to_stairs_plants_whole_feet_on_treads(body, walk):

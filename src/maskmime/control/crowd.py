@@ -8,6 +8,7 @@ import numpy as np
 
 from maskmime.body import BodySource, load_body
 from maskmime.control.commands.reading import MAX_METRES, read_angle
+from maskmime.control.commands.surroundings import Walkers
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.results.report import fallen
 from maskmime.control.results.take import Take
@@ -44,6 +45,7 @@ class Crowd(LiveCharacters):
         weights: The folder of a training run, to use in place of the shipped weights.
         body: "humanoid", "g1", "h1", or a robot's body file.
         record: Keep every frame for `take`, at about 2 kB for each character.
+        avoid: Have them give way to each other when they are steered or walk somewhere. They still do not collide.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Crowd(LiveCharacters):
         objects: Sequence[Mapping[str, Any]] = (),
         weights: str | Path | None = None,
         record: bool = False,
+        avoid: bool = False,
         body: BodySource = "humanoid",
     ) -> None:
         if not is_list(positions) or not 0 < (count := len(positions)) <= MAX_CHARACTERS:
@@ -73,7 +76,8 @@ class Crowd(LiveCharacters):
         starts = np.array([start_in(world, figure, *at) for at in zip(points, angles, strict=True)])
         if found := object_at(figure.kinematics(starts)[0], world, seats):
             raise InputError(f"character {found[0]}: starts where {found[1]!r} is; move one of them")
-        super().__init__(figure, world, seats, starts, own_seeds, weights, record=record)
+        walkers = Walkers(count, steered_too=True) if avoid else None
+        super().__init__(figure, world, seats, starts, own_seeds, weights, record=record, walkers=walkers)
 
     def __len__(self) -> int:
         return len(self._sessions)

@@ -8,7 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.commands import FOREVER, AdaptCommand, Command, PoseCommand, SitCommand, SteerCommand, TextCommand
+from maskmime.control.commands import (
+    FOREVER,
+    AdaptCommand,
+    CarryCommand,
+    Command,
+    LookCommand,
+    PathCommand,
+    PoseCommand,
+    ReachCommand,
+    SitCommand,
+    SteerCommand,
+    TextCommand,
+)
 from maskmime.control.commands.reading import MAX_SECONDS, ReadContext
 from maskmime.control.commands.sit import LieCommand
 from maskmime.control.trajectory import TOP_SPEED, limited
@@ -29,6 +41,12 @@ class Goal(ABC):
     @abstractmethod
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         """Its command, and the key under which the next step finds that in `last`. A step keeps one for each key."""
+
+    @staticmethod
+    def _kept(kind: type[Command], node: Node, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        """The last step's command, if that was read from the same values."""
+        key = kind, repr(node)
+        return key, last.get(key) or kind.read(node, time, FOREVER, context)
 
     def _node(self) -> Node:
         values = vars(self)
@@ -58,7 +76,8 @@ class Target(Goal):
     """Put a joint somewhere, turn it some way, or both: in the world frame, but with its height above the ground."""
 
     joint: str
-    position: Vector | None = None
+    position: Vector | str | None = None
+    """In a `Group`, this may name another character's joint, as "guard.right_hand"."""
     _: KW_ONLY
     rotation: Vector | float | None = None
     """A quaternion (wxyz); roll, pitch and yaw in degrees; or a facing in degrees."""
@@ -67,6 +86,9 @@ class Target(Goal):
     Zero is for a target that moves, such as a headset: it is followed at once, and its velocity is carried forward."""
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        if isinstance(self.position, str):
+            given = from_data(vars(self) | {"within": self.within or None}, "Target")
+            return self._kept(ReachCommand, given, time, context, last)
         node = self._node()
         fields = node.fields(("joint", "position", "rotation", "within"), ["joint", "within"])
         link = context.body.index(fields["joint"].choice("joint", context.body.names))
@@ -114,7 +136,44 @@ class Sit(Goal):
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         kind = LieCommand if self.lie else SitCommand
-        return Sit, kind.read(from_data(self.name, "Sit"), time, FOREVER, context)
+        return self._kept(kind, from_data(self.name, "Sit"), time, context, last)
+
+
+@dataclass(frozen=True, eq=False)
+class GoTo(Goal):
+    """Walk to a point, round whatever is in the way and giving way to others, and stop there."""
+
+    position: Vector
+    speed: float = 1.2
+
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        node = from_data({"points": [self.position], "speed": self.speed}, "GoTo")
+        return GoTo, PathCommand.read(node, time, FOREVER, context)
+
+
+@dataclass(frozen=True, eq=False)
+class LookAt(Goal):
+    """Turn the head to a point, an object, another character, or a joint of one such as "guard.right_hand"."""
+
+    target: str | Vector
+
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        return LookAt, LookCommand.read(from_data(self.target, "LookAt"), time, FOREVER, context)
+
+
+@dataclass(frozen=True, eq=False)
+class Carry(Goal):
+    """Fetch the object of this name, and set it down at a point or on another object. With neither, hold it.
+
+    It goes on for as long as an equal goal is given. Without one, the hands let go.
+    """
+
+    name: str
+    position: str | Vector | None = None
+
+    def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        node = from_data({"object": self.name, "position": self.position}, "Carry")
+        return self._kept(CarryCommand, node, time, context, last)
 
 
 @dataclass(frozen=True)
@@ -132,6 +191,4 @@ class Adapt(Goal):
     """A motion file, which repeats. A character reads each file once."""
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
-        node = self._node()
-        key = Adapt, repr(node)
-        return key, last.get(key) or AdaptCommand.read(node, time, FOREVER, context)
+        return self._kept(AdaptCommand, self._node(), time, context, last)

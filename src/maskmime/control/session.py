@@ -10,6 +10,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command
 from maskmime.control.commands.adapt import check_overlaps
 from maskmime.control.commands.reading import ReadContext
+from maskmime.control.commands.surroundings import Walkers
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.planning.planner import Planner
 from maskmime.control.results.take import Take
@@ -107,6 +108,7 @@ class LiveCharacters:
         weights: str | Path | None,
         *,
         record: bool,
+        walkers: Walkers | None = None,
     ) -> None:
         self._body = body
         self._world = world
@@ -117,7 +119,7 @@ class LiveCharacters:
         ]
         planners = [session.planner for session in self._sessions]
         noise = np.array([seeded_noise(seed) for seed in seeds])
-        self._runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights)
+        self._runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights, walkers=walkers)
         simulator = self._runner.simulator
         self._records = [WorldRecord(*state, keep=record) for state in zip(simulator.qpos, simulator.qvel, strict=True)]
         self._pushed = False
@@ -174,7 +176,9 @@ class LiveCharacters:
             pushes = np.zeros((len(qpos) - 1, *next(iter(record.pushes.values())).shape))
             pushes[list(record.pushes)] = list(record.pushes.values())
         commands = [()] * self._world.character_count
-        return world_take(self._body, self._world, recording[:3], commands, pushes, (), self._world.assumed)
+        return world_take(
+            self._body, self._world, recording[:3], commands, pushes, self._runner.grasps[row], self._world.assumed
+        )
 
 
 class LiveWorld(LiveCharacters):

@@ -167,7 +167,7 @@ def _add_grasp(spec: mujoco.MjSpec, grasp: Grasp) -> None:
         objtype=mujoco.mjtObj.mjOBJ_BODY,
         name1=character_prefix(grasp.character) + grasp.hand,
         name2=object_body(grasp.held),
-        data=grasp.data,
+        data=np.pad(grasp.data, (0, mujoco.mjNEQDATA - len(grasp.data))),
         solimp=(0.98, 0.99, 0.001, 0.5, 2),
         active=False,
     )

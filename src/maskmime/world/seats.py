@@ -58,6 +58,8 @@ class Seat:
     """The ground's height under `position`."""
     depth: float
     width: float
+    owner: object = None
+    """The box or mesh on which it was found, if it is no furniture of its own."""
 
     @property
     def surface(self) -> Box:

@@ -7,12 +7,17 @@ import numpy as np
 from mujoco.batch import Batch
 
 from maskmime.body import CONTROL_HZ, PHYSICS_HZ
-from maskmime.geometry.rotations import Array
+from maskmime.body.specs import rounded
+from maskmime.geometry.rotations import Array, matrix_to_quat, unit
 from maskmime.world.entities import Entity, find_entities
 
 MAX_SPEED = 500.0
 """No joint of a sound simulation moves this fast, in m/s or rad/s."""
 SUBSTEPS = PHYSICS_HZ // CONTROL_HZ
+TOUCHING = 0.005
+"""Metres within which a hand can take hold."""
+_GRIP_RADIUS = 0.3
+"""A weld's torque scale, in metres."""
 
 _DIVERGED = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
@@ -48,6 +53,36 @@ class Simulator:
     def push_on(self, entity: Entity) -> Array:
         """As `push`, for any entity."""
         return np.asarray(self._batch.bind("xfrc_applied")[:, entity.bodies.start, :3])
+
+    def weld(self, row: int, equality: int, hand: str, held: str) -> tuple[float, ...] | None:
+        """If these bodies touch, join them where they do, just as they are, and return the weld's `eq_data`."""
+        model = self._model
+        data = mujoco.MjData(model)
+        data.qpos = self.qpos[row]
+        mujoco.mj_kinematics(model, data)
+        first, second = data.body(hand), data.body(held)
+        gaps = []
+        for own in np.flatnonzero(model.geom_bodyid == first.id).tolist():
+            for other in np.flatnonzero((model.geom_bodyid == second.id) & (model.geom_contype > 0)).tolist():
+                ends = np.zeros(6)
+                gaps.append((mujoco.mj_geomDistance(model, data, own, other, 2 * TOUCHING, ends), ends[:3].tolist()))
+        gap, point = min(gaps)
+        if gap > TOUCHING:
+            return None
+        frames = first.xmat.reshape(3, 3), second.xmat.reshape(3, 3)
+        anchors = (point - second.xpos) @ frames[1], (point - first.xpos) @ frames[0]
+        values = rounded([*anchors[0], *anchors[1], *matrix_to_quat(frames[0].T @ frames[1]), _GRIP_RADIUS])
+        self._batch.expand("eq_obj2id")[row, equality] = second.id
+        self._batch.expand("eq_data")[row, equality, : len(values)] = [
+            *values[:6],
+            *unit(np.array(values[6:10])),
+            values[10],
+        ]
+        self._batch.bind("eq_active")[row, equality] = 1
+        return tuple(values)
+
+    def release(self, row: int, equality: int) -> None:
+        self._batch.bind("eq_active")[row, equality] = 0
 
     def vary(self, mass: Array, friction: Array, gains: Array | None = None) -> None:
         """Give each simulation factors on its masses [N, links or 1] and its kp and kd [N, 2, U], and a friction."""

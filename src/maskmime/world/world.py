@@ -10,7 +10,8 @@ from maskmime.body import Body
 from maskmime.geometry.rotations import Array
 from maskmime.world.grasps import Grasp
 from maskmime.world.mjcf import scene_mjcf
-from maskmime.world.objects import RigidObject
+from maskmime.world.objects import RigidObject, seat_parts
+from maskmime.world.obstacles import Footprint, footprints
 from maskmime.world.seats import Seat
 from maskmime.world.shapes import Convex
 from maskmime.world.terrain import FLAT, Terrain
@@ -43,6 +44,17 @@ class World:
     def fixed_parts(self) -> list[Convex]:
         """Of the objects that do not move."""
         return [part for thing in self.objects if thing.mass is None for part in thing.parts()]
+
+    @cached_property
+    def fixed_footprints(self) -> list[Footprint]:
+        """Of those, and of the seats."""
+        owners = [(thing, thing.parts(), True) for thing in self.objects if thing.mass is None]
+        seats = [(seat, seat_parts(seat), False) for seat in self.seats]
+        return [
+            one
+            for owner, parts, low in (*owners, *seats)
+            for one in footprints(parts, owner.facing, self.terrain, owner, fixed=low)
+        ]
 
     @property
     def character_count(self) -> int:

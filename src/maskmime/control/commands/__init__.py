@@ -1,21 +1,26 @@
 """One class for each kind of goal. To add a kind, subclass `Command` in a new file, and list it in `COMMANDS`."""
 
 from maskmime.control.commands.adapt import AdaptCommand
+from maskmime.control.commands.carry import CarryCommand
 from maskmime.control.commands.command import FOREVER, Command
-from maskmime.control.commands.path import PathCommand
+from maskmime.control.commands.look import LookCommand
+from maskmime.control.commands.path import GoToCommand, PathCommand
 from maskmime.control.commands.pose import KeyframeCommand, PoseCommand
 from maskmime.control.commands.sit import LieCommand, SitCommand
 from maskmime.control.commands.steer import SteerCommand
 from maskmime.control.commands.text import TextCommand
+from maskmime.control.commands.touch import ReachCommand
 from maskmime.control.commands.track import TrackCommand
 
 COMMANDS: dict[str, type[Command]] = {
     "steer": SteerCommand,
     "path": PathCommand,
-    "reach": PoseCommand,
+    "reach": ReachCommand,
     "follow": TrackCommand,
     "sit": SitCommand,
     "lie": LieCommand,
+    "carry": CarryCommand,
+    "look_at": LookCommand,
     "text": TextCommand,
     "adapt": AdaptCommand,
     "keyframe": KeyframeCommand,
@@ -29,9 +34,13 @@ __all__ = [
     "FOREVER",
     "SPANS",
     "AdaptCommand",
+    "CarryCommand",
     "Command",
+    "GoToCommand",
+    "LookCommand",
     "PathCommand",
     "PoseCommand",
+    "ReachCommand",
     "SitCommand",
     "SteerCommand",
     "TextCommand",

@@ -25,7 +25,7 @@ _BRIEF = CONTROL_HZ
 """A goal that is withdrawn sooner than this had no time to be met."""
 _NOWHERE = np.zeros((0, 3))
 
-Need = Literal["seat", "text", "adapter"]
+Need = Literal["seat", "text", "adapter", "parts"]
 Markers = Array | Sequence[tuple[float, ...]]
 """Rows of a take's "goal_marks"."""
 

@@ -9,6 +9,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.spec import GOALS_AHEAD, PLANAR, ROTATION
 from maskmime.geometry.rotations import Array, heading, matrix_to_quat, norm, quat_to_matrix
 from maskmime.world import World
+from maskmime.world.objects import RigidObject
 
 TOLERANCES = {"m": 0.15, "m/s": 0.2, "degrees": 30.0}
 LOST_BEYOND = 0.3
@@ -18,7 +19,7 @@ _SHORTEST_RECOVERY = CONTROL_HZ // 2
 MOST_LISTED = 3
 """A goal of more joints than this gets one row for their mean."""
 _TOUCHING = 0.45
-"""Metres from a seat at which it stops a walker."""
+"""Metres from an object at which it stops a walker."""
 SAG = 0.2
 """How much lower than was asked a pelvis or a head may be without having fallen, in metres at the humanoid's size."""
 _SLACK = CONTROL_HZ // 3
@@ -73,8 +74,19 @@ class SimulatedMotion:
         return np.asarray((points[..., 2] - self.world.terrain.under(points)) / self.body.scale)
 
     def obstacle(self, frames: Array) -> str:
-        """In words, the first seat that the character was up against in these frames."""
+        """In words, the first seat, fixed object or other character that it was up against in these frames."""
+        world = self.world
+        places = world.character_qpos(self.body, self.qpos)[..., :2] @ [1, 1j]
         for frame in frames[::3].tolist():
+            names = [
+                one.owner.name
+                for one in world.fixed_footprints
+                if isinstance(one.owner, RigidObject) and 0 < one.distance(self.places[frame]) < _TOUCHING
+            ]
+            gaps = np.abs(places[frame] - self.places[frame])
+            names += [name for name, gap in zip(world.characters, gaps, strict=False) if 1e-9 < gap < _TOUCHING + 0.1]
+            if names:
+                return f"{names[0]!r} was in the way at {frame / CONTROL_HZ:.1f} s"
             for seat in self.world.seats:
                 if seat.covers(complex(self.places[frame]), _TOUCHING):
                     return f"the {seat.kind} was in the way at {frame / CONTROL_HZ:.1f} s"

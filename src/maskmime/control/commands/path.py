@@ -1,4 +1,4 @@
-"""`path`: a line on the floor, perhaps with a height for the head."""
+"""`path`: a line on the floor, or one point to go to, perhaps with a height for the head."""
 
 import cmath
 import math
@@ -31,6 +31,11 @@ _ACCELERATION = 6.0
 _TOLERANCE = 0.3
 _END_TOLERANCE = 0.4
 _MOST_DOTS = 300
+_SLOWEST, _FASTEST = 0.8, 2.5
+"""The speeds at which a character finds its own way, in m/s."""
+_SPARE = 0.8
+"""Seconds that it keeps in hand for stopping."""
+NO_WAY = "no way through"
 
 
 @dataclass(eq=False)
@@ -44,18 +49,19 @@ class PathCommand(Command):
     """The head's above the ground, at each point."""
 
     @classmethod
-    def read(cls, node: Node, start: int, end: int, context: ReadContext) -> Self:
+    def read(cls, node: Node, start: int, end: int, context: ReadContext) -> "PathCommand":
         fields = node.fields(("points", "head_height", *["speed"] * (end == FOREVER)), ["points"])
         points = [complex(*point.numbers(MAX_METRES, 2)) for point in fields["points"].items()]
         if not points:
             fields["points"].fail("needs at least one point, such as [[2, 0]]")
         height = fields["head_height"].number(0, MAX_METRES) if "head_height" in fields else None
+        heights = None if height is None else [height] * len(points)
+        speed = fields["speed"].number(0.01, MAX_SPEED) if "speed" in fields else WALKING_SPEED
+        if len(points) == 1:
+            return GoToCommand(start, end, points, heights, speed if end == FOREVER else None)
         if end == FOREVER:
-            if len(points) < 2:
-                fields["points"].fail("a live path needs at least two points, since their distance sets its time")
-            speed = fields["speed"].number(0.01, MAX_SPEED) if "speed" in fields else WALKING_SPEED
             end = start + max(1, round(sum(abs(b - a) for a, b in pairwise(points)) / speed * CONTROL_HZ))
-        return cls(start, end, points, None if height is None else [height] * len(points))
+        return cls(start, end, points, heights)
 
     def plan(self, intent: "Intent") -> None:
         intent.paths.append(self)
@@ -139,3 +145,36 @@ class PathCommand(Command):
         x, y, _ = now.positions[now.body.index("head") if self.heights else 0]
         off = distance_off(abs(complex(x, y) - points[-1]))
         return Status("path", off, dots[-1:], np.array([[x, y, dots[-1, 2]]]), dots[:-1])
+
+
+@dataclass(eq=False)
+class GoToCommand(PathCommand):
+    """Go to one point. Where nothing can come in the way, that is a straight path; otherwise the planner navigates."""
+
+    speed: float | None = None
+    """By default, what gets there by its end."""
+    facing: float | None = None
+    """On arrival."""
+    navigated: bool = False
+    blocked: bool = False
+    """The planner found no way through."""
+
+    def pace(self, time: int, metres: float) -> float:
+        """With so many left to go."""
+        return self.speed or min(_FASTEST, max(_SLOWEST, metres / max(0.5, (self.end - time) / CONTROL_HZ - _SPARE)))
+
+    def withdrawn_at(self, end: int) -> Self | None:
+        return Command.withdrawn_at(self, end)
+
+    def measure(self, motion: SimulatedMotion) -> Outcome:
+        if not self.navigated:
+            return super().measure(motion)
+        if not motion.free[self.end, 0]:
+            return Outcome(self.label("path"), note="gave way to adapt")
+        error = self.errors(motion.body, motion.positions, motion.world.terrain)[-1]
+        why = NO_WAY if self.blocked else motion.obstacle(np.arange(max(self.start, self.end - CONTROL_HZ), self.end))
+        return Outcome(self.label("path"), [Measure("head at the end", error, "m", _END_TOLERANCE, why)])
+
+    @property
+    def _dot_spacing(self) -> int:
+        return self.end - self.start + 1 if self.navigated else super()._dot_spacing

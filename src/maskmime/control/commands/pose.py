@@ -10,6 +10,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import floor_heights
 from maskmime.control.commands.command import Command, Markers, Snapshot, Status
 from maskmime.control.commands.measuring import MOST_LISTED, SAG, TOLERANCES, Outcome, SimulatedMotion
+from maskmime.control.commands.path import NO_WAY
 from maskmime.control.commands.reading import CLIP_KEYS, MAX_METRES, MAX_SECONDS, ReadContext, read_rotation
 from maskmime.control.commands.track import TrackCommand, joint_status
 from maskmime.control.spec import HEIGHT, KEYFRAME_HORIZON, PLANAR, ROTATION
@@ -45,6 +46,8 @@ class PoseCommand(Command):
     """Given for a live target, of whose future nothing else is known."""
     clip: TrackCommand | None = None
     """Given for a pose that has no place of its own, and goes wherever the character is: the one frame that it is."""
+    blocked: bool = False
+    """The planner found no way to where it can be met."""
 
     @classmethod
     def empty(cls, body: Body, start: int, arrival: int, end: int) -> Self:
@@ -107,6 +110,7 @@ class PoseCommand(Command):
         frames = np.arange(self.arrival, self.end + 1)
         distances, angles = motion.joint_errors(frames, self.in_world(motion.world.terrain, positions), self.quats)
         measures = motion.mean_errors(frames, self.mask, distances, angles)
+        measures = [one._replace(detail=NO_WAY) for one in measures] if self.blocked else measures
         checks = []
         counted = motion.free[self.end] & self.mask
         if counted.any(0).sum() > MOST_LISTED or all(measure.met for measure in measures):

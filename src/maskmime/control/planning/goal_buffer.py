@@ -14,7 +14,7 @@ from maskmime.control.planning.balance import Balance
 from maskmime.control.spec import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, seat_row
 from maskmime.control.trajectory import CharacterState, RootState, RootTrajectory, limited
 from maskmime.geometry.rotations import Array
-from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, GESTURES, LOOP_FRAMES, MANNER_SLOTS
+from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, GESTURES, MANNER_SLOTS
 from maskmime.world.seats import Seat
 from maskmime.world.terrain import Terrain
 
@@ -91,7 +91,7 @@ class GoalBuffer:
         self._has_tokens = True
 
     def set_text(self, time: int, command: TextCommand, *, seated: bool) -> None:
-        _, manner, gesture = command.labels
+        (_, manner, gesture), clock = command.token(time)
         row = self.row
         self._has_tokens = True
         if manner is not None and not seated:
@@ -100,7 +100,7 @@ class GoalBuffer:
             return
         if self.adapted is None or not (self.adapted & gesture_parts(self.body, GESTURES[gesture])).any():
             row["text"][MANNER_SLOTS:] = np.arange(GESTURE_SLOTS) == gesture
-            row["text_time"][0] = (time - command.start) % LOOP_FRAMES / CONTROL_HZ
+            row["text_time"][0] = clock
 
     def set_root(self, slot: int, root: RootState, leader: int, height: float | None) -> None:
         row = self.row

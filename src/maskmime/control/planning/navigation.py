@@ -1,101 +1,121 @@
-"""The walk to a seat: round whatever seats are in the way, to a spot in front of it, about, and a step back."""
+"""Walks a character to a point: round what is in the way, and giving way to others."""
 
 import cmath
-import heapq
-from collections.abc import Sequence
 
+import numpy as np
+
+from maskmime.control.commands.surroundings import Surroundings
+from maskmime.control.planning.giving_way import give_way
+from maskmime.control.planning.wayfinding import SPACING, Way, find_way, is_clear
 from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
+from maskmime.world.obstacles import Footprint
 from maskmime.world.seats import Seat
 
-_SPEED = 1.1
+SPEED = 1.1
+_AGILE = 4.0
+"""The acceleration with which a way is kept, in m/s²."""
 _LAST_STEPS = 0.55
-_CLEARANCE, _BERTH = 0.3, 0.5
-"""Metres from a seat that a walk must keep, and at which it rounds a corner."""
+_LOOKAHEAD = round(0.45 / SPACING)
+_WINDOW = round(2 / SPACING)
+_OFF_THE_WAY, _NEW_GOAL = 0.45, 0.15
+_REVIEW = 10
+"""Frames between looks at what has moved."""
+_ARRIVING = 0.5
+"""Within so many metres of its goal, a character turns to face as it is to."""
 _TURNING_ROOM = 0.2
-"""How much further out than where it will stand the character turns about."""
-_PASSED = 0.3
-_MOST_OBSTACLES = 12
+"""How much further out than where it will stand the character turns about, in front of a seat."""
 
 
-def _outline(seat: Seat, margin: float) -> tuple[complex, complex]:
-    """Opposite corners, in the seat's frame."""
-    back = (seat.back or seat.surface).low[0]
-    return complex(back - margin, -seat.width / 2 - margin), complex(seat.depth / 2 + margin, seat.width / 2 + margin)
+class Navigator:
+    """One character's way to its present goal."""
 
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
+        self.way = Way(np.zeros(2, complex))
+        self._goal: complex | None = None
+        self._prints: list[Footprint] = []
+        self._reviewed = -_REVIEW, 0
+        """When, and the count of changes that the way was planned for."""
+        self._passed = 0
+        self._dodge = -1, complex(1)
 
-def _blocks(seat: Seat, start: complex, end: complex) -> bool:
-    """Whether the line enters the room about a seat. One that begins in that room need only miss the seat itself."""
-    start, end = seat.to_local(start), seat.to_local(end)
-    for margin in (_CLEARANCE, 0.05):
-        (low, high) = _outline(seat, margin)
-        enters = 0.0
-        leaves = 1.0
-        for axis in (1, -1j):
-            at, step = (start * axis).real, ((end - start) * axis).real or 1e-9
-            first, second = sorted(((edge * axis).real - at) / step for edge in (low, high))
-            enters, leaves = max(enters, first), min(leaves, second)
-        if enters > 0 or enters >= leaves:
-            return enters < leaves
-    return False
+    @property
+    def is_straight(self) -> bool:
+        return len(self.way.points) == 2 and self.way.arrives
 
+    def head_for(self, time: int, here: complex, goal: complex) -> None:
+        """Call this in each frame. The way is planned again if the goal, an object or the character has strayed."""
+        self._passed = self._nearest(here)
+        is_new = self._goal is None or abs(goal - self._goal) > _NEW_GOAL or time > self._reviewed[0] + 2 * _REVIEW
+        if is_new or time >= self._reviewed[0] + _REVIEW:
+            # A movable object that lies on the goal is walked into.
+            prints = self.surroundings.footprints()
+            movable = self.surroundings.world.movable
+            under = [one.owner for one in prints if one.owner in movable and one.distance(np.array(goal)) < 0]
+            self._prints = [one for one in prints if one.owner not in under]
+            changes = self.surroundings.changes
+            if self.is_straight:
+                is_stale = not is_clear(here, goal, self._prints)
+            else:
+                is_stale = changes != self._reviewed[1] or abs(self.way.points[self._passed] - here) > _OFF_THE_WAY
+            if is_new or is_stale:
+                self.way = find_way(here, goal, self._prints)
+                self._goal = goal
+                self._passed = 0
+            self._reviewed = time, changes
+        if self.way.arrives:
+            self.way.points[-1] = goal
 
-def find_way(start: complex, end: complex, seats: Sequence[Seat]) -> list[complex]:
-    """The shortest line by the seats' corners, without its start; or straight to the end if there is none."""
-    seats = sorted(seats, key=lambda seat: abs(seat.position - start) + abs(seat.position - end))[:_MOST_OBSTACLES]
-    unvisited = [end]
-    for seat in seats:
-        low, high = _outline(seat, _BERTH)
-        unvisited += [seat.to_world(complex(x, y)) for x in (low.real, high.real) for y in (low.imag, high.imag)]
-    ways = [[start]]
-    queue = [(0.0, 0.0, 0)]
-    while queue:
-        _, length, number = heapq.heappop(queue)
-        way = ways[number]
-        if number and way[-1] == end:
-            return way[1:]
-        if number and way[-1] not in unvisited:
-            continue
-        unvisited = [point for point in unvisited if not number or point != way[-1]]
-        for point in unvisited:
-            if not any(_blocks(seat, way[-1], point) for seat in seats):
-                ways.append([*way, point])
-                further = length + abs(point - way[-1])
-                heapq.heappush(queue, (further + abs(end - point), further, len(ways) - 1))
-    return [end]
+    def _nearest(self, here: complex) -> int:
+        if len(self.way.points) == 2:
+            return 0
+        return self._passed + int(abs(self.way.points[self._passed : self._passed + _WINDOW] - here).argmin())
 
+    def ahead(self, here: complex) -> tuple[complex, float]:
+        """From here, the offset to the point to head for, and the metres that are left."""
+        last = len(self.way.points) - 1
+        index = min(self._nearest(here) + _LOOKAHEAD, last)
+        offset = complex(self.way.points[index]) - here
+        return offset, abs(offset) + (last - index) * SPACING
 
-def avoid_obstacles(command: VelocityCommand, root: RootState, goal: complex, seats: Sequence[Seat]) -> VelocityCommand:
-    """The command, turned aside if a seat lies between the root and a goal that is not itself on a seat."""
-    near = [seat for seat in seats if abs(seat.position - root.position) < 3 and not seat.covers(goal, _CLEARANCE)]
-    if not command[0] or not any(_blocks(seat, root.position, goal) for seat in near):
-        return command
-    way = find_way(root.position, goal, near)
-    direction = cmath.phase(next((p for p in way if abs(p - root.position) > _PASSED), goal) - root.position)
-    return cmath.rect(min(abs(command[0]), _SPEED), direction), direction, command[2]
+    def velocity_command(self, time: int, root: RootState, speed: float, facing: float | None) -> VelocityCommand:
+        """Along the way, and to a stop at its end."""
+        offset, left = self.ahead(root.position)
+        if left < _ARRIVING and (facing is not None or left < 0.2):
+            velocity = limited(offset / 0.4, min(speed, _LAST_STEPS))
+            return velocity, root.facing if facing is None else facing, ACCELERATION
+        velocity = self.dodged(
+            time, cmath.rect(min(speed, left / 0.45), cmath.phase(offset)), complex(self.way.points[-1])
+        )
+        bearing = cmath.phase(velocity if abs(velocity) > 0.3 else offset)
+        # It slows for a sharp turn rather than walking sideways into it.
+        return velocity * max(0.35, min(1, 1.15 - abs(turn_between(root.facing, bearing)) / 2)), bearing, _AGILE
+
+    def dodged(self, time: int, velocity: complex, goal: complex | None) -> complex:
+        """The velocity, turned or slowed for other characters. The first call in a frame decides how, for the rest."""
+        if not (walkers := self.surroundings.walkers):
+            return velocity
+        if self._dodge[0] != time:
+            prints = self.surroundings.world.fixed_footprints if goal is None else self._prints
+            self._dodge = time, give_way(walkers, self.surroundings.who, velocity, goal, prints)
+        return velocity * self._dodge[1]
 
 
 class SeatApproach:
     """The walk to one seat, which ends with the character's back to it."""
 
-    def __init__(self, seat: Seat, seats: Sequence[Seat], start: complex) -> None:
+    def __init__(self, seat: Seat) -> None:
         self.seat = seat
         self.stance = seat.in_front()
-        self.way = find_way(start, seat.in_front(_TURNING_ROOM), seats)
+        self.turning_point = seat.in_front(_TURNING_ROOM)
 
-    def advance(self, root: RootState) -> None:
-        while len(self.way) > 1 and abs(self.way[0] - root.position) < _PASSED:
-            del self.way[0]
-
-    def velocity_command(self, root: RootState) -> VelocityCommand:
-        goal = next((point for point in self.way if abs(point - root.position) > _PASSED), self.way[-1])
-        way = goal - root.position
-        if goal != self.way[-1] or abs(way) > 0.6:
-            # It slows for a sharp turn rather than walking sideways into it.
-            pace = _SPEED * max(0.35, 1 - abs(turn_between(root.facing, cmath.phase(way))) / 2.5)
-            return cmath.rect(pace, cmath.phase(way)), cmath.phase(way), ACCELERATION
+    def velocity_command(self, time: int, root: RootState, navigator: Navigator) -> VelocityCommand:
+        offset, left = navigator.ahead(root.position)
+        if left > 0.6 or not navigator.way.arrives:
+            return navigator.velocity_command(time, root, SPEED, None)
         if abs(turn_between(root.facing, self.seat.facing)) < 0.9:
-            way = self.stance - root.position
-        return limited(way / 0.4, _LAST_STEPS), self.seat.facing, ACCELERATION
+            offset = self.stance - root.position
+        return limited(offset / 0.4, _LAST_STEPS), self.seat.facing, ACCELERATION
 
     def is_there(self, root: RootState, slack: float = 1) -> bool:
         facing = abs(turn_between(root.facing, self.seat.facing))

@@ -7,23 +7,28 @@ which the controller takes as "get up". While both legs are adapted, the route i
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD, floor_heights
 from maskmime.control.adaptation.blend import Adaptation
-from maskmime.control.commands import Command, PoseCommand, TextCommand
+from maskmime.control.commands import Command, PoseCommand
 from maskmime.control.commands.intent import Intent
-from maskmime.control.commands.path import PREVIEW
+from maskmime.control.commands.surroundings import Surroundings
+from maskmime.control.parts import TORSO
+from maskmime.control.planning.arms import Arms
+from maskmime.control.planning.gaze import Gaze
 from maskmime.control.planning.goal_buffer import RUN, GoalBuffer
-from maskmime.control.planning.navigation import avoid_obstacles
+from maskmime.control.planning.navigation import Navigator
 from maskmime.control.planning.posture import PostureStateMachine
 from maskmime.control.planning.reach import Approach, feasible_positions, merged, plan_approach
-from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, ROUTE_SLOTS, SLOTS
+from maskmime.control.planning.routing import Router
+from maskmime.control.planning.wayfinding import is_clear
+from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, LEAVE, ROUTE_SLOTS, SLOTS
 from maskmime.control.trajectory import (
-    ACCELERATION,
     CharacterState,
     RootState,
     RootTrajectory,
-    VelocityCommand,
     limited,
     turn_between,
 )
@@ -33,12 +38,10 @@ from maskmime.world import EMPTY, World
 _MAX_LAG = 0.3
 """Metres by which the route may get ahead of the character."""
 _MAX_FACING_LAG = 1.6
-_HOPS = (1, 4, 10, 17, 24)
-"""The frames ahead at which the route is worked out. They include `GOALS_AHEAD`."""
+_STRETCH = 0.3
+"""Metres short of its spot from which a character may still meet a pose."""
 _FREE_FRAMES = 32
 """Within this many frames of a keyframe that places the trunk or legs, the controller finds its own way."""
-_AVOIDING_FRAMES = 4 * CONTROL_HZ
-"""For this long after standing up, steering goes round the seats."""
 
 
 def _root_after(frames: int, route: RootTrajectory) -> RootState:
@@ -62,13 +65,18 @@ class Planner:
         self.body = body
         self.world = world
         self.aids = aids
-        self.posture = PostureStateMachine(world.seats, aids=aids)
+        self.posture = PostureStateMachine(aids=aids)
+        self.navigator = Navigator(Surroundings(body, world))
+        """A runner gives it surroundings that are live."""
+        self._router = Router(body, self.posture, self.navigator)
         self.adaptation: Adaptation | None = None
+        self._gaze = Gaze(body)
+        self._arms = Arms(body)
         self._head = body.index("head")
-        self._pacer: TextCommand | None = None
-        """The text whose pace the route keeps, if no other goal says where to go."""
         self._root: RootState | None = None
         """Where the last route wanted the character to be by now."""
+        self._heading = 0j
+        """The velocity that the last route soon came to."""
         self._leader = 0
         """The link that follows the route."""
         self._approach: tuple[tuple[PoseCommand, ...], Approach] | None = None
@@ -94,21 +102,40 @@ class Planner:
         """Write this frame's goals."""
         if time > self._selected_until:
             self._select(time)
-        intent = Intent(time, state, self.world)
+        intent = Intent(time, state, self.navigator.surroundings)
         for command in self._near:
             command.plan(intent)
         intent.poses.sort(key=lambda pose: pose.arrival)
+        posture = self.posture
+        waits = posture.rising or (posture.seat is not None and posture.aim == LEAVE)
+        for text in intent.texts:
+            text.resolve(intent, self.body, qpos, posture.seat, waits=waits)
         goals.clear()
-        self._pacer = None
+        self._router.pacer = None
         self._update_posture(intent)
         self._set_goals(intent, qpos, goals)
-        posture = self.posture
+        self._publish(intent)
         for text in intent.texts:
-            leads = text is self._pacer and not (intent.travels or posture.approach)
+            leads = text is self._router.pacer and not (intent.travels or posture.approach)
             text.note(intent, self.body, leads=leads, down=posture.rising, seated=bool(posture.seat))
 
+    def adjust(self, ctrl: Array) -> None:
+        """Replace those of this frame's PD targets that turn a looking head, or an arm that holds something."""
+        self._gaze.apply(self.navigator.surroundings, ctrl)
+        self._arms.apply(self.navigator.surroundings, ctrl)
+
+    def _publish(self, intent: Intent) -> None:
+        """Take hold or let go, turn the head, and tell the others how it means to move."""
+        is_free = not self.posture.rising and not (self.adaptation and self.adaptation.blended[TORSO])
+        self._gaze.point = intent.gaze if is_free else None
+        surroundings = intent.surroundings
+        if surroundings.hands:
+            surroundings.hands.update(intent.time, {} if self.posture.rising else intent.grasps)
+        if walkers := surroundings.walkers:
+            walkers.velocities[surroundings.who] = self._heading if self._root else intent.state.root.velocity
+
     def _update_posture(self, intent: Intent) -> None:
-        busy = bool(intent.tracks or intent.poses or intent.texts)
+        busy = bool(intent.tracks or intent.poses or intent.texts or intent.hands)
         posing = busy or bool(self._leader or (self.adaptation and self.adaptation.leads))
         floored = posing and intent.state.head_height < UP_HEAD and self._wants_floor(intent)
         called = bool(self.posture.seat) and (busy or intent.travels)
@@ -128,6 +155,9 @@ class Planner:
         posture = self.posture
         poses = intent.poses
         route = self._adapt(intent, qpos, goals)
+        self._router.halts = bool(self.adaptation and self.adaptation.halts)
+        if (arms := self._arms.update({} if posture.rising else intent.hands)) is not None:
+            goals.hide(np.maximum(arms, self.adaptation.parts) if self.adaptation else arms)
         for track in intent.tracks:
             # A clip of which nothing is shown goes on, later, from wherever the character is by then.
             track.placed &= not goals.withholds(track.mask)
@@ -150,7 +180,7 @@ class Planner:
             goals.set_poses(time, shown, intent.state.root.position, route)
 
     def _forget_route(self) -> None:
-        self._root = self._approach = None
+        self._root = self._approach = self._router.beyond = None
         self._leader = 0
 
     def _positions(self, pose: PoseCommand, intent: Intent, route: RootTrajectory | None) -> Array:
@@ -169,7 +199,7 @@ class Planner:
         """Blend the parts and stream their sources. If they have both legs, show their route and return it."""
         time = intent.time
         actual = intent.state.root
-        adapts = [text.arms for text in intent.texts if text.arms] + intent.adapts
+        adapts = intent.adapts
         if self.posture.rising or not (adapts or self.adaptation):
             self.adaptation = None
             return None
@@ -179,9 +209,12 @@ class Planner:
             return None
         goals.hide(adaptation.parts)
         steered = adaptation.leads and (self.posture.approach or intent.travels)
-        if steered and (path := intent.path_at(time)):
-            path.begin_at(actual.position)
-        route = adaptation.stream(time, actual, self._velocity(intent, time, 1, actual, None) if steered else None)
+        if steered:
+            self._router.halts = False
+            self._router.find_way(intent, intent.path_at(time), actual.position, None)
+        route = adaptation.stream(
+            time, actual, self._router.velocity(intent, time, 1, actual, None) if steered else None
+        )
         if not route or self.posture.seat:
             return None
         for slot in range(SLOTS)[ROUTE_SLOTS]:
@@ -194,24 +227,28 @@ class Planner:
         time = intent.time
         state = intent.state
         path = None if self.posture.approach else intent.path_at(time)
-        if path:
-            path.begin_at(state.head if path.heights else state.root.position)
         root = self._route_start(state, self._head if path and path.heights else 0)
         placed = [pose for pose in intent.poses if not pose.clip]
-        pacer = next((text for text in reversed(intent.texts) if text.labels.travel), None)
-        if pacer and not (following or (placed and placed[0].arrival <= pacer.end)):
-            self._pacer = pacer
-        steered = intent.travels or self.posture.approach or self._pacer
+        pacer = next((text for text in reversed(intent.texts) if text.travel), None)
+        led_by_clip = following and not any(text.rides for text in intent.texts)
+        if pacer and not (led_by_clip or (placed and placed[0].arrival <= pacer.end)):
+            self._router.pacer = pacer
+        steered = intent.travels or self.posture.approach or self._router.pacer
         approach = self._approach_to(time, placed, root) if placed and not steered and self.aids else None
         if not steered and (following or self._finds_own_way(intent, approach, goals)):
             self._root = None
             return None
-        route = self._route(intent, root, approach)
+        self._router.find_way(intent, path, state.head if path and path.heights else state.root.position, approach)
+        if approach and self._approach:
+            for pose in self._approach[0]:
+                pose.blocked = abs(self.navigator.way.points[-1] - approach.spot) > _STRETCH
+        route = self._router.route(intent, root, approach)
         for slot in range(SLOTS)[ROUTE_SLOTS]:
             ahead = GOALS_AHEAD[slot]
             ducking = self._leader and (intent.path_at(time + ahead) or path)
             goals.set_root(slot, route[ahead], self._leader, ducking.height(time + ahead) if ducking else None)
         self._root = route[1]
+        self._heading = route[GOALS_AHEAD[2]].velocity
         return route
 
     def _finds_own_way(self, intent: Intent, approach: Approach | None, goals: GoalBuffer) -> bool:
@@ -224,13 +261,16 @@ class Planner:
             return not self.aids
         left = approach.arrival - intent.time
         attainable = abs(approach.spot - intent.state.root.position) < 1 + RUN * max(0, left)
+        if not is_clear(intent.state.root.position, approach.spot, intent.surroundings.footprints()):
+            return False
         return not approach.by_arms and left <= _FREE_FRAMES and attainable
 
     def _approach_to(self, time: int, poses: list[PoseCommand], root: RootState) -> Approach:
         """The way to the poses that are due first, planned when they become so."""
         due = tuple(pose for pose in poses if pose.arrival <= max(time, poses[0].arrival))
         if not self._approach or self._approach[0] != due:
-            self._approach = due, plan_approach(self.body, merged(self.body, due), root)
+            prints = self.navigator.surroundings.footprints()
+            self._approach = due, plan_approach(self.body, merged(self.body, due), root, prints)
         return self._approach[1]
 
     def _route_start(self, state: CharacterState, leader: int) -> RootState:
@@ -242,37 +282,3 @@ class Planner:
         self._leader = leader
         turn = max(-_MAX_FACING_LAG, min(_MAX_FACING_LAG, turn_between(state.root.facing, root.facing)))
         return RootState(position, root.velocity, state.root.facing + turn)
-
-    def _velocity(
-        self, intent: Intent, time: int, frames: int, root: RootState, approach: Approach | None
-    ) -> VelocityCommand:
-        """For so many frames from this time, by the first goal that has a say."""
-        stand = 0j, root.facing, ACCELERATION
-        if self.adaptation and self.adaptation.halts:
-            return stand
-        if self.posture.approach:
-            return self.posture.approach.velocity_command(root)
-        path, steer = intent.path_at(time), intent.steer_at(time)
-        if path and len(path.points) > 1:
-            coming = intent.path_at(time + PREVIEW)
-            path = coming if coming and len(coming.points) > 1 else path
-            velocity, facing, acceleration = path.velocity_command(time, root)
-            return velocity, steer.facing if steer and steer.facing is not None else facing, acceleration
-        if steer:
-            command = steer.velocity_command()
-            if time - self.posture.left_at < _AVOIDING_FRAMES:
-                return avoid_obstacles(command, root, root.position + 3 * command[0], self.world.seats)
-            return command
-        if approach:
-            return avoid_obstacles(approach.velocity_command(time, root), root, approach.spot, self.world.seats)
-        if self._pacer and time < self._pacer.end:
-            return self._pacer.velocity_command(time, frames, root) or stand
-        return stand
-
-    def _route(self, intent: Intent, root: RootState, approach: Approach | None) -> RootTrajectory:
-        route = {}
-        for done, hop in zip((0, *_HOPS), _HOPS, strict=False):
-            velocity, facing, acceleration = self._velocity(intent, intent.time + done, hop - done, root, approach)
-            velocity = limited(velocity, self.body.capabilities.top_speed)
-            root = route[hop] = root.after(hop - done, velocity, facing, acceleration)
-        return route

@@ -8,6 +8,9 @@ from maskmime.control.commands import SitCommand
 from maskmime.control.planning.navigation import SeatApproach
 from maskmime.control.spec import LEAVE, LIE, SIT
 from maskmime.control.trajectory import CharacterState, RootState
+from maskmime.geometry.rotations import Array
+from maskmime.world import World
+from maskmime.world.seat_finding import find_seats
 from maskmime.world.seats import Seat
 
 _KNEELING_PELVIS, _KNEELING_FRAMES = 0.5, 45
@@ -19,13 +22,20 @@ _ATTEMPT, _REST = 3 * CONTROL_HZ, 20
 """Frames for which a character tries to sit up, and for which it then lies back before it tries again."""
 _PATIENCE = CONTROL_HZ
 """For every so many frames that a character dithers in front of a seat, it may be further off and still sit down."""
+_SEATED_BELOW = 0.3
+"""Metres above a seat, under which a pelvis is on it."""
+
+
+def seat_under(seats: Sequence[Seat], pelvis: Array) -> Seat | None:
+    x, y, z = pelvis[:3].tolist()
+    near = (seat for seat in seats if seat.covers(complex(x, y), 0.05))
+    return next((seat for seat in near if 0 < z - seat.ground - seat.height < _SEATED_BELOW), None)
 
 
 class PostureStateMachine:
     """Whether a character is on its feet, getting up, walking to a seat or using one."""
 
-    def __init__(self, seats: Sequence[Seat], *, aids: bool) -> None:
-        self.seats = seats
+    def __init__(self, *, aids: bool) -> None:
         self.aids = aids
         self.rising = False
         self.approach: SeatApproach | None = None
@@ -36,6 +46,22 @@ class PostureStateMachine:
         self.left_at = -(1 << 40)
         """When the character last stood up from a seat."""
         self._low = self._dithered = self._trying = 0
+
+    @property
+    def furniture(self) -> object:
+        """The object whose seat is in use or being walked to."""
+        seat = self.seat or (self.approach and self.approach.seat)
+        return seat.owner if seat else None
+
+    def begin(self, world: World, pelvis: Array, head: Array) -> None:
+        """A character that starts on a seat stays there, as after a `sit` or a `lie`."""
+        under = [
+            thing for thing in world.objects if any(0 < part.distance(pelvis) < _SEATED_BELOW for part in thing.parts())
+        ]
+        found = [seat for thing in under for seat in find_seats(thing, thing.start, world.terrain)]
+        found.sort(key=lambda seat: abs(seat.perch - complex(*pelvis[:2])))
+        self.seat = seat_under([*world.seats, *found], pelvis)
+        self.aim = LIE if self.seat and self.seat.kind == "sofa" and head[2] - pelvis[2] < _SITTING_UP / 2 else SIT
 
     def update(
         self,
@@ -86,9 +112,8 @@ class PostureStateMachine:
 
     def _walk_to(self, root: RootState, wanted: SitCommand) -> None:
         if not self.approach or self.approach.seat != wanted.seat:
-            self.approach = SeatApproach(wanted.seat, self.seats, root.position)
+            self.approach = SeatApproach(wanted.seat)
             self._dithered = 0
-        self.approach.advance(root)
         self._dithered += self.approach.is_there(root, 3.5)
         if self.approach.is_there(root, min(3.5, 1 + self._dithered / _PATIENCE)):
             self.seat, self.aim = wanted.seat, LIE if wanted.lie else SIT

@@ -10,9 +10,11 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import PoseCommand
+from maskmime.control.planning.navigation import Navigator
 from maskmime.control.spec import PLANAR, ROTATION
 from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
 from maskmime.geometry.rotations import Array, heading, norm, quat_to_matrix
+from maskmime.world.obstacles import Footprint, clearance
 
 _STROLL, _BRISK, _HURRY = 0.7, 1.5, 2.6
 _NEAREST, _FURTHEST = 0.32, 0.58
@@ -20,6 +22,9 @@ _NEAREST, _FURTHEST = 0.32, 0.58
 _OUTWARD = 0.45
 """A hand works best this many radians to its own side."""
 _HIGHEST_JUMP = 0.5
+_STANDING_ROOM = 0.27
+_DISTANCES, _BEARINGS = np.linspace(0.4, 0.9, 6), np.linspace(-np.pi, np.pi, 24, endpoint=False)
+"""From which a hand's target is reached when something stands on the usual spot."""
 
 
 @cache
@@ -62,13 +67,16 @@ class Approach(NamedTuple):
     by_arms: bool
     """Only arms have goals, so the body is to stand still; otherwise it passes through the spot on time."""
 
-    def velocity_command(self, time: int, root: RootState) -> VelocityCommand:
-        way = self.spot - root.position
+    def velocity_command(self, time: int, root: RootState, navigator: Navigator, now: int) -> VelocityCommand:
+        offset, left = navigator.ahead(root.position)
+        way = cmath.rect(left, cmath.phase(offset))
         seconds = (self.arrival - time) / CONTROL_HZ
         velocity = limited(way / max(seconds - 0.8 * self.by_arms, 0.5), _BRISK if self.by_arms else _HURRY)
         if seconds > 2 and abs(velocity) < _STROLL and abs(root.velocity) < 0.25:
             # Nobody creeps: it waits until the way can be walked.
             return 0j, root.facing, ACCELERATION
+        if left > 0.6 and (navigator.surroundings.walkers or not navigator.is_straight):
+            return navigator.velocity_command(now, root, abs(velocity), self.facing)
         walking = abs(way) > (0.6 if self.facing is not None else 0.4)
         facing = cmath.phase(way) if walking else root.facing if self.facing is None else self.facing
         return velocity, facing, ACCELERATION
@@ -81,7 +89,7 @@ def _given_facing(body: Body, pose: PoseCommand) -> float | None:
     return None
 
 
-def plan_approach(body: Body, pose: PoseCommand, root: RootState) -> Approach:
+def plan_approach(body: Body, pose: PoseCommand, root: RootState, prints: Sequence[Footprint] = ()) -> Approach:
     facing = _given_facing(body, pose)
     links = np.flatnonzero(pose.mask[PLANAR])
     planar = pose.positions[:, 0] + 1j * pose.positions[:, 1]
@@ -102,6 +110,11 @@ def plan_approach(body: Body, pose: PoseCommand, root: RootState) -> Approach:
     bearing = cmath.phase(way) if abs(way) > 0.05 else root.facing + _OUTWARD * side
     furthest = max(_NEAREST, _FURTHEST - 0.7 * max(0, height - 1.55) - 0.3 * max(0, 0.6 - height))
     spot = target - cmath.rect(min(max(abs(way), body.scale * _NEAREST * (side != 0)), body.scale * furthest), bearing)
+    if prints and clearance(prints, np.array([spot]), _STANDING_ROOM)[0] < _STANDING_ROOM:
+        spots = target - np.outer(body.scale * _DISTANCES, np.exp(1j * (bearing + _BEARINGS))).ravel()
+        cramped = _STANDING_ROOM - clearance(prints, spots, _STANDING_ROOM)
+        spot = complex(spots[(30 * cramped + 5 * abs(spots - target) + abs(spots - root.position)).argmin()])
+        bearing = cmath.phase(target - spot)
     if facing is None:
         facing = bearing - _OUTWARD * side
         if side == 0:

@@ -32,7 +32,7 @@ class GoalResult:
     measure: str
     error: float
     unit: str
-    """"m", "m/s" or "degrees"; or "s", for the time in which a text was not done."""
+    """"m", "m/s" or "degrees"; "times", for a count; or "s", for the time in which a text was not done."""
     met: bool
     detail: str = ""
     """Of a miss: the joint and the time, or the cause, where they are known."""
@@ -41,6 +41,7 @@ class GoalResult:
 
     def __str__(self) -> str:
         sizes = {"degrees": f"off by {self.error:.0f} degrees", "s": f"not done for {self.error:.1f} s"}
+        sizes["times"] = f"off by {self.error:.0f}"
         size = sizes.get(self.unit, f"off by {100 * self.error:.1f} c{self.unit}")
         verdict = "" if self.met else f"  MISSED: {self.detail}" if self.detail else "  MISSED"
         return f"{_whose(self.character)}{self.goal:<22} {self.measure:<18} {size}{verdict}"
@@ -79,7 +80,7 @@ def fallen(body: Body, positions: Array, terrain: Terrain = FLAT) -> Array:
     return np.asarray(is_down(*((joints[..., 2] - terrain.under(joints)) / body.scale).T))
 
 
-def _first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: Sequence[Outcome]) -> float | None:
+def first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: Sequence[Outcome]) -> float | None:
     down = fallen(motion.body, motion.positions, motion.world.terrain)
     up = motion.heights(motion.positions[:, motion.body.index("head")]) > UP_HEAD
     falls = down.copy()
@@ -95,22 +96,27 @@ def _first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: 
     return float(falls.argmax() / CONTROL_HZ) if falls.any() else None
 
 
+def measure_commands(motion: SimulatedMotion, commands: Sequence[Command]) -> list[Outcome]:
+    """Each on the joints that no other has claimed."""
+    claimed = np.zeros((len(motion.positions), len(PARTS)), bool)
+    for command in commands:
+        command.claim(claimed)
+    motion.free = ~links_of(motion.body, claimed)
+    return [command.measure(motion) for command in commands]
+
+
 def make_report(body: Body, commands: Sequence[Command], qpos: Array, world: World, who: int = 0) -> Report:
     """Of one character, given the whole world's `qpos`."""
     motion = SimulatedMotion(body, qpos, world, who)
     name = world.characters[who] if world.characters else ""
-    claimed = np.zeros((len(qpos), len(PARTS)), bool)
-    for command in commands:
-        command.claim(claimed)
-    motion.free = ~links_of(body, claimed)
-    outcomes = [command.measure(motion) for command in commands]
+    outcomes = measure_commands(motion, commands)
     return Report(
         goals=tuple(
             GoalResult(outcome.label, row.name, float(row.error), row.unit, row.met, row.detail, name)
             for outcome in outcomes
             for row in (*outcome.measures, *(check for check in outcome.checks if not check.met))
         ),
-        fell_at=_first_fall(motion, commands, outcomes),
+        fell_at=first_fall(motion, commands, outcomes),
         prompts=tuple(prompt for command in commands for prompt in command.prompts()),
         notes=tuple(f"{_whose(name)}{outcome.label:<22} {outcome.note}" for outcome in outcomes if outcome.note),
         lost=tuple(sorted((first / CONTROL_HZ, last / CONTROL_HZ) for one in outcomes for first, last in one.lost)),

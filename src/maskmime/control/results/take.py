@@ -1,5 +1,6 @@
 """A simulated motion, and its files."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -117,7 +118,7 @@ class Take:
         path: str | Path,
         *,
         fps: float | None = None,
-        rig: str | Path | None = None,
+        rig: str | Path | Sequence[str | Path] | Mapping[str, str | Path] | None = None,
         rig_mapping: HintSource = None,
         keep_skeleton: bool = False,
         trim: tuple[float, float] | None = None,
@@ -134,7 +135,8 @@ class Take:
             path: Its suffix picks the format: `.npz`, `.bvh`, `.glb`, `.smpl.npz`, `.mp4`, `.gif` or a robot's `.csv`;
                 with a rig, `.glb`, `.gltf`, `.vrm`, `.fbx` or `.bvh`.
             fps: Resample to this rate.
-            rig: A `.glb`, `.gltf`, `.vrm`, `.fbx` or `.bvh` character to put the motion on.
+            rig: A `.glb`, `.gltf`, `.vrm`, `.fbx` or `.bvh` character to put the motion on. For a scene's
+                characters, one serves them all; or give a list in their order, or a mapping from their names.
             rig_mapping: A file, or a mapping with the same keys, that names its bones or sets the scale of its world.
             keep_skeleton: For a take that tracked a BVH file, write `.bvh` on that file's skeleton and at its rate.
             trim: Keep only what lies between these times, in seconds.
@@ -143,9 +145,12 @@ class Take:
             scenery: Whether a `.glb` holds the ground and the props. By default it does, unless there is a rig.
             layout: A robot CSV's quaternions: "mujoco" for wxyz, or "unitree" for xyzw.
         """
+        if isinstance(rig, Mapping):
+            rig = [f"{name}={file}" for name, file in rig.items()]
         options = OutputOptions(
             fps=fps,
-            rig=rig,
+            rig=rig if isinstance(rig, str | Path) else None,
+            rigs=() if isinstance(rig, str | Path | None) else tuple(map(str, rig)),
             rig_mapping=rig_mapping,
             keep_skeleton=keep_skeleton,
             trim=trim,

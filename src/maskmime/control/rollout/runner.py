@@ -1,7 +1,7 @@
 """Characters in one batch of simulations, each moved by nothing but a network's PD targets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command
+from maskmime.control.commands.surroundings import Surroundings, Walkers
 from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.planning.goal_buffer import GoalBuffer
 from maskmime.control.planning.planner import Planner
@@ -25,6 +26,8 @@ from maskmime.control.trajectory import CharacterState, RootState
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, Backend, Simulator, World, make_simulator
+from maskmime.world.floor import Floor
+from maskmime.world.grasps import Grasp, Hands
 
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
@@ -73,6 +76,12 @@ def unstable(frame: int) -> UnstableSimulationError:
     )
 
 
+def _spare_welds(body: Body, world: World) -> list[Grasp]:
+    """One for each hand, if there is anything to hold."""
+    hands = body.joint_sets["hands"] if world.movable else ()
+    return [Grasp(who, hand, 0) for who in range(world.character_count) for hand in hands]
+
+
 class Runner:
     """Steps a batch of worlds with a character in each, or one world with several. Subclasses find the PD targets."""
 
@@ -84,8 +93,9 @@ class Runner:
         self.terrain = world.terrain
         if not world.terrain.is_flat:
             policy.require("ground", "terrain")
+        self.floor = Floor(world)
         count = world.character_count
-        self.simulator = make_simulator(world.mjcf(body), len(qpos) // count, backend)
+        self.simulator = make_simulator(world.mjcf(body, _spare_welds(body, world)), len(qpos) // count, backend)
         self.qpos, self.qvel = (
             np.reshape(rows[:, : count * size], (len(qpos), size), copy=False)
             for rows, size in ((self.simulator.qpos, len(body.standing)), (self.simulator.qvel, body.nv))
@@ -110,10 +120,13 @@ class Runner:
         for entity, force in zip(simulator.entities.values(), forces, strict=False):
             simulator.push_on(entity)[:] = force
 
-    def _height_maps(self) -> Array:
+    def _map_points(self) -> Array:
         roots = self.qpos[:, :7].tolist()
         frames = [(complex(x, y), complex(w, k) / complex(w + 1e-12, -k)) for x, y, _, w, _, _, k in roots]
-        return self.terrain.height((np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape))
+        return np.asarray(np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape)
+
+    def _height_maps(self) -> Array:
+        return self.terrain.height(self._map_points())
 
     def step(self, ids: Array | None = None) -> tuple[Array, Array]:
         """Advance the worlds `ids`, or all; return their PD targets and which of them diverged."""
@@ -122,7 +135,10 @@ class Runner:
             rows = np.arange(len(self._chosen)) if ids is None else ids
             ctrl, self._chosen[rows] = self._chosen[rows] if self.time else ctrl, ctrl
         self.time += 1
-        return ctrl, self.simulator.step(ctrl, ids)
+        return ctrl, self._simulate(ctrl, ids)
+
+    def _simulate(self, ctrl: Array, ids: Array | None) -> Array:
+        return self.simulator.step(ctrl, ids)
 
     def run(self, lengths: Sequence[int], pushes: Array | None = None) -> list[Recording]:
         """Record each world for its number of frames, the first included. Pushes are [frames - 1, N or 1, 3]."""
@@ -162,10 +178,18 @@ class ControllerRunner(Runner):
         weights: str | Path | None,
         *,
         backend: Backend = "mujoco",
+        walkers: Walkers | None = None,
     ) -> None:
+        """The characters of one world give way to each other; given `walkers`, so do those of different worlds."""
         policy = OnnxPolicy(weights, "controller", body, alone=len(qpos) == 1)
         super().__init__(body, qpos, qvel, policy, planners[0].world, backend)
         self.planners = planners
+        self.walkers = walkers or (Walkers(len(qpos)) if len(qpos) > len(self.simulator.qpos) else None)
+        self.grasps: list[list[Grasp]] = [[] for _ in self.simulator.qpos]
+        """Those of each world so far."""
+        for who, planner in enumerate(planners):
+            planner.navigator.surroundings = self._surroundings(planner.world, who)
+        self.ankles = body.indices(*body.joint_sets["feet"])
         self.head = body.index("head")
         self.weights = weights
         self.adapter: OnnxPolicy | None = None
@@ -177,10 +201,26 @@ class ControllerRunner(Runner):
         ]
         # The graph's defaults stand in for inputs that are not in use.
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
-        if not self.terrain.is_flat:
+        if not self.terrain.is_flat or (self.floor.has_steps and policy.takes("ground")):
             self.fed["ground"] = self.inputs["ground"]
         self.prepare_for([command for planner in planners for command in planner.commands])
         self.past = np.repeat(body.kinematics(qpos)[0][:, None], _MEMORY, 1).astype(np.float32)
+
+    def _surroundings(self, world: World, who: int) -> Surroundings:
+        row, character = divmod(who, world.character_count)
+        hands = None
+        if world.movable and isinstance(self.simulator, Simulator):
+            hands = Hands(self.simulator, row, character, self.body.joint_sets["hands"], self.grasps[row])
+        return Surroundings(self.body, world, self.simulator.qpos[row], who, self.walkers, hands)
+
+    def _height_maps(self) -> Array:
+        """With any low objects, but for one that is being sat on."""
+        points = self._map_points()
+        heights = self.terrain.height(points)
+        for who, planner in enumerate(self.planners if self.floor.has_steps else ()):
+            ankles = self.past[who, self.time % _MEMORY - 1, self.ankles]
+            self.floor.raise_map(heights[who], points[who], ankles[ankles[:, 2].argmin()], planner.posture.furniture)
+        return heights
 
     def prepare_for(self, commands: Sequence[Command]) -> None:
         """Check that the weights can do these, and load or feed whatever more they need."""
@@ -189,8 +229,9 @@ class ControllerRunner(Runner):
             if need in needs:
                 self.policy.require(names[0], ability)
                 self.fed |= {name: self.inputs[name] for name in names}
-        if "adapter" in needs and not self.adapter:
+        if needs & {"adapter", "parts"} and "parts" not in self.fed:
             self.hide(0)
+        if "adapter" in needs and not self.adapter:
             self.adapter = OnnxPolicy(self.weights, "adapter", self.body, alone=len(self.planners) == 1)
 
     def hide(self, parts: Array | float) -> None:
@@ -207,6 +248,8 @@ class ControllerRunner(Runner):
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
             grounds = inputs["ground"].reshape(len(qpos), -1).dot(_NEAR_ROOT).tolist()
+        if self.walkers:
+            self.walkers.positions[:] = qpos[:, 0] + 1j * qpos[:, 1]
         for who in range(len(qpos)) if ids is None else ids.tolist():
             x, y, z, w, _, _, k = qpos[who, :7].tolist()
             head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
@@ -217,11 +260,16 @@ class ControllerRunner(Runner):
             self.planners[who].step(self.time, state, qpos[who], self.goal_buffers[who])
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
-        ctrl, positions = self.policy(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
+        ctrl, positions = self._infer(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
         self.past[slice(None) if ids is None else ids, now] = positions
         if self.adapter:
             self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
+        for row, who in enumerate(range(len(qpos)) if ids is None else ids.tolist()):
+            self.planners[who].adjust(ctrl[row])
         return ctrl
+
+    def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:
+        return self.policy(inputs)
 
     def _adapt(self, adapter: OnnxPolicy, ids: Array, ctrl: Array) -> None:
         """Replace the PD targets of those characters that have adapted parts."""

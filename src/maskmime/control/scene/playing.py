@@ -1,6 +1,7 @@
 """Simulates a scene that has been read."""
 
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +12,15 @@ from maskmime.control.results.world_take import world_take
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
 from maskmime.control.scene.loader import Scene
 
+_Runner = TypeVar("_Runner", bound=ControllerRunner)
 
-def start_scene(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControllerRunner, list[OnlinePlanner]]:
+
+def start_scene(
+    body: Body,
+    scene: Scene,
+    weights: str | Path | None,
+    runner_class: type[_Runner] = ControllerRunner,  # type: ignore[assignment]
+) -> tuple[_Runner, list[OnlinePlanner]]:
     """A runner at the scene's first frame, and each character's planner."""
     characters = scene.characters
     planners = [OnlinePlanner(body, one.commands, one.live, scene.world) for one in characters]
@@ -20,7 +28,9 @@ def start_scene(body: Body, scene: Scene, weights: str | Path | None) -> tuple[C
         np.array([one.start for one in characters]),
         np.array([seeded_noise(one.seed) for one in characters]),
     )
-    runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights)
+    for planner, joints in zip(planners, body.kinematics(starts)[0], strict=True):
+        planner.posture.begin(scene.world, *joints[body.indices("pelvis", "head")])
+    runner = runner_class(body, starts, np.zeros(1), planners, noise, weights)
     runner.prepare_for([goal.command for one in characters for goal in one.live])
     return runner, planners
 
@@ -29,4 +39,4 @@ def play_scene(body: Body, scene: Scene, weights: str | Path | None) -> Take:
     runner, _ = start_scene(body, scene, weights)
     recording = runner.run([scene.frames + 1], scene.pushes)[0].sound()
     commands = [[*one.commands, *filter(None, (goal.as_played() for goal in one.live))] for one in scene.characters]
-    return world_take(body, scene.world, recording[:3], commands, scene.pushes, (), scene.assumed)
+    return world_take(body, scene.world, recording[:3], commands, scene.pushes, runner.grasps[0], scene.assumed)

@@ -57,9 +57,26 @@ def read_world(fields: Mapping[str, Node], folder: Path, around: complex) -> tup
     return read_objects(fields["objects"], terrain, folder) if "objects" in fields else (World(terrain), {})
 
 
+def _start_fields(fields: Mapping[str, Node]) -> dict[str, Node]:
+    start = fields["start"].fields(("position", "facing", "pose", "qpos")) if "start" in fields else {}
+    if "qpos" in start and len(start) > 1:
+        start["qpos"].fail("gives the whole pose; remove the start's other keys")
+    return start
+
+
+def _read_qpos(node: Node, body: Body, terrain: Terrain) -> Array:
+    qpos = np.array(node.numbers(MAX_METRES, len(body.standing)))
+    if (np.abs((lengths := norm(qpos[body.quat_address])) - 1) > 0.01).any():
+        node.fail("has a quaternion that is not unit; copy a row of a take's qpos")
+    qpos[body.quat_address] /= lengths[:, None]
+    return body.clear_of(qpos, terrain.under)
+
+
 def read_start(fields: Mapping[str, Node]) -> tuple[complex, float, bool]:
     """From a scene's "start": the position, the facing, and whether the character is lying."""
-    start = fields["start"].fields(("position", "facing", "pose")) if "start" in fields else {}
+    start = _start_fields(fields)
+    if "qpos" in start:
+        return complex(*(item.number(-MAX_METRES, MAX_METRES) for item in start["qpos"].items()[:2])), 0, False
     facing = read_angle(start["facing"]) if "facing" in start else 0
     return _point(start), facing, "pose" in start and start["pose"].choice("pose", ("standing", "lying")) == "lying"
 
@@ -74,9 +91,14 @@ def read_world_and_starts(
     if both := set(names) & {*seats, *(thing.name for thing in world.objects)}:
         fields["characters"].fail(f"a character and an object are both named {min(both)!r}; rename one")
     starts = np.array([start_in(world, body, position, facing, lying=lying) for position, facing, lying in places])
+    given = [_start_fields(own).get("qpos") for own in characters.values() or [fields]]
+    for start, node in zip(starts, given, strict=True):
+        start[:] = _read_qpos(node, body, world.terrain) if node else start
     joints = body.kinematics(starts)[0]
-    if found := object_at(joints, world, seats):
-        who = repr(names[found[0]]) if names else "the character"
+    # One that is given its whole pose may be sitting.
+    placed = [who for who, node in enumerate(given) if not node]
+    if found := object_at(joints[placed], world, seats):
+        who = repr(names[placed[found[0]]]) if names else "the character"
         fields["objects"].fail(f"{found[1]!r} is where {who} starts; move it, or the 'start'")
     if pair := crowded_pair(body, joints):
         fields["characters"].fail(

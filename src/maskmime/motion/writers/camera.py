@@ -113,7 +113,7 @@ def _camera_path(body: Body, characters: list[Array]) -> list[Array]:
     else:
         # It sees several from the side of the line along which they mostly stand.
         azimuth = np.full(len(middle), np.angle(np.square(places - middle).sum()) / 2 + np.radians(105))
-    distance = (_NEAREST + 2.2 * _eased(spread, 45)).clip(max=_FURTHEST)
+    distance = (_NEAREST + 1.6 * _eased(spread, 45)).clip(max=_FURTHEST)
     return [_eased(middle.real, 20), _eased(middle.imag, 20), azimuth, distance]
 
 

@@ -2,7 +2,7 @@
 
 from maskmime.control.character import Character
 from maskmime.control.crowd import Crowd
-from maskmime.control.goals import Adapt, Sit, Steer, Target, Text
+from maskmime.control.goals import Adapt, Carry, GoTo, LookAt, Sit, Steer, Target, Text
 from maskmime.control.group import Group
 from maskmime.control.live_scene import LiveScene
 from maskmime.control.locomotion import LocomotionSet, locomotion
@@ -13,13 +13,16 @@ from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 __all__ = [
     "Adapt",
+    "Carry",
     "Character",
     "Crowd",
+    "GoTo",
     "GoalResult",
     "Group",
     "InputError",
     "LiveScene",
     "LocomotionSet",
+    "LookAt",
     "PromptWarning",
     "Report",
     "Sit",

@@ -96,7 +96,7 @@ def grip_point(parts: Sequence[Convex], centre: Array, outward: Array) -> Array:
 
 
 def hand_rotation(side: int, height: float, *, both: bool) -> Array:
-    """The rotation of a hand, 1 for the left, about the root. Its fingers point ahead, and down the more the lower it is."""
+    """About the root; 1 is the left. The fingers point ahead, and down the more the lower the hand is."""
     pitch = np.interp(height, (0.5, 1.3), (0.75, 0.45))
     ahead = about_axis(2, -side * np.pi / 2)
     if both:

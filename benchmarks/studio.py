@@ -1,79 +1,60 @@
 """Times the studio's command on one core of a Linux machine, through the socket that its page uses.
 
-A script stands in for the page, so the browser's own drawing is left out. `--minutes 30` is the test of memory.
+A script stands in for the page, so the browser's own drawing is left out. A take holds five minutes.
 """
 
 import argparse
 import itertools
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import msgspec
 import numpy as np
-import viser
-import zstandard
 from websockets.sync.client import ClientConnection, connect
-
-CAMERA = {
-    "type": "ViewerCameraMessage",
-    "wxyz": [1, 0, 0, 0],
-    "position": [3, -3, 2],
-    "look_at": [0, 0, 1],
-    "up_direction": [0, 0, 1],
-    "fov": 0.7,
-    "near": 0.1,
-    "far": 100,
-    "image_height": 720,
-    "image_width": 1280,
-}
-PELVIS = "/world/character/pelvis"
 
 
 class Page:
     def __init__(self, socket: ClientConnection) -> None:
-        self.socket, self.controls, self.status, self.frames = socket, defaultdict(list), "", []
-        self.send(CAMERA)
-        self.until(lambda: "Ready" in self.status)
+        self.socket = socket
+        self.state: dict = {}
+        self.frames: list[float] = []
+        self.until(lambda: "clock" in self.state)
 
-    def send(self, message: dict) -> None:
-        self.socket.send(msgspec.msgpack.encode(message))
-
-    def use(self, label: str, value: object, which: int = 0) -> None:
-        self.send({"type": "GuiUpdateMessage", "uuid": self.controls[label][which], "updates": {"value": value}})
+    def do(self, action: str, **values: object) -> None:
+        self.socket.send(json.dumps({"action": action, **values}))
 
     def until(self, done: Callable[[], bool]) -> float:
         began = time.monotonic()
         while not done():
-            packet = self.socket.recv(timeout=20)
-            size, packed = (int.from_bytes(packet[at : at + 8], "little") for at in (0, 8))
-            for message in msgspec.msgpack.decode(zstandard.decompress(packet[16 : 16 + packed], size))["messages"]:
-                if message["type"] == "SetPositionMessage" and message["name"] == PELVIS:
-                    self.frames.append(time.monotonic())
-                if "uuid" in message and "label" in message.get("props", {}):
-                    self.controls[message["props"]["label"]].append(message["uuid"])
-                self.status = message.get("updates", {}).get("content", self.status)
+            values = json.loads(self.socket.recv(timeout=60))
+            self.frames += [time.monotonic()] * ("clock" in values)
+            self.state |= values
         return time.monotonic() - began
 
     def wait(self, seconds: float) -> None:
         end = time.monotonic() + seconds
         self.until(lambda: time.monotonic() > end)
 
+    def shows(self, words: str) -> bool:
+        return any(words in goal["label"] for goal in self.state["goals"])
+
 
 def changes(page: Page) -> Iterator[tuple[str, str]]:
-    """Uses a control, and gives its kind and what the panel says once a step has been taken under it."""
+    """Gives a direction, and yields its kind and what the page lists once a step has been taken under it."""
     for turn in itertools.count():
-        page.use("Direction", degrees := turn * 65 % 360 - 180)
+        page.do("steer", direction=(degrees := turn * 65 % 360 - 180), speed=1)
         yield "steer", f"at {degrees}°"
-        page.use("Suggestions", prompt := ("march", "wave with the left hand")[turn % 2])
+        page.do("say", text=(prompt := ("march", "wave with the left hand")[turn % 2]))
         yield "prompt", prompt
-        page.use("Suggestions", action := ("punch", "point")[turn % 2], which=1)
+        page.do("adapt", parts=["right_arm"], text=(action := ("punch", "point")[turn % 2]))
         yield "adapt", f"arm: “{action}"
 
 
@@ -86,13 +67,13 @@ def core_seconds(process: subprocess.Popen) -> float:
 
 
 def measure(process: subprocess.Popen, page: Page, minutes: float, terrain: str) -> None:
-    page.use("Terrain", terrain)
-    page.use("Speed", 1.0)
+    page.do("set_terrain", kind=terrain)
+    page.do("steer", direction=0, speed=1)
     page.wait(2)
     began, used, delays, sizes = time.monotonic(), core_seconds(process), defaultdict(list), []
     page.frames.clear()
     for kind, sign in changes(page):
-        delays[kind].append(page.until(lambda sign=sign: sign in page.status))
+        delays[kind].append(page.until(lambda sign=sign: page.shows(sign)))
         page.wait(np.random.uniform(0.9, 1))
         if (elapsed := time.monotonic() - began) > 60 * minutes * len(sizes) / 6:
             sizes.append(f"{megabytes(process):.0f} at {elapsed / 60:.1f} min")
@@ -103,6 +84,14 @@ def measure(process: subprocess.Popen, page: Page, minutes: float, terrain: str)
     for kind, seconds in delays.items():
         print(f"{kind}: {1000 * np.median(seconds):.0f} ms, at worst {1000 * max(seconds):.0f}, of {len(seconds)}")
     print("MB in memory:", ", ".join(sizes))
+    last = page.state["clock"]["frame"]
+    for frame in (last - 30, 0):
+        page.do("scrub", frame=frame)
+        page.until(lambda frame=frame: page.state["clock"]["frame"] == frame)
+        bars, used = len(page.state["bars"]), core_seconds(process)
+        page.do("push", turn=90, newtons=50)
+        page.until(lambda bars=bars: len(page.state["bars"]) > bars and page.state["clock"]["simulated"] >= last)
+        print(f"an edit at {frame / 30:.0f} s of {last / 30:.0f}: {core_seconds(process) - used:.2f} s of the core")
 
 
 def main() -> None:
@@ -112,12 +101,13 @@ def main() -> None:
     options, core = parser.parse_args(), max(os.sched_getaffinity(0))
     command = ["taskset", "-c", str(core), sys.executable, "-m", "maskmime", "studio", "--port", "0", "--no-browser"]
     began = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        tempfile.TemporaryDirectory() as saves,
+        subprocess.Popen([*command, "--saves", saves], stdout=subprocess.PIPE, text=True) as process,
+    ):
         try:
             address = re.search(r"http(\S+)", process.stdout.readline())[1]
-            with connect(
-                f"ws{address}", subprotocols=[f"viser-v{viser.__version__}"], max_size=None, proxy=None
-            ) as socket:
+            with connect(f"ws{address}/studio", max_size=None, proxy=None) as socket:
                 page = Page(socket)
                 print(f"ready in {time.monotonic() - began:.1f} s")
                 measure(process, page, options.minutes, options.terrain)

@@ -16,7 +16,6 @@ from maskmime.evaluation.gestures import shows
 from maskmime.geometry.rotations import norm
 from maskmime.motion.clip import load_clip
 from maskmime.motion.robot_motion import joint_orders
-from maskmime.studio.session import Session
 from maskmime.world import scene_mjcf
 
 pytestmark = pytest.mark.skipif("MENAGERIE_ROOT" not in os.environ, reason="needs MENAGERIE_ROOT")
@@ -90,15 +89,6 @@ def test_what_it_was_not_taught_is_refused(scene, message):
 def test_the_h1_has_no_shipped_weights():
     with pytest.raises(maskmime.InputError, match="'g1', not on 'h1'"):
         maskmime.Character(body="h1")
-
-
-def test_the_studio_directs_it_and_its_scene_replays():
-    session = Session(None, None, "g1")
-    session.walk_to(2 + 0j)
-    for _ in range(120):
-        session.tick()
-    assert abs(session.place[0] - 2) < 0.2
-    assert np.array_equal(maskmime.animate(session.live.scene(), body="g1").qpos[-1], session.live.qpos)
 
 
 @pytest.mark.parametrize("stage", ["tracker", "controller", "adapter"])

@@ -1,1 +1,1 @@
-"""The studio: a page, built on viser, that directs a `LiveScene`."""
+"""The studio: a page that edits one scene, and shows the take that is simulated from it."""

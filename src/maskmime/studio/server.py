@@ -1,14 +1,17 @@
-"""A viser server that keeps to its own page: one port, no other origins, no share link, and bounded uploads.
+"""A viser server that keeps to its own page: one port, no other origins and no share link.
 
+viser draws the picture. The rest of the page is the studio's own, and has a socket of its own on the same port.
 viser has no settings for these, so this file alone reaches into it, and its version is pinned.
 """
 
 import contextlib
 import io
 import ipaddress
+import logging
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
@@ -20,12 +23,13 @@ from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
 from maskmime.errors import InputError
-from maskmime.files import MEGABYTE
 from maskmime.geometry.rotations import Array
+from maskmime.studio.pages import PART_BYTES, Pages
 
-MAX_UPLOAD_BYTES = 64 * MEGABYTE
-_PART_BYTES = MEGABYTE // 2
-"""The page sends a file in parts of this size."""
+_PAGE = Path(__file__).with_name("page")
+_TYPES = {".js": "text/javascript", ".css": "text/css"}
+_QUIET = logging.Logger(__name__, logging.CRITICAL)
+"""Browsers open connections that they never use, each of which would print a failed handshake."""
 _POLICY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'none'; frame-ancestors 'none'"
 
 
@@ -62,6 +66,15 @@ def refusal(request: Request, names: set[str]) -> str | None:
     return None
 
 
+def _page_files() -> dict[str, tuple[str, str]]:
+    """The type and the text of each file that is served, by its path."""
+    viewer = (Path(viser.__file__).parent / "client" / "build" / "index.html").read_text("utf-8")
+    top, end, rest = viewer.rpartition("</body>")
+    own = (path for path in _PAGE.iterdir() if path.suffix in _TYPES)
+    files = {f"/page/{path.name}": (_TYPES[path.suffix], path.read_text("utf-8")) for path in own}
+    return files | {"/": ("text/html", top + (_PAGE / "page.html").read_text("utf-8") + end + rest)}
+
+
 class Server(viser.ViserServer):
     """A viser server that answers only the studio's own page."""
 
@@ -70,19 +83,30 @@ class Server(viser.ViserServer):
         serve = websockets.asyncio.server.serve
         names = {"localhost", host.lower(), own_name, f"{own_name}.local"}
         guarded = []
+        files = _page_files()
+        self.pages = Pages()
 
-        def guarded_serve(handler: Any, *address: object, process_request: Any, **options: Any) -> Any:
+        def guarded_serve(handler: Any, *address: object, **options: Any) -> Any:
             def check(connection: ServerConnection, request: Request) -> Response | None:
                 if reason := refusal(request, names):
                     return connection.respond(HTTPStatus.FORBIDDEN, reason)
-                response: Response | None = process_request(connection, request)
-                if response:
-                    response.headers["Content-Security-Policy"] = _POLICY
+                if "Upgrade" in request.headers:
+                    return None
+                if not (file := files.get(request.path.partition("?")[0])):
+                    return connection.respond(HTTPStatus.NOT_FOUND, "The studio has no such page.")
+                response = connection.respond(HTTPStatus.OK, file[1])
+                del response.headers["Content-Type"]
+                response.headers["Content-Type"] = f"{file[0]}; charset=utf-8"
+                response.headers["Content-Security-Policy"] = _POLICY
                 return response
 
+            async def route(connection: ServerConnection) -> None:
+                is_own = connection.request and connection.request.path == "/studio"
+                await (self.pages.serve if is_own else handler)(connection)
+
             guarded.append(True)
-            options |= {"max_size": 2 * _PART_BYTES, "close_timeout": 0.5}
-            return serve(handler, sock=listener, process_request=check, **options)
+            options |= {"max_size": 2 * PART_BYTES, "close_timeout": 0.5, "process_request": check, "logger": _QUIET}
+            return serve(route, sock=listener, **options)
 
         with (
             mock.patch.object(websockets.asyncio.server, "serve", guarded_serve),
@@ -100,29 +124,7 @@ class Server(viser.ViserServer):
         with contextlib.redirect_stdout(io.StringIO()):
             super().stop()
 
-    def limit_uploads(self, refuse: Callable[[str], None]) -> None:
-        """Call `refuse` with the name of any file that is too large, and keep none of it."""
-
-        def start(client: Any, message: _messages.FileTransferStartUpload) -> None:
-            if message.size_bytes > MAX_UPLOAD_BYTES or message.part_count > MAX_UPLOAD_BYTES // _PART_BYTES:
-                refuse(message.filename)
-            else:
-                self.gui._drop_uploads_from_client(client)
-                self.gui._handle_file_transfer_start(client, message)
-
-        self._websock_server.unregister_handler(_messages.FileTransferStartUpload)
-        self._websock_server.register_handler(_messages.FileTransferStartUpload, start)
-
     def turn(self, names: Sequence[str], quats: Array) -> None:
         """Set many nodes' rotations, without the checks that cost viser's handles more than a step of the physics."""
         for name, (w, x, y, z) in zip(names, quats.tolist(), strict=True):
             self.scene._queue_scene_message(_messages.SetOrientationMessage(name, (w, x, y, z)))
-
-    def run_script(self, source: str) -> None:
-        """In every page, now or later."""
-        self._websock_server.queue_message(_messages.RunJavascriptMessage(source))
-
-
-def control_id(handle: Any) -> str:
-    """What the page calls a control."""
-    return str(handle._impl.uuid)

@@ -1,218 +1,234 @@
-"""What the studio is doing, apart from any page: the live scene, its recording, and the playhead."""
+"""What the studio is doing, apart from any page: the document, its history, its simulation and the playhead."""
 
-import cmath
-import math
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from maskmime import InputError
 from maskmime.body import CONTROL_HZ, load_body
-from maskmime.control.parts import chosen
-from maskmime.control.scene.recorder import Data
+from maskmime.control.results.report import fallen
+from maskmime.control.scene.loader import open_scene, read_scene
+from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, heading
-from maskmime.studio.inspected_scene import InspectedScene
-from maskmime.world.seats import SIZES, USUAL_HEIGHT, Seat, SeatKind
+from maskmime.studio import edits
+from maskmime.studio.document import Document
+from maskmime.studio.history import History
+from maskmime.studio.simulation import Model, Simulation
 
 TAKE_FRAMES = 300 * CONTROL_HZ
-"""Recording stops here, unless the scene that was opened is longer."""
-_SETTLING = CONTROL_HZ // 2
-_NOTICEABLE = 30 * CONTROL_HZ
-_TRAVEL = ("steer", "path", "sit")
-"""Each of these replaces the others."""
-_TIMED = ("path", "follow")
-"""These would begin again if they were given again."""
-_PACE = 1.2
-_SEAT_AHEAD = 2.5
+MOST_GOALS = 5000
+"""A take grows no longer and gets no more goals than these, unless it was opened with more."""
+_SETTLING = CONTROL_HZ, 10 * CONTROL_HZ
+"""The least and the most that is recorded after the last goal, for the characters to come to rest."""
+_AT_REST = 0.1
+_SIMULATING_SECONDS = 0.022
+"""Of each tick, so that the page is answered while a long take is simulated again."""
+
+Mode = Literal["Ready", "Recording", "Playing", "Paused", "Simulating"]
 
 
-def _rounded(point: complex) -> list[float]:
-    return [round(point.real, 2), round(point.imag, 2)]
+class Notice(NamedTuple):
+    """Words for the page."""
 
-
-class Model(TypedDict):
-    """The weights and the body, as the public functions take it."""
-
-    weights: str | None
-    body: str
+    text: str
+    bad: bool = False
+    undo: bool = False
+    """It offers to undo the last edit."""
+    prompt: str = ""
+    """A sentence that was refused."""
 
 
 class Session:
-    """The live scene, its recorded frames and the playhead."""
+    """The one document that every action edits, and the take that is simulated from it."""
 
     def __init__(self, scene: Path | None, weights: str | None, body: str = "humanoid") -> None:
         self.body = load_body(body)
         self.model = Model(weights=weights, body=body)
-        self.live = InspectedScene(scene, **self.model)
-        self.opened = self.live.scene() if scene else {}
-        self.held: dict[str, Data] = {}
-        """The goals that are being given, by name."""
-        self.frames = [self.live.qpos.astype(np.float32)]
-        self.cursor: int | None = None
-        """The recorded frame that is shown, if it is not the present."""
-        self.paused = False
-        self.wait_at = max(_SETTLING, self.live.frames_opened)
-        """With nothing left to do, the take stands still at this frame until it is given something."""
-        self.announce: Callable[[str], None] = lambda text: None
-        self._waypoints: list[tuple[complex, float]] = []
-        """Each with the time at which the path reaches it."""
+        self.opened = self.read(scene) if scene else Document()
+        """What Reset goes back to."""
+        self.simulation = Simulation(self.opened, self.body, weights)
+        self.history = History()
+        self.playhead = 0
+        self.playing = True
+        self.notify: Callable[[Notice], None] = lambda notice: None
+        self._chosen = ""
+        self._recorded = self.opened.frames
+        """From this frame on, directions record. Before it, they change what is there."""
+        self._directed = False
+
+    def read(self, path: Path) -> Document:
+        """This may take a while, and may be called from any thread."""
+        root, folder = open_scene(path)
+        return Document.read(root, folder, read_scene(root, folder, self.body, self.model["weights"]))
 
     @property
-    def now(self) -> int:
-        return round(self.live.time * CONTROL_HZ)
+    def document(self) -> Document:
+        return self.simulation.document
 
     @property
-    def waiting(self) -> bool:
-        return self.cursor is None and self.now == self.wait_at
+    def who(self) -> str:
+        """The character that is directed."""
+        names = self.document.names
+        return self._chosen if self._chosen in names else names[0]
+
+    def choose(self, name: str) -> None:
+        self._chosen = name
+
+    @property
+    def at_head(self) -> bool:
+        return self.playhead >= self._recorded
+
+    @property
+    def caught_up(self) -> bool:
+        return self.simulation.time >= self.playhead
+
+    @property
+    def last_frame(self) -> int:
+        """The furthest that the playhead and the goals may go."""
+        return max(TAKE_FRAMES, self.document.frames)
+
+    @property
+    def mode(self) -> Mode:
+        if not self.caught_up:
+            return "Simulating"
+        if not self.playing:
+            return "Paused"
+        if self.playhead >= self.document.frames and not self._goes_on():
+            return "Ready"
+        return "Recording" if self.at_head else "Playing"
+
+    def poses(self, frame: int | None = None) -> Array:
+        """Each character's `qpos`, by default at the playhead. This waits for the simulation."""
+        self._simulate(frame := self.playhead if frame is None else frame, np.inf)
+        simulation = self.simulation
+        return simulation.world.character_qpos(self.body, simulation.frames[min(frame, simulation.time)].qpos)
 
     @property
     def pose(self) -> Array:
-        return self.live.qpos if self.cursor is None else self.frames[self.cursor].astype(float)
+        return np.asarray(self.poses()[self.document.names.index(self.who)])
 
     @property
     def place(self) -> tuple[complex, float]:
-        """Where the character that is shown stands, and its facing in radians."""
+        """Where the character is, and its facing in radians."""
         positions, rotations = self.body.kinematics(self.pose)
         return complex(*positions[0, :2]), float(heading(rotations[0]))
 
+    def places(self, frame: int | None = None) -> dict[str, complex]:
+        return {name: complex(*pose[:2]) for name, pose in zip(self.document.names, self.poses(frame), strict=True)}
+
+    def _goes_on(self) -> bool:
+        """Whether the take, at whose end the playhead is, is to grow."""
+        document = self.document
+        if self.playhead >= self.last_frame or self.simulation.diverged:
+            return False
+        if any(goal.end is None for goal in document.goals):
+            return True
+        since = self.playhead - edits.last_frame(document.goals)
+        if not self._directed or not _SETTLING[0] <= since < _SETTLING[1]:
+            return self._directed and since < _SETTLING[0]
+        poses = self.poses()
+        speeds = np.abs(poses - self.poses(self.playhead - 10))[:, :3] * CONTROL_HZ / 10
+        down = fallen(self.body, self.body.kinematics(poses)[0], self.simulation.world.terrain)
+        return bool(speeds.max() > _AT_REST or down.any())
+
     def tick(self) -> None:
-        if self.paused or self.waiting:
-            return
-        if self.cursor is not None:
-            self.cursor = self.cursor + 1 if self.cursor + 2 < len(self.frames) else None
-            return
-        if len(self.frames) > max(TAKE_FRAMES, self.live.frames_opened):
-            self.live.stop_recording()
-        recording = self.live.recording
-        self.live.step()
-        if recording:
-            self.frames.append(self.live.qpos.astype(np.float32))
+        """Play a frame, and simulate as much as there is time for."""
+        if self.playing and self.caught_up:
+            if self.playhead == self.document.frames and self._goes_on():
+                self._show(replace(self.document, frames=self.playhead + 1))
+                if self.playhead + 1 == self.last_frame:
+                    self._show(edits.closed(self.document))
+                    self.notify(Notice("The take is full. Download it, and press New take to go on from here."))
+            self.playhead += self.playhead < self.document.frames
+        # While it plays, the simulation keeps to the playhead, where the next direction will need it.
+        ahead = 0 if self.playing else self.document.frames
+        self._simulate(max(self.playhead, ahead), time.monotonic() + _SIMULATING_SECONDS)
+
+    def _simulate(self, frame: int, deadline: float) -> None:
+        simulation = self.simulation
+        while simulation.time < frame and not simulation.diverged:
+            simulation.step()
+            if simulation.diverged:
+                text = f"The simulation went unstable at {simulation.time / CONTROL_HZ:.1f} s. Change the goals there."
+                self.notify(Notice(text, bad=True, undo=bool(self.history.past)))
+            if time.monotonic() > deadline:
+                break
+        if simulation.diverged and self.playhead > simulation.time:
+            self.playhead, self.playing = simulation.time, False
 
     def toggle(self) -> None:
-        """Play or pause."""
-        self.paused = not (self.paused or self.waiting)
-        self.wait_at = -1 if self.waiting else self.wait_at
+        """Play or pause. At the end of the take, playing begins again at the in point."""
+        if self.playhead >= self.document.frames and not self._goes_on():
+            self.scrub(self.document.trim[0] or 0)
+        self.playing = not self.playing
 
-    def scrub(self, seconds: float) -> None:
-        frame = max(0, min(round(seconds * CONTROL_HZ), len(self.frames) - 1))
-        self.paused = True
-        self.cursor = None if frame == self.now else frame
+    def scrub(self, frame: int) -> None:
+        """Pause there, even beyond the take's end."""
+        self.playing = False
+        if (frame := max(0, min(int(frame), self.last_frame))) != self.playhead:
+            self._close()
+            self.playhead = frame
 
-    def _replay(self, scene: Data, frames: int, *, keep_goals: bool) -> None:
-        """Play this scene up to a frame, and go on from there. If it cannot be played, nothing changes."""
-        live = InspectedScene(scene, **self.model)
-        if frames > _NOTICEABLE:
-            self.announce("Simulating the take again")
-        poses = [live.qpos.astype(np.float32)]
-        for _ in range(frames):
-            live.step()
-            poses.append(live.qpos.astype(np.float32))
-        held = self.held if keep_goals else {}
-        for name, goal in held.items():
-            live.direct(name, None if name in _TIMED else goal)
-        self.held = {name: goal for name, goal in held.items() if name not in _TIMED}
-        self.live = live
-        self.frames = poses
-        self.cursor = None
+    def _close(self) -> None:
+        self._show(edits.closed(self.document))
+        self._recorded = self.document.frames
+        self._directed = False
 
-    def _take_over(self) -> None:
-        """A direction that is given in the past records over all that came after."""
-        if self.cursor is not None:
-            self._replay(self.live.scene(self.cursor / CONTROL_HZ), self.cursor, keep_goals=False)
-            self.paused = False
-        self.wait_at = -1
+    def _show(self, document: Document, check: Callable[[Simulation], None] = lambda simulation: None) -> None:
+        if not self.simulation.revise(document):
+            simulation = Simulation(document, self.body, self.model["weights"], self.simulation)
+            check(simulation)
+            self.simulation = simulation
 
-    def direct(self, name: str, goal: Data | None) -> None:
-        if goal is None and name not in self.held:
-            return
-        if goal is not None:
-            self._take_over()
-        if goal is not None and goal == self.held.get(name) and name not in _TIMED:
-            return
-        for rival in self._rivals(name, goal) if goal else ():
-            self.direct(rival, None)
-        self.live.direct(name, goal)
-        self.held.pop(name, None)
-        self.held |= {name: goal} if goal else {}
+    def edit(
+        self,
+        document: Document,
+        label: str,
+        gesture: object = None,
+        check: Callable[[Simulation], None] = lambda simulation: None,
+    ) -> None:
+        """Put a document in the place of the present one. If it is refused, by `check` too, nothing changes."""
+        before = self.document
+        if document.frames > self.last_frame or len(document.goals) > max(MOST_GOALS, len(before.goals)):
+            limits = f"{TAKE_FRAMES // CONTROL_HZ} s and {MOST_GOALS} goals"
+            raise InputError(f"a take holds {limits}; download this one, and press New take")
+        first, last = (None if point is None or point >= document.frames else point for point in document.trim)
+        self._show(replace(document, trim=(first, last)), check)
+        self._recorded = min(self._recorded, document.frames)
+        self.history.record(before, label, gesture)
 
-    def _rivals(self, name: str, goal: Data) -> list[str]:
-        if "adapt" not in goal:
-            return [rival for rival in _TRAVEL if rival != name and name in (*_TRAVEL, "follow")]
-        parts = {key: chosen(self.body, own["adapt"]["parts"]) for key, own in self.held.items() if "adapt" in own}
-        return [key for key in parts if key != name and (parts[key] & chosen(self.body, goal["adapt"]["parts"])).any()]
+    def direct(self, document: Document, label: str, gesture: object = None) -> None:
+        """An edit at the playhead, after which the take goes on until the characters have come to rest."""
+        frames = max(self._recorded, self.playhead, edits.last_frame(document.goals))
+        self.edit(replace(document, frames=frames), label, gesture)
+        self._directed = True
 
-    def stop(self) -> None:
-        """Withdraw every live goal, those of the scene that was opened too."""
-        self.drop("")
-        self.live.direct("stop", None)
+    def begin(self, document: Document, label: str) -> None:
+        """Put another take in the place of this one, and play it."""
+        simulation = Simulation(replace(document, take=object()), self.body, self.model["weights"])
+        self.history.record(edits.closed(self.document), label)
+        self.simulation = simulation
+        self.playhead, self._recorded = 0, document.frames
+        self.playing, self._directed = True, False
 
-    def drop(self, prefix: str) -> None:
-        """Withdraw every goal whose name begins so."""
-        for name in [name for name in self.held if name.startswith(prefix)]:
-            self.direct(name, None)
+    def undo(self) -> None:
+        if self.history.past:
+            document = self.history.past[-1].document
+            # What was being given before the edit went on being recorded after it.
+            if any(goal.end is None for goal in document.goals):
+                document = replace(document, frames=max(document.frames, min(self.playhead, self.document.frames)))
+            self._travel(document, back=True)
 
-    def push(self, force: complex) -> None:
-        self._take_over()
-        self.live.push([round(force.real), round(force.imag)])
+    def redo(self) -> None:
+        if self.history.future:
+            self._travel(self.history.future[-1].document, back=False)
 
-    def walk_to(self, point: complex) -> None:
-        """After any waypoints that are still ahead."""
-        self._take_over()
-        ahead = [at for at, due in self._waypoints if "path" in self.held and due > self.live.time + 0.2]
-        points = [self.place[0], *ahead, point]
-        pace = round(_PACE * self.body.scale, 1)
-        self.direct("path", {"path": {"points": [_rounded(at) for at in points], "speed": pace}})
-        dues = self.live.time + np.abs(np.diff(points)).cumsum() / pace
-        self._waypoints = list(zip(points[1:], dues.tolist(), strict=True))
-
-    def change(self, **changes: Any) -> None:
-        """Play all that was directed again with another terrain, seed or seats, up to the same moment."""
-        if not self.live.recording:
-            raise InputError("the take is full; download it, and press Record for a new one")
-        cursor = self.cursor
-        scene = self.live.scene() | changes
-        self._replay(scene, len(self.frames) - 1, keep_goals=True)
-        self.cursor = cursor if cursor != self.now else None
-
-    def add_seat(self, kind: SeatKind, position: complex | None = None) -> str:
-        """Facing the character, and by default ahead of it. Returns the seat's name."""
-        here, facing = self.place
-        position = here + cmath.rect(_SEAT_AHEAD, facing) if position is None else position
-        seat = Seat(kind, position, cmath.phase(here - position), USUAL_HEIGHT, 0, *SIZES[kind])
-        if any(seat.covers(complex(*pose[:2]), 0.4) for pose in (*self.frames[::3], self.live.qpos)):
-            raise InputError("the take passes through that spot; choose another, or press Record for a new take")
-        objects = self.live.scene().get("objects", [])
-        taken = {str(item.get("name", item["kind"])).lower() for item in objects}
-        name = next(name for number in range(len(taken) + 1) if (name := f"{kind}{number + 1}") not in taken)
-        place = _rounded(position)
-        degrees = round(math.degrees(seat.facing))
-        self.change(objects=[*objects, {"name": name, "kind": kind, "position": place, "facing": degrees}])
-        return name
-
-    def sit(self, kind: SeatKind, *, lie: bool = False) -> None:
-        """On the newest seat that will do. If there is none, one of this kind is put down."""
-        self._take_over()
-        objects = [item for item in self.live.scene().get("objects", []) if not lie or item["kind"].lower() == "sofa"]
-        name = objects[-1].get("name", objects[-1]["kind"]) if objects else self.add_seat("sofa" if lie else kind)
-        self.direct("sit", {"lie" if lie else "sit": name})
-
-    def _scene_keys(self, *keys: str) -> Data:
-        return {key: value for key, value in self.live.scene().items() if key in keys}
-
-    def record(self) -> None:
-        """Begin a new take, standing where the character is, with the goals that it has."""
-        (here, facing) = self.place
-        scene = self._scene_keys("seed", "terrain", "start", "objects")
-        if not any(seat.covers(here, 0.45) for seat in self.live.world.seats):
-            scene["start"] = {"position": _rounded(here), "facing": round(math.degrees(facing))}
-        self._replay(scene, 0, keep_goals=True)
-        self.paused = False
-        self.wait_at = -1
-
-    def reset(self) -> None:
-        """Back to the scene that was opened, on the terrain and with the seed that are chosen."""
-        self._replay(self.opened | self._scene_keys("seed", "terrain"), 0, keep_goals=False)
-        self.paused = False
-        self.wait_at = max(_SETTLING, self.live.frames_opened)
+    def _travel(self, document: Document, *, back: bool) -> None:
+        present = edits.closed(self.document)
+        self._show(edits.closed(document))
+        self.history.travel(present, back=back)
+        self._close()
+        self.playhead, self.playing = min(self.playhead, self.document.frames), False

@@ -1,102 +1,142 @@
-"""Files that come from the page and go to it, by way of a folder that lasts as long as the studio."""
+"""The actions that read or write files. Each does its slow work aside."""
 
-import io
-import re
-import threading
-import zipfile
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-import maskmime
 from maskmime.control.scene.recorder import Data
-from maskmime.control.scene.sources import HEADSET_SUFFIXES
-from maskmime.files import MEGABYTE, write_bytes
-from maskmime.studio.session import Model
-
-FORMATS = ("GLB", "BVH", "NPZ", "Scene")
-ROBOT_FORMATS = ("GLB", "CSV", "NPZ", "Scene")
-MAX_KEPT_BYTES = 1024 * MEGABYTE
-_MOTION = (".bvh", ".amc", ".npz", *HEADSET_SUFFIXES)
-
-
-def scene_text(scene: Data) -> str:
-    """YAML with a line for each key, or for each item of a list."""
-
-    def line(value: Any) -> str:
-        return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 30)[
-            1:-2
-        ]
-
-    return "".join(
-        f"{key}:\n" + "".join(f"  - {line(item)}\n" for item in value)
-        if isinstance(value, list)
-        else f"{key}: {line(value)}\n"
-        for key, value in scene.items()
-    )
+from maskmime.errors import InputError
+from maskmime.studio import downloads
+from maskmime.studio.avatar import load_avatar
+from maskmime.studio.document import Document, files_of
+from maskmime.studio.jobs import Jobs
+from maskmime.studio.pages import Page
+from maskmime.studio.saves import Saves
+from maskmime.studio.selection import Selected, Selection
+from maskmime.studio.session import Notice, Session
+from maskmime.studio.uploads import SUFFIXES, Uploads
 
 
 class Transfers:
-    """Uploads and downloads, kept in one folder."""
+    """Uploads, downloads and earlier takes."""
 
-    def __init__(self, folder: Path, model: Model) -> None:
-        self.folder = folder
-        self.model = model
-        self._receiving, self._sending = threading.Lock(), threading.Lock()
+    def __init__(self, session: Session, jobs: Jobs, saves: Saves, selection: Selection) -> None:
+        self.session = session
+        self.jobs = jobs
+        self.saves = saves
+        self.selection = selection
+        self.staging = selection.staging
+        self.uploads = Uploads(saves.uploads, session)
+        self.clip: Path | None = None
+        """The last motion file."""
+        self.earlier: list[Data] = saves.listed()
 
-    def receive(self, name: str, content: bytes) -> tuple[Path | None, str]:
-        """Keep a file as a clip that is quick to open; return it, and what was assumed. A skeleton is only kept."""
-        name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", name)[-1])[-60:].lstrip(".")
-        source = self.folder / "sent" / name
-        suffix = source.suffix.lower()
-        if suffix not in (*_MOTION, ".asf"):
-            raise maskmime.InputError(f"{name}: not a motion file; the formats are {', '.join(_MOTION)}")
-        with self._receiving:
-            kept = [path for path in self.folder.rglob("*") if path.is_file()]
-            if sum(path.stat().st_size for path in kept) > MAX_KEPT_BYTES:
-                raise maskmime.InputError(f"past the limit of {MAX_KEPT_BYTES // MEGABYTE} MB of uploads; restart")
-            write_bytes(source, content)
-            if suffix == ".asf":
-                return None, "now upload an .amc that goes with this skeleton"
-            clip = self._free(source.stem.replace(".", "_"), suffix if suffix in HEADSET_SUFFIXES else ".npz")
-            try:
-                if suffix not in HEADSET_SUFFIXES:
-                    return clip, maskmime.convert(source, clip, body=self.model["body"])
-                maskmime.LiveScene(**self.model).direct("clip", {"follow": {"clip": source}})
-                return source.replace(clip), ""
-            except maskmime.InputError as error:
-                raise maskmime.InputError(str(error).replace(str(source), name)) from error
-            finally:
-                source.unlink(missing_ok=True)
+    def save_now(self) -> None:
+        with self.jobs.reported():
+            self.saves.keep_up(now=True)
 
-    def _free(self, stem: str, suffix: str) -> Path:
-        """The take may still need an earlier file of this name."""
-        path = self.folder / f"{stem}{suffix}"
-        number = 1
-        while path.exists():
-            number += 1
-            path = self.folder / f"{stem}-{number}{suffix}"
-        return path
+    def list_saves(self) -> None:
+        self.earlier = self.saves.listed()
 
-    def export(self, scene: Data, kind: str) -> tuple[str, bytes]:
-        """A file's name and content. A scene that follows uploads is zipped together with them."""
-        if kind != "Scene":
-            with self._sending:
-                path = self.folder / "made" / f"take.{kind.lower()}"
-                maskmime.animate(scene, **self.model).save(path)
-                return path.name, path.read_bytes()
-        sources = [goal[key] for goal in scene.get("goals", []) for key in ("follow", "adapt") if key in goal]
-        uploads = set()
-        for source in sources:
-            if (path := Path(source.get("clip", ""))).parent == self.folder:
-                source["clip"] = path.name
-                uploads.add(path)
-        if not uploads:
-            return "scene.yaml", scene_text(scene).encode()
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            archive.writestr("scene.yaml", scene_text(scene))
-            for path in sorted(uploads):
-                archive.write(path, path.name)
-        return "scene.zip", packed.getvalue()
+    def restore(self, name: str) -> None:
+        def read() -> Document:
+            document = self.saves.read(name)
+            for rig in document.rigs.values():
+                load_avatar(rig)
+            return document
+
+        def begin(document: Document) -> None:
+            self._begin(document)
+            self.saves.skip()
+
+        self.jobs.aside("Opening the take", read, begin)
+
+    def _begin(self, document: Document) -> None:
+        self.save_now()
+        self.session.begin(document, "Open")
+
+    def _open(self, document: Document) -> None:
+        self._begin(document)
+        self.session.opened = document
+
+    def open_empty(self) -> None:
+        self._open(Document())
+
+    def upload(self, use: str, files: Mapping[str, bytes]) -> None:
+        known = files_of(self.session.document.scene()) | files_of(self.session.opened.scene())
+        doing = f"Reading {', '.join(files):.100}"
+        self.jobs.aside(doing, lambda: self._receive(use, files, known), lambda finish: finish())
+
+    def _receive(self, asked: str, files: Mapping[str, bytes], known: set[str]) -> Callable[[], object]:
+        """Returns what is left to do with the session."""
+        with self.uploads.received(asked, files) as (use, path):
+            if use == "skeleton":
+                return partial(
+                    self.session.notify, Notice(f"{path} is a skeleton. Now upload an .amc that goes with it.")
+                )
+            if use == "scene":
+                return partial(self._open, self.uploads.scene(path, known))
+            if use == "clip":
+                return partial(self._follow, *self.uploads.clip(path))
+            if use == "rig":
+                try:
+                    return self._read_rig(path)
+                except InputError as error:
+                    # A GLB that is dropped, and has no skin, is a prop.
+                    if asked == use or path.suffix.lower() not in SUFFIXES["mesh"] or b'"skins"' in path.read_bytes():
+                        raise error from None
+            return self._read_mesh(path)
+
+    def _read_rig(self, path: Path) -> Callable[[], object]:
+        if self.session.body.hinge_links.size:
+            raise InputError("a robot's motion cannot be put on a character")
+        load_avatar(str(path))
+        return partial(self.staging.set_rig, str(path))
+
+    def _read_mesh(self, path: Path) -> Callable[[], object]:
+        # This takes a while to import.
+        from maskmime.world.meshes import read_mesh
+
+        assumed = read_mesh(path)[1]
+
+        def add() -> None:
+            if (position := next(self.staging.free_spots(), None)) is None:
+                raise InputError(f"there is no room for {path.name} near the character; walk into the open first")
+            name = self.staging.add_object(path.stem, {"kind": "mesh", "file": str(path)}, position)
+            self.selection.select(Selected("object", name))
+            self._tell_assumed(path, assumed)
+
+        return add
+
+    def _tell_assumed(self, path: Path, assumed: str) -> None:
+        if assumed:
+            self.session.notify(Notice(f"{path.stem}: assumed {assumed}"))
+
+    def _follow(self, clip: Path, assumed: str) -> None:
+        self.clip = clip
+        self._tell_assumed(clip, assumed)
+        self.track("full")
+
+    def clip_path(self) -> str:
+        if not self.clip:
+            raise InputError("there is no clip yet; upload a motion file under Clip")
+        return str(self.clip)
+
+    def track(self, joints: str) -> None:
+        self.staging.director.track(self.clip_path(), joints)
+
+    def download(self, page: Page, kind: str, loop: bool = False, in_place: bool = False) -> None:
+        session = self.session
+        if kind not in downloads.formats(session.body, session.document):
+            raise InputError(f"this take cannot be written as {kind}")
+        if kind == "Scene":
+            work = partial(downloads.scene_file, session.document, self.saves.uploads)
+        else:
+            work = partial(downloads.take_file, session.document, session.model, kind, loop=loop, in_place=in_place)
+
+        def send(file: downloads.Download) -> None:
+            page.send({"download": file.name}, file.content)
+            if file.notes:
+                session.notify(Notice(f"{file.name}: {file.notes}"))
+
+        self.jobs.aside("Writing the take", work, send)

@@ -1,6 +1,6 @@
 """A scene's goals and pushes as plain data that is added to as the scene plays, and written out at any length."""
 
-from contextlib import suppress
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ Data = dict[str, Any]
 Push = tuple[range, Array]
 _TIMES = 8
 """At least the keys and values that an item has besides its goal or force."""
-_FILES = ("clip", "height_map", "mapping", "skeleton", "file")
+FILE_KEYS = ("clip", "height_map", "mapping", "skeleton", "file")
+_NUMBER = re.compile(r"[-+]?(\d{1,30}([.,]\d*)?|\.\d+)([eE][-+]?\d\d?)?", re.ASCII)
 _WORDS = {"name", "sit", "lie", "mapping", "text", "animation", "object", "look_at", "character"}
 
 
@@ -30,13 +31,11 @@ def plain(node: Node, folder: Path) -> Any:
         return [plain(child, folder) for child in value if child.value is not None]
     if not isinstance(value, str):
         return value
-    if keys[-1] in _FILES or (keys == ["terrain"] and "." in value):
+    if keys[-1] in FILE_KEYS or (keys == ["terrain"] and "." in value):
         return str((folder / value).absolute())
-    for number in (int, float) if _WORDS.isdisjoint(keys) else ():
-        with suppress(ValueError):
-            if str(number(value)) == value:
-                return number(value)
-    return value
+    if not (_WORDS.isdisjoint(keys) and _NUMBER.fullmatch(value)):
+        return value
+    return int(value) if value.lstrip("+-").isdigit() else float(value.replace(",", "."))
 
 
 def _size(data: Any) -> int:
@@ -46,11 +45,11 @@ def _size(data: Any) -> int:
     return 1 + sum(map(_size, data)) if isinstance(data, list) else 1
 
 
-def _frame(node: Node | None, default: int) -> int:
+def frame_of(node: Node | None, default: int) -> int:
     return round(node.number(0, float("inf")) * CONTROL_HZ) if node else default
 
 
-def _seconds(frames: int) -> float:
+def seconds_of(frames: int) -> float:
     return round(frames / CONTROL_HZ, 3)
 
 
@@ -85,13 +84,15 @@ class SceneRecorder:
                 continue
             fields = goal.fields(GOAL_KEYS)
             data = plain(goal, folder)
-            end = _frame(fields.get("to") or fields.get("at"), frames)
+            end = frame_of(fields.get("to") or fields.get("at"), frames)
             if "live" in fields and fields["live"].flag():
                 self.live.append(
-                    TimedGoal(_frame(fields.get("from"), 0), end, {kind: data[kind] for kind in SPANS if kind in data})
+                    TimedGoal(
+                        frame_of(fields.get("from"), 0), end, {kind: data[kind] for kind in SPANS if kind in data}
+                    )
                 )
             else:
-                self.planned.append(data if "at" in data or "to" in data else {"to": _seconds(end)} | data)
+                self.planned.append(data if "at" in data or "to" in data else {"to": seconds_of(end)} | data)
                 self.planned_frames = max(self.planned_frames, end)
         self._size = _size(self.written(frames))
 
@@ -110,18 +111,18 @@ class SceneRecorder:
     def written(self, frames: int) -> Data:
         """The scene, with its live goals and pushes cut off at this frame."""
         goals = self.planned + [
-            {"from": _seconds(timed.start), "to": _seconds(end), "live": True} | timed.goal
+            {"from": seconds_of(timed.start), "to": seconds_of(end), "live": True} | timed.goal
             for timed in self.live
             if timed.start < (end := min(timed.end, frames))
         ]
         pushes = [
             {
-                "at": _seconds(span.start),
-                "seconds": _seconds(min(span.stop, frames) - span.start),
+                "at": seconds_of(span.start),
+                "seconds": seconds_of(min(span.stop, frames) - span.start),
                 "force": force.tolist(),
             }
             for span, force in self.pushes
             if span.start < frames
         ]
-        lengths = {"format_version": FORMAT_VERSION, "seconds": _seconds(max(1, frames, self.planned_frames))}
+        lengths = {"format_version": FORMAT_VERSION, "seconds": seconds_of(max(1, frames, self.planned_frames))}
         return lengths | self.world | {key: rows for key, rows in (("pushes", pushes), ("goals", goals)) if rows}

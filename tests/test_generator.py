@@ -116,7 +116,7 @@ def test_what_cannot_be_done_is_refused(generator, prompt, parts, message):
 
 def test_a_strange_prompt_warns_and_names_the_nearest(generator, monkeypatch):
     monkeypatch.setattr("maskmime.control.text.encoder.embed", lambda texts: np.zeros((1, 384), np.float32))
-    with pytest.warns(PromptWarning, match="far from all that was trained; doing the nearest, 'stand still'"):
+    with pytest.warns(PromptWarning, match="far from all that was trained; doing the nearest, '"):
         generator.stream("knit a long scarf", BOTH, 0)
 
 

@@ -1,19 +1,27 @@
-"""Text to kinematic targets: runs the generator's graph a chunk at a time, each chunk going on from the last."""
+"""Text to kinematic targets for `adapt`: the motion model's acts, and the behaviours of the generator's graph."""
 
 import math
 import re
 import warnings
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from maskmime.body import Body, humanoid
+from maskmime.body import CONTROL_HZ, Body, humanoid
 from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import folder_or_shipped, read_card
 from maskmime.control.spec import PARTS
-from maskmime.control.text.classifier import PromptLabels, check_prompt, load_classifier
+from maskmime.control.text.classifier import PromptLabels, check_prompt
+from maskmime.control.text.meaning import load_lexicon
+from maskmime.control.text.performance import Handedness, Performance
+from maskmime.control.text.plan import make_plan
+from maskmime.control.text.quantities import split_quantities
+from maskmime.control.text.reading import read_clause
+from maskmime.control.text.sources import Chain, Source
+from maskmime.control.trajectory import RootState
 from maskmime.errors import InputError, PromptWarning
 from maskmime.geometry.rotations import Array, about_axis, heading
 from maskmime.motion.captions.vocabulary import GESTURES, MANNERS, PACES, Gesture
@@ -101,8 +109,6 @@ def _request(prompt: str, parts: Sequence[str], labels: PromptLabels) -> tuple[R
     if labels.gesture is not None:
         gesture = GESTURES[labels.gesture]
         if arm := _OF_ACTION.get(gesture.action):
-            # The classifier knows no wave of two arms, and takes it for both being raised or spread.
-            arm = "wave" if gesture.part == "arms" and re.search(r"\bwav(e|ing)", prompt.lower()) else arm
             request = Request(arm, _sides(prompt, parts, "arm", arm))
         elif gesture.action == "kick":
             wanted.append(f"kick with the {_sides(prompt, parts, 'leg', 'kick')[-1]} leg")
@@ -176,13 +182,37 @@ class Generator:
         self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)
         self._policy = OnnxPolicy(self._folder, STAGE, self._body)
 
-    def stream(self, prompt: str, parts: Sequence[str], seed: int) -> Stream:
+    def stream(self, prompt: str, parts: Sequence[str], seed: int) -> Source:
         """Motion of the whole body in which these parts do what the prompt says."""
         if not parts or not set(parts) <= set(PARTS):
             raise InputError(f"the parts must be some of {', '.join(PARTS)}, not {list(parts)}")
         prompt = check_prompt(prompt)
-        words = _said_of_an_arm(prompt) if _ARMS & set(parts) else prompt
-        labels, warning = load_classifier(self._weights).read(words)
+        if _ARMS & set(parts) and _said_of_an_arm(prompt) != prompt:
+            return self._step(prompt, parts, seed)
+        plan = make_plan(prompt, load_lexicon(self._weights), (), RootState(0j, 0j, 0), None, math.inf)
+        steps = [list(goals) for _, goals in groupby(plan.goals, lambda goal: goal["from"])]
+        links = [
+            (
+                self._step(" and ".join(goal["text"] for goal in goals), parts, seed),
+                round((goals[0]["to"] - goals[0]["from"]) * CONTROL_HZ),
+            )
+            for goals in steps
+        ]
+        links += [(Stream(self._policy, self._body, Request(), seed), 0)] * (not plan.open_ended)
+        return Chain(links) if len(links) > 1 else links[0][0]
+
+    def _step(self, prompt: str, parts: Sequence[str], seed: int) -> Source:
+        words = _said_of_an_arm(split_quantities(prompt)[1]) if _ARMS & set(parts) else prompt
+        hand, foot = ((f"left_{limb}" in parts) - (f"right_{limb}" in parts) for limb in ("arm", "leg"))
+        sides = Handedness(hand, foot) if hand or foot else None
+        reading = read_clause(words if words in _IN_FULL.values() else prompt, load_lexicon(self._weights), sides)
+        labels, warning = reading.labels, reading.doubt
+        if reading.score:
+            if warning:
+                warnings.warn(f"{prompt!r} {warning}", PromptWarning, stacklevel=3)
+            return Performance(reading.score, seed, request=str(reading))
+        if reading.travel and labels.pace is not None:
+            labels = labels._replace(pace=PACES.index(reading.travel.nearest(PACES[labels.pace])))
         request, dropped = _request(prompt, parts, labels)
         for name in (request.arm, request.whole):
             if name in self._fading:
@@ -194,7 +224,7 @@ class Generator:
                     f"it knows {', '.join(self.behaviours)}"
                 )
         if warning:
-            warning = f"{prompt!r} is far from all that was trained"
+            warning = f"{prompt!r} {warning.partition(';')[0]}"
         elif dropped:
             warning = f"{prompt!r} asks for more than the generator can do at once"
         if warning:

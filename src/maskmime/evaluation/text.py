@@ -1,20 +1,35 @@
-"""Prompts whose wording is in no training caption, each judged by a rule on six seconds of the motion."""
+"""The protocols for text: behaviours in new words, sentences with structure, people's captions, and warnings."""
 
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.commands import TextCommand
-from maskmime.control.text.classifier import load_classifier
+from maskmime.control.commands import Command, TextCommand
+from maskmime.control.planning.planner import Planner
+from maskmime.control.results.report import Report, make_report
+from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
+from maskmime.control.scene.loader import load_scene
+from maskmime.control.sentences import plan
+from maskmime.errors import InputError, PromptWarning
+from maskmime.evaluation.caption_match import matches, statistics
 from maskmime.evaluation.episodes import Episode, Rollout
 from maskmime.evaluation.evaluator import Evaluator
-from maskmime.evaluation.results import Result, Score
+from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.evaluation.sentences import OBJECTS, SENTENCES, Events
 from maskmime.geometry.frames import to_heading_frame
 from maskmime.geometry.rotations import Array, norm
+from maskmime.motion.clip import Clip
 
 _SECONDS = 6
+_SHORTEST_CAPTION = 1.5
+_BATCH = 64
 _SETTLED = 45
 """The first frame of any mean."""
 
@@ -101,18 +116,96 @@ RULES: dict[str, Callable[[Motion], object]] = {
 
 
 def follow_prompts(evaluator: Evaluator, seeds: int) -> Result:
-    """A prompt that is only a pace tests the classifier and the planner, and shows the controller no text at all."""
-    classifier = load_classifier(evaluator.weights)
+    """A prompt that is only a pace tests the reading and the planner, and shows the controller no text at all."""
 
-    def episode(prompt: str) -> Episode:
-        labels = classifier.read(prompt).labels
-        sort = "paces" if labels.manner is None and labels.gesture is None else "manners_and_gestures"
+    def episode(prompt: str, seed: int) -> Episode:
+        scene = {"seconds": _SECONDS, "goals": [{"text": prompt}]}
+        commands = load_scene(scene, evaluator.body, evaluator.weights, seed).commands
+        sort = "manners_and_gestures" if any(map(_shows_text, commands)) else "paces"
 
         def score(rollout: Rollout) -> Score:
             shown = bool(RULES[prompt](Motion(evaluator.body, rollout))) and not rollout.down.any()
             return Score(shown, {f"{sort}_%": 100 * shown})
 
-        return Episode(_SECONDS, [TextCommand(0, _SECONDS * CONTROL_HZ, prompt, labels)], score, name=prompt)
+        return Episode(_SECONDS, commands, score, name=prompt)
 
-    result = evaluator.run([episode(prompt) for prompt in RULES for _ in range(seeds)])
+    with warnings.catch_warnings(action="ignore", category=PromptWarning):
+        result = evaluator.run([episode(prompt, seed) for prompt in RULES for seed in range(seeds)])
+    return result.adding(result.over_all_runs)
+
+
+def _shows_text(command: Command) -> bool:
+    return not isinstance(command, TextCommand) or bool(command.asks.act) or command.labels[1:] != (None, None)
+
+
+def perform(
+    evaluator: Evaluator, prompts: Sequence[tuple[str, float | None]], objects: Sequence[Mapping[str, Any]] = ()
+) -> Iterator[tuple[Array, Report]]:
+    """The `qpos` and the report of each prompt's plan, for so many seconds or its own. Prompt i has the seed i."""
+    body, weights, size = evaluator.body, evaluator.weights, 1 if evaluator.alone else _BATCH
+    for first in range(0, len(prompts), size):
+        scenes = []
+        for seed, (prompt, seconds) in enumerate(prompts[first : first + size], first):
+            with warnings.catch_warnings(action="ignore", category=PromptWarning):
+                try:
+                    goals, seconds, _ = plan(prompt, objects=objects, seconds=seconds, weights=weights)
+                except InputError:
+                    # A prompt that is refused is scored as standing still.
+                    goals, seconds = [], seconds or _SECONDS
+                scenes.append(load_scene({"seconds": seconds, "objects": objects, "goals": goals}, body, weights, seed))
+        world = scenes[0].world
+        planners = [Planner(body, scene.commands, world) for scene in scenes]
+        starts, noise = (
+            np.array([scene.start for scene in scenes]),
+            np.array([seeded_noise(scene.seed) for scene in scenes]),
+        )
+        runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights)
+        for scene, recording in zip(scenes, runner.run([scene.frames + 1 for scene in scenes]), strict=True):
+            qpos = np.pad(recording.qpos, ((0, scene.frames + 1 - len(recording.qpos)), (0, 0)), "edge")
+            report = make_report(body, scene.commands, qpos, world)
+            yield qpos, replace(report, fell_at=len(recording.qpos) / CONTROL_HZ) if recording.diverged else report
+
+
+def follow_sentences(evaluator: Evaluator) -> Result:
+    """Each lasts as long as its plan. Strict success also asks that the report misses nothing."""
+    scores = {}
+    among = [prompt for prompt in SENTENCES if any(str(thing["name"]) in prompt for thing in OBJECTS)]
+    for prompts, objects in (([prompt for prompt in SENTENCES if prompt not in among], ()), (among, OBJECTS)):
+        takes = perform(evaluator, [(prompt, None) for prompt in prompts], objects)
+        for prompt, (qpos, report) in zip(prompts, takes, strict=True):
+            try:
+                done = bool(SENTENCES[prompt](Events(evaluator.body, qpos)))
+            except IndexError:  # The rule asked when something began that never did.
+                done = False
+            scores[prompt] = Score(done and report.fell_at is None, strict=all(goal.met for goal in report.goals))
+    return summarise(scores)
+
+
+def match_captions(evaluator: Evaluator, clips: Sequence[Clip]) -> Result:
+    """Each timed caption is animated from standing for as long as it spans. It succeeds if there is no fall."""
+    body = evaluator.body
+    spans = [(clip, one) for clip in clips for one in clip.segments if one.end - one.start >= _SHORTEST_CAPTION]
+    if len({clip.name for clip, _ in spans}) < 2:
+        raise InputError("caption match needs timed captions on several test clips; import them with --index")
+    frames = (clip.qpos[round(one.start * CONTROL_HZ) : round(one.end * CONTROL_HZ) + 1] for clip, one in spans)
+    real = np.array([statistics(body, body.kinematics(qpos)[0]) for qpos in frames])
+    made, scores = [], {}
+    takes = perform(evaluator, [(one.caption, one.end - one.start) for _, one in spans])
+    for index, ((clip, _), (qpos, report)) in enumerate(zip(spans, takes, strict=True)):
+        made.append(statistics(body, body.kinematics(qpos)[0]))
+        scores[f"{clip.name} {index}"] = Score(report.fell_at is None)
+    share = matches(np.array(made), real, [clip.name for clip, _ in spans]).mean()
+    return summarise(scores).adding({"match_%": 100 * float(share)})
+
+
+def check_warnings(evaluator: Evaluator) -> Result:
+    """A success is an unknown act that warns, or a known one that does not. Nothing is simulated."""
+    scores = {}
+    for sort, prompts in yaml.safe_load(Path(__file__).with_name("acts.yaml").read_text()).items():
+        for prompt in prompts:
+            with warnings.catch_warnings(record=True, action="always", category=PromptWarning) as caught:
+                load_scene({"seconds": _SECONDS, "goals": [{"text": prompt}]}, evaluator.body, evaluator.weights)
+            warned = any(issubclass(one.category, PromptWarning) for one in caught)
+            scores[prompt] = Score(warned == (sort == "unknown"), {f"{sort}_warned_%": 100 * warned})
+    result = summarise(scores)
     return result.adding(result.over_all_runs)

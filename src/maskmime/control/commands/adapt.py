@@ -37,6 +37,8 @@ class AdaptCommand(Command):
         self.parts = parts
         self.start_stream = start_stream
         self.prompt = self.read_as = ""
+        self.is_text = False
+        """It does the work of a `text` goal, and gives way to any that the user gave."""
         self.node = Node(None, "", "")
         """Its place in a scene."""
         self.chosen = chosen(body, parts)

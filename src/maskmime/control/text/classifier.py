@@ -102,7 +102,8 @@ def load_classifier(weights: str | Path | None) -> PromptClassifier:
     """The run's own, or else the shipped one."""
     folder = folder_or_shipped(weights, STAGE)
     trained_for = read_card(folder, STAGE, humanoid()).get("encoder")
-    if trained_for != {"name": encoder.NAME, "width": encoder.WIDTH}:
+    # The oldest cards give no revision.
+    if not isinstance(trained_for, dict) or {"revision": encoder.REVISION} | trained_for != encoder.DESCRIPTION:
         raise InputError(f"{folder}: its reader of text was trained for another sentence encoder; train it again")
     path = folder / f"{STAGE}.npz"
     return _classifier(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)

@@ -18,6 +18,8 @@ NAME = "Xenova/all-MiniLM-L6-v2"
 WIDTH = 384
 FOLDER_VARIABLE = "MASKMIME_ENCODER"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+DESCRIPTION = {"name": NAME, "revision": REVISION, "width": WIDTH}
+"""As a card has it."""
 _FILES = {
     "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     "onnx/model.onnx": "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",

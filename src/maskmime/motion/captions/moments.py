@@ -36,6 +36,7 @@ class LocalMotion:
         self.body = body
         self.world, rotations = body.kinematics(qpos)
         self.facing = np.unwrap(heading(rotations[:, 0]))
+        self.gaze = np.unwrap(heading(rotations[:, body.index("head")]))
         self.place = self.world[:, 0, 0] + 1j * self.world[:, 0, 1]
         self.joints = to_heading_frame(self.world, self.world[:, 0, :2], self.facing)
 

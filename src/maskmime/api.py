@@ -9,6 +9,8 @@ from maskmime.control.locomotion import LocomotionSet, locomotion
 from maskmime.control.offline import animate, convert, track
 from maskmime.control.results.report import GoalResult, Report
 from maskmime.control.results.take import Take
+from maskmime.control.sentences import known_acts, plan
+from maskmime.control.text.plan import Plan
 from maskmime.errors import InputError, PromptWarning, UnstableSimulationError
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "LiveScene",
     "LocomotionSet",
     "LookAt",
+    "Plan",
     "PromptWarning",
     "Report",
     "Sit",
@@ -33,6 +36,8 @@ __all__ = [
     "UnstableSimulationError",
     "animate",
     "convert",
+    "known_acts",
     "locomotion",
+    "plan",
     "track",
 ]

@@ -12,15 +12,13 @@ from maskmime.body import Body, load_body
 from maskmime.cli.hints import NO_FLAGS, Guesses
 from maskmime.cli.output import BodyFlag, Output, OutputFlags, exit_status, plan_outputs
 from maskmime.cli.progress import progress_bar
-from maskmime.control import offline
+from maskmime.control import offline, sentences
 from maskmime.control.results.take import save_take
 from maskmime.control.rollout.search import DEFAULT_EFFORT
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.files import protect_inputs
 from maskmime.motion.writers import check_length, check_writable
 from maskmime.motion.writers.options import DEFAULT_OPTIONS, OutputOptions
-
-_TEXT_SECONDS = 5
 
 Job = Callable[[Path, Path], Sequence[str]]
 """Makes an output from an input, and gives what there is to say about it."""
@@ -85,8 +83,8 @@ def animate(
     Args:
         scenes: YAML files of goals.
         output: A .glb, .bvh, .npz, .smpl.npz, .mp4, .gif or a robot's .csv file, or for several a folder.
-        text: What to do, in place of a scene file.
-        seconds: How long to do it for; 5 by default.
+        text: What to do, in place of a scene file. An output that ends in .yaml gets its plan, as a scene to edit.
+        seconds: How long to do it for. By default, as long as its steps take, or 5 with no order or number.
         seed: Replaces each scene's own.
         weights: A training run to use in place of the shipped weights.
     """
@@ -96,7 +94,16 @@ def animate(
         raise InputError("--seconds goes with --text; a scene file has its own 'seconds'")
     if options.keep_skeleton:
         raise InputError("--keep-skeleton goes with track and convert; for a scene, name the BVH file with --rig")
-    sentence = {"seconds": _TEXT_SECONDS if seconds is None else seconds, "goals": [{"text": text}]}
+    sentence = {}
+    if text is not None:
+        plan = sentences.plan(text, seconds=seconds, weights=weights, body=body)
+        sentence = plan.scene()
+        print(f"plan\n{textwrap.indent(str(plan), '  ')}", flush=True)
+        if Path(output).suffix.lower() in (".yaml", ".yml"):
+            offline.prepare_scene(sentence, load_body(body), seed, weights)
+            plan.save(output, seed)
+            print(output)
+            return 0
     inputs = scenes or [Path("text")]
     with protect_inputs(scenes):
         figure = load_body(body)

@@ -61,6 +61,10 @@ class Statue(Evaluator):
     def follow_live(self, clip):
         return recorded(still(clip[0], len(clip)))
 
+    def play(self, scene):
+        objects = [[*thing.start.position, 1, 0, 0, 0] for thing in scene.world.movable]
+        return recorded(still(np.concatenate([*(one.start for one in scene.characters), *objects]), scene.frames + 1))
+
     def record(self, episodes, first_seed):
         return [recorded(still(BODY.standing if one.qpos is None else one.qpos, one.frames)) for one in episodes]
 

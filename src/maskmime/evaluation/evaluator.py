@@ -16,6 +16,8 @@ from maskmime.control.goals import Target
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, clip_starts, seeded_noise
 from maskmime.control.rollout.tracking import track_clips
+from maskmime.control.scene.loader import Scene
+from maskmime.control.scene.playing import start_scene
 from maskmime.control.spec import NOISE
 from maskmime.errors import UnstableSimulationError
 from maskmime.evaluation.episodes import Episode, Rollout, score_episodes
@@ -95,6 +97,9 @@ class Evaluator:
             runner.late = True
         pushes = None if first.pushes is None else np.array([one.pushes for one in episodes]).swapaxes(0, 1)
         return runner.run([one.frames for one in episodes], pushes)
+
+    def play(self, scene: Scene) -> Recording:
+        return start_scene(self.body, scene, self.weights)[0].run([scene.frames + 1], scene.pushes)[0]
 
     def rollouts(self, episodes: Sequence[Episode]) -> Iterator[Rollout]:
         """Episode i samples the prior with seed i. Neighbours that share a world run as one batch."""

@@ -3,17 +3,29 @@
 import numpy as np
 
 from maskmime.geometry.rotations import Array
+from maskmime.world.shapes import Convex
 from maskmime.world.world import STEP_HEIGHT, World
 
 _SIGHT = 1.2
 """Metres from the character within which its height map lies."""
+_THIN, _MARGIN = 0.6, 0.08
+"""The controller knows only stairs, and trips on what is thinner than this unless that is shown so much wider."""
+_AROUND = np.exp(1j * np.linspace(0, np.pi, 36, endpoint=False))
+
+
+def _widened(part: Convex) -> Convex:
+    across = ((part.vertices[:, :2] @ [1, 1j])[:, None] * _AROUND).real
+    margin = _MARGIN * (np.ptp(across, axis=0).min() < _THIN)
+    return part._replace(planes=part.planes - np.outer(margin * np.hypot(*part.planes.T[:2]), [0, 0, 0, 1]))
 
 
 class Floor:
     """Adds a world's low objects to a character's height map."""
 
     def __init__(self, world: World) -> None:
-        self.parts = [(thing, part) for thing in world.objects if thing.mass is None for part in thing.parts()]
+        self.parts = [
+            (thing, _widened(part)) for thing in world.objects if thing.mass is None for part in thing.parts()
+        ]
         self._lows, self._highs = (
             np.reshape([bound(part.vertices, axis=0) for _, part in self.parts], (-1, 3)) for bound in (np.min, np.max)
         )

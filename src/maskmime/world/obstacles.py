@@ -58,7 +58,7 @@ def overlapping(prints: Iterable[Footprint], points: Array, margin: float) -> li
 
 def clearance(prints: Sequence[Footprint], points: Array, most: float) -> Array:
     """Each point's distance from the nearest outline, up to `most`."""
-    result = np.full(points.shape, most)
+    result = np.full(points.shape, most, float)
     for one in overlapping(prints, points, most):
         np.minimum(result, one.distance(points), out=result)
     return result

@@ -48,13 +48,10 @@ class World:
     @cached_property
     def fixed_footprints(self) -> list[Footprint]:
         """Of those, and of the seats."""
-        owners = [(thing, thing.parts(), True) for thing in self.objects if thing.mass is None]
-        seats = [(seat, seat_parts(seat), False) for seat in self.seats]
-        return [
-            one
-            for owner, parts, low in (*owners, *seats)
-            for one in footprints(parts, owner.facing, self.terrain, owner, fixed=low)
-        ]
+        fixed = [thing for thing in self.objects if thing.mass is None]
+        found = [footprints(thing.parts(), thing.facing, self.terrain, thing, fixed=True) for thing in fixed]
+        found += [footprints(seat_parts(seat), seat.facing, self.terrain, seat, fixed=False) for seat in self.seats]
+        return [one for own in found for one in own]
 
     @property
     def character_count(self) -> int:

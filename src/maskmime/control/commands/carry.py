@@ -22,7 +22,7 @@ from maskmime.world.terrain import Terrain
 if TYPE_CHECKING:
     from maskmime.control.commands.intent import Intent
 
-HEAVIEST = 20
+HEAVIEST = 15
 """In kilograms."""
 TALLEST = 1.0
 PLACED_WITHIN = 0.2

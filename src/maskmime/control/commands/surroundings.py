@@ -89,6 +89,8 @@ class Surroundings:
     def footprints(self) -> list[Footprint]:
         """Of all the seats and objects, but for what this character holds."""
         found = list(self.world.fixed_footprints)
+        if not self.body.capabilities.terrain:
+            found = [one._replace(height=np.inf) for one in found]
         for index, thing in enumerate(self.world.movable):
             if self.hands and self.hands.holds(index):
                 continue

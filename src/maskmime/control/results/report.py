@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.body.posture import UP_HEAD, is_down
+from maskmime.body.posture import DOWN_PELVIS, UP_HEAD, is_down
 from maskmime.control.commands import Command
 from maskmime.control.commands.measuring import Outcome, SimulatedMotion
 from maskmime.control.parts import links_of
@@ -15,6 +15,8 @@ from maskmime.geometry.rotations import Array
 from maskmime.world import World
 from maskmime.world.terrain import FLAT, Terrain
 
+_LEVEL = 0.2
+"""A trunk is flat if the head is no more than this above the pelvis, in metres."""
 _MOST_SPANS = 8
 """A report prints no more of the spans in which a clip was lost."""
 
@@ -80,8 +82,19 @@ def fallen(body: Body, positions: Array, terrain: Terrain = FLAT) -> Array:
     return np.asarray(is_down(*((joints[..., 2] - terrain.under(joints)) / body.scale).T))
 
 
+def _lies_on_object(motion: SimulatedMotion) -> Array:
+    """[T]: whether the trunk is flat on a fixed object, and so too high above the ground to be down."""
+    pelvis, head = motion.positions[:, motion.body.indices("pelvis", "head")].swapaxes(0, 1)
+    lying = head[:, 2] - pelvis[:, 2] < _LEVEL * motion.body.scale
+    if not lying.any() or not motion.world.fixed_parts:
+        return np.zeros(len(pelvis), bool)
+    heights = np.array([pelvis[lying, 2] - part.top(motion.places[lying]) for part in motion.world.fixed_parts])
+    lying[lying] = ((heights > 0) & (heights < DOWN_PELVIS * motion.body.scale)).any(0)
+    return np.asarray(lying)
+
+
 def first_fall(motion: SimulatedMotion, commands: Sequence[Command], outcomes: Sequence[Outcome]) -> float | None:
-    down = fallen(motion.body, motion.positions, motion.world.terrain)
+    down = fallen(motion.body, motion.positions, motion.world.terrain) | _lies_on_object(motion)
     up = motion.heights(motion.positions[:, motion.body.index("head")]) > UP_HEAD
     falls = down.copy()
     for command, outcome in zip(commands, outcomes, strict=True):

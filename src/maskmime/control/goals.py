@@ -19,9 +19,9 @@ from maskmime.control.commands import (
     ReachCommand,
     SitCommand,
     SteerCommand,
-    TextCommand,
 )
 from maskmime.control.commands.reading import MAX_SECONDS, ReadContext
+from maskmime.control.commands.sentence import SentenceCommand
 from maskmime.control.commands.sit import LieCommand
 from maskmime.control.trajectory import TOP_SPEED, limited
 from maskmime.document import Node, from_data
@@ -122,7 +122,7 @@ class Text(Goal):
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         node = self._node().fields(["prompt"], ["prompt"])["prompt"]
         key = Text, node.text()
-        return key, last.get(key) or TextCommand.read(node, time, FOREVER, context)
+        return key, last.get(key) or SentenceCommand.read(node, time, FOREVER, context)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from maskmime.control.commands.command import FOREVER, Command
 from maskmime.control.commands.look import LookCommand
 from maskmime.control.commands.path import GoToCommand, PathCommand
 from maskmime.control.commands.pose import KeyframeCommand, PoseCommand
+from maskmime.control.commands.sentence import SentenceCommand
 from maskmime.control.commands.sit import LieCommand, SitCommand
 from maskmime.control.commands.steer import SteerCommand
 from maskmime.control.commands.text import TextCommand
@@ -21,7 +22,7 @@ COMMANDS: dict[str, type[Command]] = {
     "lie": LieCommand,
     "carry": CarryCommand,
     "look_at": LookCommand,
-    "text": TextCommand,
+    "text": SentenceCommand,
     "adapt": AdaptCommand,
     "keyframe": KeyframeCommand,
 }

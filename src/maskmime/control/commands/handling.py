@@ -40,13 +40,18 @@ class Handling(Holder):
         """The point that the object is to stand on."""
         self.is_lifted = self.is_set_down = False
 
+    @property
+    def _here(self) -> Stance:
+        root = self.intent.state.root
+        return Stance(root.position, cmath.rect(1, root.facing))
+
     def run(self) -> Iterator[None]:
         """An object that is dropped, or that has been moved, is fetched again."""
-        if self.is_held:
-            self.settle()
         for _ in range(_ATTEMPTS):
             self.is_lifted = False
-            if (self.is_held or (yield from self._take())) and (yield from self._bring()):
+            if (yield from self._lift(self._here, already=True) if self.is_held else self._take()) and (
+                yield from self._bring()
+            ):
                 return
 
     def _walk(self, stances: Sequence[Stance], *, bearing: bool) -> Generator[None, None, Stance | None]:
@@ -100,9 +105,15 @@ class Handling(Holder):
             yield
         else:
             return False
+        return (yield from self._lift(stance))
+
+    def _lift(self, stance: Stance, *, already: bool = False) -> Stage:
+        """`already` says that an earlier carry took it, and may have brought it up."""
         self.doing = "it was still being lifted"
         self.settle()
         carried = self.about_root(self.carried, stance.facing)
+        if norm(carried - self.hands).max() < _MOVED and already:
+            return True
         if (rise := (carried - self.hands)[:, 2].mean()) < 0.4:
             yield from self.move(self.hands + max(rise, _CLEAR) * UP, stance, holding=True)
         yield from self.move(carried, stance, holding=True)
@@ -149,9 +160,8 @@ class Handling(Holder):
             self.is_set_down = True
         elif self.is_held:
             # With nowhere to bring it, it is put down where the character is.
-            root = self.intent.state.root
-            stance = Stance(root.position, cmath.rect(1, root.facing))
-            yield from self._set_down(root.position + (depth + 0.3) * stance.ahead, stance)
+            stance = self._here
+            yield from self._set_down(stance.spot + (depth + 0.3) * stance.ahead, stance)
         else:
             return False
         self.is_lifted = False

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from maskmime.body import Body
+from maskmime.control.commands import SitCommand
 from maskmime.control.planning.online import OnlinePlanner
 from maskmime.control.results.take import Take
 from maskmime.control.results.world_take import world_take
@@ -32,6 +33,8 @@ def start_scene(
         planner.posture.begin(scene.world, *joints[body.indices("pelvis", "head")])
     runner = runner_class(body, starts, np.zeros(1), planners, noise, weights)
     runner.prepare_for([goal.command for one in characters for goal in one.live])
+    # One that starts on a seat is shown it, as if by a goal to sit.
+    runner.prepare_for([SitCommand(0, 0, planner.posture.seat) for planner in planners if planner.posture.seat])
     return runner, planners
 
 

@@ -185,22 +185,27 @@ def _text(
     /,
     *,
     output: Output,
+    captions: Path | None = None,
+    origin: Origin = None,
     seed: int = 0,
     settings: Annotated[TextSettings, tyro.conf.arg(name="")] = _TEXT,
 ) -> int:
-    """Train the classifier of prompts, which takes a few minutes. A run without one uses the shipped one.
+    """Teach prompts your captioned clips, in minutes. The run's acts are added to the shipped ones.
 
     Args:
         library: A folder made by 'maskmime import'. Only its train split is used.
         output: The run's folder.
+        captions: A table of further captions, with the columns file, caption, and perhaps start and end.
+        origin: Take from these weights the controller, adapter and tracker, if the run lacks them.
         seed: For the wordings and the first weights.
     """
-    with _training(Path(output), settings, RunSettings(1, seed=seed)) as console:
-        from maskmime.learn.runner.text import train_classifier
+    options = RunSettings(1, origin, seed=seed)
+    with _training(Path(output), settings, options) as console:
+        from maskmime.learn.runner.text import train_text
         from maskmime.learn.utils import distributed
 
-        distributed.on_main(lambda: train_classifier(library, Path(output), settings, seed, console))
-    console.print(f"{output}: the classifier of prompts is ready")
+        distributed.on_main(lambda: train_text(library, Path(output), settings, captions, options, console))
+    console.print(f"{output}: the models of text are ready")
     return 0
 
 

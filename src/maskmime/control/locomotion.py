@@ -13,6 +13,7 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body, humanoid
 from maskmime.control.commands import Command, SteerCommand, TextCommand, TrackCommand
 from maskmime.control.commands.reading import WALKING_SPEED
+from maskmime.control.commands.sentence import SentenceCommand
 from maskmime.control.offline import scene_runner
 from maskmime.control.planning.balance import route_over_feet
 from maskmime.control.results.report import fallen
@@ -22,7 +23,7 @@ from maskmime.control.text.classifier import PromptLabels
 from maskmime.errors import InputError, located
 from maskmime.files import check_output, protect_inputs, write_bytes
 from maskmime.geometry.rotations import Array, about_axis, heading, matrix_to_quat, orthonormalise
-from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
+from maskmime.motion.captions.vocabulary import LOOP_FRAMES, MANNERS
 from maskmime.motion.editing import ankles_of
 from maskmime.motion.game_clips.footsteps import Footsteps
 from maskmime.motion.hints import HintSource
@@ -192,15 +193,22 @@ class _Performer:
         self.body = humanoid()
         self.scene = scene
         self.weights = weights
-        self.texts = [command for command in scene.commands if isinstance(command, TextCommand)]
-        self.labels = self.texts[0].labels if self.texts else PromptLabels()
-        if self.labels.gesture is not None and GESTURES[self.labels.gesture].part == "whole":
-            manners = ", ".join(manner.name for manner in MANNERS)
-            raise InputError(
-                f"{self.texts[0].prompt!r} was read as {str(self.labels)!r}, which cannot be done while walking;"
-                f" ask for a gesture of the arms, or one of: {manners}"
-            )
-        self.pace = _walking_speed(self.labels) / WALKING_SPEED
+        steps = [step for one in scene.commands for step in (one.steps if isinstance(one, SentenceCommand) else [one])]
+        self.texts = [step for step in steps if isinstance(step, TextCommand)]
+        for text in self.texts:
+            asks = text.asks
+            travels = asks.act.form == "gait" if asks.act else not asks.gesture or asks.gesture.part != "whole"
+            if text.start or asks.numbers.given or not (travels or asks.leaves_legs):
+                raise InputError(
+                    f"{text.prompt!r} was read as {str(asks)!r}, which cannot be done while walking; ask for"
+                    f" something for the arms, or a manner such as {MANNERS[0].name!r}, with no order or number"
+                )
+        columns = zip(PromptLabels(), *(text.labels for text in self.texts), strict=True)
+        self.labels = PromptLabels(
+            *(next((one for one in column[::-1] if one is not None), None) for column in columns)
+        )
+        gaits = [text.acting.speed for text in self.texts if text.acting and text.acting.is_gait]
+        self.pace = (min(gaits[-1], _FASTEST_WALK) if gaits else _walking_speed(self.labels)) / WALKING_SPEED
         standing = self._simulate(SteerCommand(0, _FRAMES, 0, 0), _SETTLING, with_text=True)[-CONTROL_HZ:]
         shuffle = float(np.ptp(ankles_of(self.body, standing), axis=0).max())
         self.is_restless = shuffle > _RESTLESS and self.labels.gesture is None
@@ -251,4 +259,4 @@ def locomotion(manner: str | None = None, *, seed: int = 0, weights: str | Path 
     for name, gait in GAITS.items():
         with located(name):
             loops[name] = performer.loop(gait)
-    return LocomotionSet(_loops=loops, manner=str(performer.labels) or "plain")
+    return LocomotionSet(_loops=loops, manner=" + ".join(str(text.asks) for text in performer.texts) or "plain")

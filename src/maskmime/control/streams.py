@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body, Robot, humanoid
-from maskmime.control.generator import Stream
 from maskmime.control.parts import chosen, links_of, part_links
 from maskmime.control.spec import BLEND_FRAMES
+from maskmime.control.text.sources import Source
 from maskmime.geometry.easing import smoothstep
 from maskmime.geometry.rotations import Array, about_axis, heading, inverse, matrix_to_quat, slerp, wrap_angle
 from maskmime.motion.clip import follower
@@ -115,7 +115,7 @@ def clip_stream(body: Body, qpos: Array, parts: Sequence[str]) -> StreamFactory:
 class _Retargeting:
     """A stream of the humanoid's motion, carried onto a robot as it is asked for."""
 
-    def __init__(self, robot: Robot, stream: Stream) -> None:
+    def __init__(self, robot: Robot, stream: Source) -> None:
         self._stream = stream
         self._follower = follower(robot)
         self._first = 0
@@ -129,7 +129,7 @@ class _Retargeting:
         return self._held[:count]
 
 
-def text_stream(body: Body, unbegun: Stream) -> StreamFactory:
+def text_stream(body: Body, unbegun: Source) -> StreamFactory:
     def start(pose: Array) -> MotionStream:
         stream = copy.copy(unbegun)
         # The generator knows only the humanoid's poses, so for a robot it begins from standing.

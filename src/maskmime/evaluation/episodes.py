@@ -50,7 +50,7 @@ class Rollout(NamedTuple):
 class Episode(NamedTuple):
     """What a character is told, where it starts, and how its motion is scored."""
 
-    seconds: int
+    seconds: float
     commands: Sequence[Command]
     score: Callable[[Rollout], Score]
     qpos: Array | None = None
@@ -67,7 +67,7 @@ class Episode(NamedTuple):
 
     @property
     def frames(self) -> int:
-        return self.seconds * CONTROL_HZ + 1
+        return round(self.seconds * CONTROL_HZ) + 1
 
 
 def walking_speed(body: Body, rng: Rng) -> float:

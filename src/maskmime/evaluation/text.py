@@ -12,9 +12,7 @@ import yaml
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command, TextCommand
-from maskmime.control.planning.planner import Planner
 from maskmime.control.results.report import Report, make_report
-from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
 from maskmime.control.scene.loader import load_scene
 from maskmime.control.sentences import plan
 from maskmime.errors import InputError, PromptWarning
@@ -154,13 +152,11 @@ def perform(
                     goals, seconds = [], seconds or _SECONDS
                 scenes.append(load_scene({"seconds": seconds, "objects": objects, "goals": goals}, body, weights, seed))
         world = scenes[0].world
-        planners = [Planner(body, scene.commands, world) for scene in scenes]
-        starts, noise = (
-            np.array([scene.start for scene in scenes]),
-            np.array([seeded_noise(scene.seed) for scene in scenes]),
-        )
-        runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights)
-        for scene, recording in zip(scenes, runner.run([scene.frames + 1 for scene in scenes]), strict=True):
+        episodes = [
+            Episode(one.frames / CONTROL_HZ, one.commands, lambda _: Score(True), one.start, world=world)
+            for one in scenes
+        ]
+        for scene, recording in zip(scenes, evaluator.record(episodes, first), strict=True):
             qpos = np.pad(recording.qpos, ((0, scene.frames + 1 - len(recording.qpos)), (0, 0)), "edge")
             report = make_report(body, scene.commands, qpos, world)
             yield qpos, replace(report, fell_at=len(recording.qpos) / CONTROL_HZ) if recording.diverged else report

@@ -18,7 +18,7 @@ from maskmime.control.parts import LEGS, part_links
 from maskmime.control.spec import GOALS_AHEAD, PARTS
 from maskmime.control.streams import text_stream
 from maskmime.control.text.features import blurred, local_joints, qpos_of, route_of
-from maskmime.control.text.performance import Performance, Score
+from maskmime.control.text.performance import LEAD, Performance, Score
 from maskmime.control.text.repetition import Swing
 from maskmime.geometry.rotations import Array, norm
 
@@ -101,6 +101,7 @@ class Acting:
         self._end = end
         self._performance: Performance | None = None
         self._began = 0
+        self._shared = False
         self._pace: float | None = None
         """The speed of the route that the whole body rides on, if it does."""
         self.track: TrackCommand | None = None
@@ -128,7 +129,8 @@ class Acting:
         legs_free = not (held or carried or intent.sit or any(adapt.chosen[LEGS].any() for adapt in adapts))
         velocity, humanoid = _route_velocity(intent), self.body.capabilities.text
         if humanoid and legs_free and (velocity is None or self._keeps_up(velocity)):
-            self._whole_body(intent, qpos, None if velocity is None else abs(velocity))
+            shared = bool(adapts) or any(text.asks.gesture for text in intent.texts)
+            self._whole_body(intent, qpos, None if velocity is None else abs(velocity), shared=shared)
         elif humanoid or not self.is_gait:
             taken = np.any(held, (0, 1)) if held else np.zeros(len(self.body.names), bool)
             upper = (*_ARMS, "torso") if humanoid and not seated else _ARMS
@@ -147,21 +149,24 @@ class Acting:
             return abs(velocity) < _STILL and self.score.form != "captioned"
         return abs(cmath.phase(velocity)) < math.pi / 6 and _TEMPOS[0] < abs(velocity) / self.speed < _TEMPOS[1]
 
-    def _whole_body(self, intent: "Intent", qpos: Array, pace: float | None) -> None:
-        """Add it as a clip to follow, perhaps along a route of this speed."""
+    def _whole_body(self, intent: "Intent", qpos: Array, pace: float | None, *, shared: bool) -> None:
+        """Add it as a clip to follow, perhaps along a route of this speed. With `shared`, an arm is taken."""
         time, track = intent.time, self.track
         changed = (pace is None) != (self._pace is None) or abs((pace or 0) - (self._pace or 0)) > 0.12 * (pace or 0)
-        if not self._performance or not track or changed:
+        if not self._performance or not track or changed or shared != self._shared:
             self._performance = Performance(self.score, self._seed, pace if self.speed >= _STILL else None)
             self._performance.begin(*self._present(intent, qpos))
-            self._began, self._pace, track = time, pace, None
+            self._began, self._pace, self._shared, track = time, pace, shared, None
         if not track or time >= track.start + _WINDOW:
             track = track_of(self.body, self._performance, time, time - self._began, _WINDOW, 10 * (pace is not None))
+            if shared and pace is None:
+                # The controller cannot keep to a clip's footwork without its arms, so it takes steps of its own.
+                track.mask[:, self.body.indices(*self.body.parts["legs"])] = False
             self.track = track
-            self._shown += [(track, [time])] * (pace is None)
+            self._shown += [(track, [time])] * (pace is None and not shared)
         if time - self._began < (self._performance.length or FOREVER):
             intent.tracks.append(track)
-            if pace is None:
+            if pace is None and not shared:
                 self._shown[-1][1][0] = time
 
     def _present(self, intent: "Intent", qpos: Array) -> tuple[Array, complex]:
@@ -185,11 +190,16 @@ class Acting:
         """When it goes on, it begins again from the pose of that time."""
         self.track = None
 
-    def swing(self) -> tuple[Swing, int]:
-        """That of the take which was repeated, and how many times it rises in each repetition."""
-        joints = local_joints((self._performance or Performance(self.score, self._seed)).take)
-        swing = Swing.of(joints)
-        return swing, max(1, len(swing.peaks(joints)))
+    def repetitions(self, joints: Array) -> int:
+        """How many a character did, given its joints [T, B, 3] in the heading frame since it began."""
+        performance = self._performance or Performance(self.score, self._seed)
+        wanted = local_joints(performance.take)
+        swing = Swing.of(wanted)
+        each = max(1, len(swing.peaks(wanted)))
+        if self.score.form != "once":
+            joints = joints[min(LEAD, len(joints) - 1) : performance.length]
+            swing = swing.fitted_to(joints)
+        return round(len(swing.peaks(joints)) / each)
 
     def measure(self, motion: SimulatedMotion, end: int) -> tuple[list[Measure], Array]:
         """How well the whole body kept to it, and the frames in which it was as low as the act has it."""

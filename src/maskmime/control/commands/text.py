@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.body.posture import is_down
 from maskmime.control.commands.acting import Acting
 from maskmime.control.commands.adapt import AdaptCommand
 from maskmime.control.commands.command import FOREVER, Command, Need, Snapshot, Status
@@ -104,13 +105,19 @@ class TextCommand(Command):
         called = intent.travels or intent.tracks or intent.poses or intent.sit
         if seat and not (waits or called) and all(text.asks.leaves_legs for text in intent.texts):
             intent.sit = SitCommand(self.start, self.end, seat)
-        waits = waits or bool(seat and not intent.sit)
+        begun = self.acting and self.acting.track
+        down = not (seat or begun) and is_down(intent.state.pelvis_height, intent.state.head_height)
+        waits = waits or down or bool(seat and not intent.sit)
         self._began += waits
         self._withheld = ""
         stop = (self.travel and self.travel.seconds) or math.inf
         if self.acting and (waits or (intent.time - self._began) / CONTROL_HZ > stop - _STOPPING):
             self.acting.interrupt()
         elif self.acting:
+            # With its arms taken, the controller keeps to a gait only along a route.
+            if self.acting.is_gait and not self.travel and (intent.adapts or len(intent.texts) > 1):
+                paced = any(text.travel for text in intent.texts)
+                self.travel = None if paced else Travel(str(self.asks), complex(self.acting.speed))
             self._withheld = self.acting.show(intent, qpos, seated=bool(seat))
         elif self.token(intent.time)[0].gesture is not None:
             self._adapt_arms(intent, body)
@@ -206,8 +213,7 @@ class TextCommand(Command):
         elif self.labels.pace is not None and not withheld.total():
             notes.append("its pace gave way to another goal")
         if asks.count:
-            swing = self.acting.swing() if self.acting else None
-            measures += count_measure(asks, swing, np.arange(min(self._began, self.end), self.end + 1), motion)
+            measures += count_measure(asks, self.acting, np.arange(min(self._began, self.end), self.end + 1), motion)
         kept, low = self.acting.measure(motion, self.end) if self.acting else ([], None)
         return Outcome(self.label("text"), measures, [*checks, *kept], "; ".join(notes), as_low_as_asked=low)
 

@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from maskmime.body import CONTROL_HZ
+from maskmime.control.commands.acting import Acting
 from maskmime.control.commands.measuring import TOLERANCES, Measure, SimulatedMotion, runs
 from maskmime.control.text.quantities import Quantities
 from maskmime.control.text.reading import Reading
-from maskmime.control.text.repetition import Swing, rises
+from maskmime.control.text.repetition import rises
 from maskmime.control.text.travel import Travel
 from maskmime.geometry.frames import to_heading_frame
 from maskmime.geometry.rotations import Array, norm
@@ -78,11 +79,12 @@ def _distance(travel: Travel, numbers: Quantities, frames: Array, motion: Simula
     wanted = travel.metres or 0
     why = motion.obstacle(frames) or f"it went {gone:.1f} m of {wanted:.1f}"
     measures = [Measure("distance", abs(gone - wanted), "m", _METRES + 0.03 * wanted, why)]
-    if numbers.steps:
+    # Sideways, the controller shuffles, so only the distance says anything.
+    if numbers.steps and travel.velocity.real:
         ankles = motion.positions[frames[0] : frames[-1] + 2, motion.body.indices(*motion.body.joint_sets["feet"]), :2]
         swings = sum(len(rises(speeds, _PLANTED, _SWINGING)) for speeds in norm(np.diff(ankles, axis=0)).T * CONTROL_HZ)
-        # One more brings the feet together, and sideways each step is of both.
-        steps = swings // 2 if travel.velocity.imag and not travel.velocity.real else swings - (swings > numbers.steps)
+        # One more brings the feet together.
+        steps = swings - (swings > numbers.steps)
         measures.append(Measure("steps", abs(steps - numbers.steps), "times", numbers.steps / 4, f"it took {steps}"))
     return [measure._replace(detail="") if measure.met else measure for measure in measures]
 
@@ -104,15 +106,13 @@ def _gesture_count(gesture: Gesture, joints: Array, motion: SimulatedMotion) -> 
     return len(rises(signal, low, high))
 
 
-def count_measure(
-    reading: Reading, swing: tuple[Swing, int] | None, frames: Array, motion: SimulatedMotion
-) -> list[Measure]:
-    """An act's count is found along its swing, which rises so many times in each repetition."""
+def count_measure(reading: Reading, acting: Acting | None, frames: Array, motion: SimulatedMotion) -> list[Measure]:
+    """Of an act or a gesture, where repetitions of it can be told apart."""
     positions = motion.positions[frames]
     joints = to_heading_frame(positions, positions[:, 0, :2], motion.facings[frames])
     joints[..., 2] -= motion.world.terrain.under(positions[:, 0])[:, None]
-    if swing and motion.body.capabilities.text:
-        done = round(len(swing[0].peaks(joints)) / swing[1])
+    if acting and motion.body.capabilities.text:
+        done = acting.repetitions(joints)
     elif reading.gesture and reading.gesture.action != "dance":
         done = _gesture_count(reading.gesture, joints, motion)
     else:

@@ -27,6 +27,10 @@ _NOT_TRAVEL = (
     r"(?:left|right) (?:and|to) (?:left|right)|side to side|forwards? and back|back and for"
 )
 """A clause that moves a part, or goes both ways, has the words of a pace and is none."""
+_WAY = (
+    r" (?:(?:a?round )?in (?:a circle|circles)|to the (?:left|right)|backwards?|sideways|slowly|quickly|\S*clockwise)\b"
+)
+"""Where and how fast a gait goes, which is no part of what it is."""
 _WORD_FOR_WORD = 0.97
 _SAME = 0.75
 """A cosine at which two texts say the same, whatever their words."""
@@ -141,6 +145,8 @@ class Lexicon:
         text = plain(words)
         if pace := plain_pace(text):
             return Meaning(PromptLabels.of([pace.name]))
+        if (found := self.exact(re.sub(_WAY, "", text))) and found.act and found.act.form == "gait":
+            return found
         embedding = encoder.embed([text])[0]
         best, known, scores = self._worded(words, embedding)
         cosine, takes, able = self._captioned(text, embedding)

@@ -34,7 +34,10 @@ _TEMPO_SPREAD = 0.04
 _BLEND = 10, 24
 """The fewest and the most frames over which the gap between two poses is eased away."""
 _ACCELERATION = 3.0
-_LEAD = 12
+_PLANTED, _ASKEW = 0.35, 0.3
+_BEAT = 14
+"""The fewest frames of a counted repetition."""
+LEAD = 12
 """Frames for getting into the first pose of a counted repetition."""
 
 
@@ -68,6 +71,20 @@ def at_tempo(take: Array, tempo: float) -> Array:
     return np.asarray(rows)
 
 
+def _recovered(take: Array) -> Array:
+    """One that ends with the feet where they began, such as a golf swing, goes back to its first pose and facing."""
+    body = humanoid()
+    ankles = body.kinematics(qpos_of(take)[[0, -1]])[0][:, body.indices("left_ankle", "right_ankle")]
+    places, facings = route_of(take)
+    if norm(ankles[1] - ankles[0]).max() > _PLANTED or not _ASKEW < abs(facings[-1]) < np.pi:
+        return take
+    share = smoothstep(np.linspace(0, 1, _BLEND[1] + 1))
+    rows = take[-1] + (take[0] - take[-1]) * share[1:, None]
+    steps = -places[-1] * np.diff(share) * np.exp(-1j * facings[-1] * (1 - share[:-1]))
+    rows[:, TRAVEL] = np.column_stack([steps.real, steps.imag, -facings[-1] * np.diff(share)])
+    return np.concatenate([take, rows])
+
+
 def speed_of(take: Array) -> float:
     """Ahead, in m/s."""
     return float(take[:, AHEAD].mean() * CONTROL_HZ)
@@ -88,7 +105,9 @@ class Score(NamedTuple):
         takes = [at_tempo(sides.applied_to(take), tempo) for take in takes]
         for take in takes if form == "gait" else ():
             take[:, TURN] -= take[:, TURN].mean()
+        takes = [_recovered(take) for take in takes] if form == "once" else takes
         takes = [one_repetition(take) for take in takes] if count and form != "once" else takes
+        takes = [at_tempo(take, len(take) / _BEAT) if count and len(take) < _BEAT else take for take in takes]
         joints = local_joints(takes[0][::4])
         ankles = joints[:, humanoid().indices("left_ankle", "right_ankle"), 2]
         places = route_of(takes[0])[0]
@@ -99,7 +118,7 @@ class Score(NamedTuple):
     def seconds(self) -> float:
         """The longest that its repetitions, or else one take, can last."""
         longest = max(map(len, self.takes)) * (1 + _TEMPO_SPREAD)
-        return (longest * (self.count or 1) + _LEAD) / CONTROL_HZ
+        return (longest * (self.count or 1) + LEAD) / CONTROL_HZ
 
     @property
     def speed(self) -> float:
@@ -133,7 +152,7 @@ class Performance:
         """The frames of a counted motion, after which it holds its last pose."""
         self._extend()
         if self.score.count:
-            self.length = 1 + _LEAD + self.score.count * len(self._takes[0])
+            self.length = 1 + LEAD + self.score.count * len(self._takes[0])
 
     def _next_piece(self) -> Array:
         """The rest of whichever take goes on best from the last frames, as the seed would have it."""
@@ -160,7 +179,7 @@ class Performance:
         if score.form != "loop" or score.count:
             self._takes = [take]
         if score.count and not self._played:
-            lead = take[:1].repeat(_LEAD, 0)
+            lead = take[:1].repeat(LEAD, 0)
             lead[:, TRAVEL] = 0
             return np.concatenate([lead, take])
         return take[entry + 1 :] if not score.count else take

@@ -40,6 +40,12 @@ class Swing(NamedTuple):
         least, most = np.percentile(sign * signal, [5, 97])
         return cls(sign * axis, least + 0.35 * (most - least), least + 0.6 * (most - least))
 
+    def fitted_to(self, joints: Array) -> "Swing":
+        """Centred on a motion that swings this way but less far, or about another pose. It must be half as big."""
+        least, most = np.percentile(np.tensordot(joints, self.axis), [5, 97])
+        middle, half = (least + most) / 2, max((most - least) / 8, (self.high - self.low) / 4)
+        return self._replace(low=middle - half, high=middle + half)
+
     def peaks(self, joints: Array) -> list[int]:
         return rises(np.tensordot(joints, self.axis), self.low, self.high)
 

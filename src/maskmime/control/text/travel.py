@@ -76,12 +76,15 @@ def plain_pace(words: str) -> Pace | None:
     ]
 
 
-def step_length(velocity: complex) -> float:
-    """About how far the shipped controller goes with each step, in metres. Sideways, a step moves both feet."""
+def stride(steps: int, velocity: complex) -> float:
+    """About how far the shipped controller goes in so many steps, in metres. Sideways, a step moves both feet."""
     speed = abs(velocity)
     if abs(velocity.imag) > abs(velocity.real):
-        return 0.4
-    return 0.2 + 0.33 * speed if velocity.real > 0 else 0.14 + 0.33 * speed
+        return 0.4 * steps
+    if velocity.real < 0:
+        return (0.14 + 0.33 * speed) * steps
+    # Setting off and stopping take shorter steps.
+    return max(0.4, min(0.9, 0.2 + 0.34 * speed) * (steps - 0.7 - 0.8 * max(0, speed - 1.2)))
 
 
 @dataclass(frozen=True)
@@ -121,9 +124,9 @@ class Travel:
         way = f"{abs(math.degrees(self.bearing)):.0f} degrees to the {side}" if self.bearing else way
         circle = f", circling {side}{angle}" * bool(self.turn)
         distance = f" {self.metres:.3g} m" if self.metres else ""
-        return (
-            f"{'run' if abs(self.velocity) > 1.75 else 'walk'}{distance} {way} at {abs(self.velocity):.2g} m/s{circle}"
-        )
+        speed = abs(self.velocity)
+        verb = "run" if speed > (1.75 if self.velocity.real > 0 else 1.1) else "walk"
+        return f"{verb}{distance} {way} at {speed:.2g} m/s{circle}"
 
     def nearest(self, pace: Pace) -> Pace:
         """Of the vocabulary's paces, the one most like it; `pace` if it has not been changed from that."""
@@ -154,7 +157,7 @@ class Travel:
                 if re.search(r"small|short|little", words)
                 else 1
             )
-            metres = numbers.steps * size * step_length(velocity)
+            metres = size * stride(numbers.steps, velocity)
         if turn and metres and (size_word := re.search(r"radius|diameter|wide|across", words)):
             turn, metres = math.copysign(abs(velocity) / metres * (1 if size_word[0] == "radius" else 2), turn), None
         if numbers.degrees and not turn:

@@ -122,7 +122,7 @@ def train_all(
             if origin:
                 console.print("Recording takes of what the controller can do already")
                 record_self_replay(options.body, weights_folder(origin, body), run)
-                for stage in ("text", "generator"):
+                for stage in ("text", "acts", "generator"):
                     if origin != "pretrained" and not has_stage(run, stage):
                         checkpoint.copy_weights(Path(origin), run, stage)
             return str(library), problems, charge((time.monotonic() - began) / 60)

@@ -16,7 +16,11 @@ PATIENCE = 120
 SIZE = {"width": 1000, "height": 640}
 NO_PIXELS = """{
     for (const call of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced", "clear",
-            "blitFramebuffer", "generateMipmap"]) WebGL2RenderingContext.prototype[call] = () => {};
+            "blitFramebuffer", "generateMipmap", "texSubImage2D"]) WebGL2RenderingContext.prototype[call] = () => {};
+    const { shaderSource } = WebGL2RenderingContext.prototype;
+    WebGL2RenderingContext.prototype.shaderSource = function (shader) {
+        shaderSource.call(this, shader, "void main() {}");
+    };
     const wanted = new Map();
     let count = 0;
     window.requestAnimationFrame = call => (wanted.set(++count, call), count);

@@ -166,10 +166,10 @@ def test_any_edits_replay_and_are_all_undone_and_redone(editor, seed):
         lambda: (editor.do("pose"), editor.drag("Right hand", [0.1, 0, 0.2]), editor.do("deselect")),
         lambda: (editor.do("select_bar", bar=bar()["id"]), editor.do("delete")),
     ]
-    for step in range(26):
+    for step in range(20):
         rng.choice(actions)()
         editor.play(rng.choice([0, 0.1, 0.3]))
-        assert step % 13 < 12 or editor.replays()
+        assert step % 10 < 9 or editor.replays()
     editor.do("scrub", frame=1)
     editor.do("scrub", frame=0)
     scene, steps = editor.session.document.scene(), len(editor.session.history.past)

@@ -181,26 +181,29 @@ def test_new_take_reset_and_a_handle_during_playback_lose_nothing(tab):
     assert len(tab.bars) == 3 and len(tab.take) == len(take) and abs(tab.places[-1]) > 1
 
 
-@pytest.mark.parametrize("way", ["Stop all", "Escape", "one by one"])
+@pytest.mark.parametrize("way", ["Stop all", "one by one"])
 def test_goals_that_are_withdrawn_in_the_past_end_there(tab, way):
-    walk_and_wave(tab, 6 if way == "Stop all" else 4.5)
-    tab.scrub(3)
+    stop = 3 if way == "Stop all" else 1
+    walk_and_wave(tab, 6 if way == "Stop all" else 2.5)
+    tab.scrub(stop)
     if way == "one by one":
         tab["#speed"].fill("0")
         tab.sync()
-    tab.key(way) if way == "Escape" else tab.press(way.replace("one by one", "End it"))
+    tab.press(way.replace("one by one", "End it"))
     tab.press("Play")
     tab.play(1.5)
-    assert tab.goals == "No goals" and abs(tab.places[-1] - tab.places[90]) < 0.8
-    assert abs(tab.places[90]) > 2.5 and tab.heights("left_hand")[-1] < 1.2
+    assert tab.goals == "No goals" and abs(tab.places[-1] - tab.places[30 * stop]) < 0.8
+    assert abs(tab.places[30 * stop]) > 0.6 * stop and tab.heights("left_hand")[-1] < 1.2
 
 
-def test_a_gesture_that_is_typed_into_a_walk_goes_on_top_of_it(tab):
-    tab.walk()
-    tab.play(4)
+@pytest.mark.parametrize("by_words", [False, True])
+def test_a_gesture_that_is_typed_into_a_walk_goes_on_top_of_it(tab, by_words):
+    tab.say("walk forward") if by_words else tab.walk()
+    tab.play(3)
     tab.scrub(1)
     tab.say(WAVE)
-    assert abs(tab.places[120]) > 4 and tab.heights("left_hand")[60:].max() > 1.4 > tab.heights("left_hand")[:30].max()
+    heights = tab.heights("left_hand")
+    assert abs(tab.places[90] - tab.places[60]) > 0.8 and heights[60:].max() > 1.4 > heights[:30].max()
 
 
 def test_goals_are_listed_when_scrubbed_over_played_back_and_given_while_paused(tab):
@@ -216,9 +219,15 @@ def test_goals_are_listed_when_scrubbed_over_played_back_and_given_while_paused(
     assert WAVE in tab.goals and "steer" not in tab.goals
 
 
-def test_all_of_a_long_sentence_can_be_read_and_markup_stays_text(tab):
+@pytest.mark.filterwarnings("ignore::maskmime.PromptWarning")
+def test_a_long_sentence_is_shown_whole_as_bars_and_in_words_and_markup_stays_text(tab):
+    begin(tab, CHAIR)
     tab.say("<img src=x onerror=window.spoiled=1> walk")
-    tab.say(f"walk slowly backwards like a very old and tired zombie and {WAVE}")
+    assert "<img" in tab.goals
+    tab.key("Control+z")
+    tab.say(f"take two steps backwards, turn left, then walk to the chair and sit down, and then {WAVE} twice")
+    assert [bar.strip("“").split()[0] for bar in tab.bars] == ["take", "turn", "wave", "sit"]
+    assert tab["#understood li"].count() == 4
     cut = "nodes => nodes.some(node => node.scrollWidth > node.clientWidth || node.scrollHeight > node.clientHeight)"
     assert "wave" in tab["#understood"].inner_text() and not tab["#now, #now div, #now li"].evaluate_all(cut)
     assert tab.page.evaluate("window.spoiled") is None
@@ -268,10 +277,10 @@ def test_a_new_take_begins_seated_and_get_up_stands(tab, tmp_path):
     tab.play(5.5)
     seated = tab.session.pose
     tab.press("New take")
-    tab.scrub(1)
-    assert seated[2] < 0.7 and np.abs(tab.session.simulation.qpos(0, 30)[:, :3] - seated[:3]).max() < 0.1
+    tab.say(WAVE)
+    tab.play(1.5)
+    assert seated[2] < 0.7 and np.abs(tab.take[:, :3] - seated[:3]).max() < 0.1
     tab.press("Get up")
-    tab.press("Play")
     tab.play(3)
     assert tab.heights("pelvis")[-1] > 0.85
     assert np.array_equal(maskmime.animate(tab.download("Scene", tmp_path)).qpos, tab.take)

@@ -19,7 +19,7 @@ from maskmime.studio.pages import Message, Page
 from maskmime.studio.picking import pick
 from maskmime.studio.saves import Saves
 from maskmime.studio.selection import Selected, Selection, frame_at
-from maskmime.studio.sentences import Plan, plan_sentence
+from maskmime.studio.sentences import Understood, understand
 from maskmime.studio.session import Notice, Session
 from maskmime.studio.simulation import read_goal
 from maskmime.studio.staging import OBJECTS, Staging
@@ -98,15 +98,14 @@ class Actions:
         if not (text := text.strip()):
             return
 
-        def give(plan: Plan) -> None:
+        def give(plan: Understood) -> None:
             now = session.playhead
             goals = [replace(goal, start=goal.start + now, end=goal.end and goal.end + now) for goal in plan.goals]
             self.director.give(*goals)
             self.understood = {goal.bar for goal in goals}, plan.steps
 
         self.jobs.forget_prompts()
-        session.poses()
-        work = partial(plan_sentence, session.simulation, session.who, session.playhead, text)
+        work = partial(understand, text, session.simulation.reader(session.who), session.who, *session.place)
         self.jobs.aside(_READING, work, give, prompt=text)
 
     def _once_read(self, goal: Goal, then: Callable[[], object]) -> None:

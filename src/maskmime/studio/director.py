@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.commands import FOREVER
-from maskmime.control.parts import chosen
+from maskmime.control.commands import FOREVER, AdaptCommand, TextCommand
 from maskmime.control.planning.posture import PostureStateMachine
 from maskmime.control.trajectory import ACCELERATION
 from maskmime.studio import edits
@@ -21,8 +20,8 @@ from maskmime.studio.wording import title
 from maskmime.world.obstacles import clearance
 
 _TRAVEL = ("steer", "path", "sit", "lie", "follow", "carry")
-"""Each of these ends the others, except that a clip is carried along by a steer or a path."""
-_CARRIERS = ("steer", "path")
+"""Each of these ends the others, except that a clip or an object is carried along by a steer or a path."""
+_CARRIERS, _CARRIED = ("steer", "path"), ("follow", "carry")
 _PACE = 1.2
 _TURNING_SECONDS = 1.2
 """To turn about."""
@@ -57,20 +56,26 @@ class Director:
         session = self.session
         return [goal for goal in session.document.active(session.who, session.playhead) if goal.kind in kinds]
 
-    def _are_rivals(self, new: Goal, old: Goal) -> bool:
-        if old.who != new.who or new.kind == PUSH:
-            return False
-        if new.kind in _TRAVEL:
-            return old.kind in _TRAVEL and not (old.kind == "follow" and new.kind in _CARRIERS)
-        if new.kind == old.kind == "adapt":
-            new_parts, old_parts = (chosen(self.session.body, self._parts(goal)) for goal in (new, old))
-            return bool((new_parts & old_parts).any())
-        return new.kind == old.kind and (new.kind != "reach" or new.value["joint"] == old.value["joint"])
-
-    def _parts(self, goal: Goal) -> Sequence[str]:
+    def _claims(self, goal: Goal) -> set[object]:
+        """What a goal needs to itself."""
+        if goal.kind in _TRAVEL:
+            return {"travel"}
+        if goal.kind not in ("text", "adapt"):
+            return set() if goal.kind == PUSH else {(goal.kind, goal.value["joint"] if goal.kind == "reach" else "")}
         simulation = self.session.simulation
         reading = simulation.readings.get((goal.bar, goal.start)) or read_goal(simulation.reader(goal.who), goal)
-        return [part for command in reading.commands for part in getattr(command, "parts", ())]
+        (command,) = reading.commands
+        if isinstance(command, AdaptCommand):
+            return set(command.indices)
+        # A gesture goes on top of a sentence that has the legs.
+        return {"gesture" if isinstance(command, TextCommand) and command.asks.leaves_legs else "sentence"}
+
+    def _rivals(self, new: Goal, document: Document) -> list[Goal]:
+        """Those still to be done that it cannot be done beside."""
+        claims, now = self._claims(new), self.session.playhead
+        left = (old for old in document.goals if old.who == new.who and (old.end is None or old.end > now))
+        carries = new.kind in _CARRIERS
+        return [old for old in left if claims & self._claims(old) and not (carries and old.kind in _CARRIED)]
 
     def _ended(self, document: Document, bars: set[int]) -> Document:
         session = self.session
@@ -80,9 +85,10 @@ class Director:
         """One with no end lasts until its next rival. In a recorded take it lasts to the end, unless it is `held`."""
         session = self.session
         document = document or session.document
-        rivals = [old for old in document.goals if any(self._are_rivals(new, old) for new in goals)]
-        until = max(session.playhead + 1, edits.last_frame(goals))
-        cut = {old.bar: old for old in rivals if old.start < until and (old.end is None or old.end > session.playhead)}
+        rivals = [old for new in goals for old in self._rivals(new, document)]
+        # While it records, what lies ahead is only the rest of an earlier plan.
+        until = FOREVER if session.at_head else max(session.playhead + 1, edits.last_frame(goals))
+        cut = {old.bar: old for old in rivals if old.start < until}
         document = self._ended(document, set(cut))
         for goal in goals:
             if goal.end is None:

@@ -27,11 +27,12 @@ _FIGURES_EVERY = 5
 _TOP_SPEED = 3.0
 
 
-def _setup(body: Body) -> Data:
+def _setup(body: Body, weights: str | None) -> Data:
     """What never changes."""
     capabilities, is_robot = body.capabilities, isinstance(body, Robot)
     return {
-        "options": suggestions(body) | {"seat": SEAT_KINDS, "kind": list(OBJECTS), "joint-set": get_args(JointSet)},
+        "options": suggestions(body, weights)
+        | {"seat": SEAT_KINDS, "kind": list(OBJECTS), "joint-set": get_args(JointSet)},
         "abilities": {"seats": capabilities.seats, "terrain": capabilities.terrain, "rigs": not is_robot},
         "terrains": KINDS,
         "holds": [pair for pair in HELD_JOINTS.items() if pair[0] in body.names],
@@ -56,7 +57,7 @@ class Presenter:
         self._listed: list[int] = []
         self._drawn: object = None
         """All that the bars and the form were last drawn from."""
-        server.pages.publish(setup=_setup(self.session.body), goals=[], given=[])
+        server.pages.publish(setup=_setup(self.session.body, self.session.model["weights"]), goals=[], given=[])
 
     def show(self) -> None:
         session, actions = self.session, self.actions

@@ -52,7 +52,7 @@ def changes(page: Page) -> Iterator[tuple[str, str]]:
     for turn in itertools.count():
         page.do("steer", direction=(degrees := turn * 65 % 360 - 180), speed=1)
         yield "steer", f"at {degrees}°"
-        page.do("say", text=(prompt := ("march", "wave with the left hand")[turn % 2]))
+        page.do("say", text=(prompt := ("raise the left hand", "wave with the left hand")[turn % 2]))
         yield "prompt", prompt
         page.do("adapt", parts=["right_arm"], text=(action := ("punch", "point")[turn % 2]))
         yield "adapt", f"arm: “{action}"

@@ -17,6 +17,7 @@ from maskmime.studio.jobs import Jobs
 from maskmime.studio.review import Review
 from maskmime.studio.saves import Saves, scene_text
 from maskmime.studio.session import Session
+from maskmime.studio.wording import for_page
 
 WAVE = "wave with the left hand"
 
@@ -324,6 +325,21 @@ def test_a_scene_with_uploads_downloads_as_a_zip_that_animates_and_opens_anywher
 def test_a_bad_upload_is_named_and_not_kept(editor, use, name, content, message):
     assert editor.attempt("upload", use=use, files={name: content}).startswith(message)
     assert not [path for path in editor.saves.folder.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        ("scene: objects[2].mass: expected a number", "Mass: expected a number."),
+        ("sit.bvh: no hips; name them with --mapping", "sit.bvh: no hips."),
+        (
+            "a.glb: has 2; choose one with --animation: x, y",
+            "a.glb: has 2; choose one in the Animation field under Clip: x, y.",
+        ),
+    ],
+)
+def test_an_error_is_worded_for_the_page(error, shown, tmp_path):
+    assert for_page(error, tmp_path) == shown
 
 
 @pytest.mark.parametrize("prompt", ["wave: [twice], # now", "null", "1.5", "two\nlines", "é “x” \\ ' 🙂"])

@@ -1,6 +1,7 @@
 """The take as a file. It is simulated afresh from the scene, exactly as the command would."""
 
 import io
+import re
 import tempfile
 import zipfile
 from pathlib import Path
@@ -65,5 +66,5 @@ def take_file(document: Document, model: Model, kind: str, *, loop: bool, in_pla
         except InputError as error:
             raise InputError(str(error).removeprefix(f"{path}: ")) from error
         # The bones that were matched have been seen in the picture.
-        told = [line for line in notes.splitlines() if not line.startswith(("rig ", " "))]
+        told = [line for line in notes.splitlines() if not re.match(r" |(\S+: )?rig ", line)]
         return Download(path.name, path.read_bytes(), "; ".join(told))

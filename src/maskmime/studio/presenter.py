@@ -62,9 +62,10 @@ class Presenter:
     def show(self) -> None:
         session, actions = self.session, self.actions
         document, transfers = session.document, actions.transfers
-        self.review.keep_up(session.simulation, busy=session.mode in ("Recording", "Playing", "Simulating"))
-        clock = {"frame": session.playhead, "frames": document.frames, "simulated": session.simulation.time}
         mode = session.mode
+        unfinished = session.simulation.time < document.frames and not session.simulation.diverged
+        self.review.keep_up(session.simulation, busy=unfinished or mode == "Recording")
+        clock = {"frame": session.playhead, "frames": document.frames, "simulated": session.simulation.time}
         bars, steps = actions.understood
         with self.server.atomic():
             # Until the playhead is reached again, the last picture stays.

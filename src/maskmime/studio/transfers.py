@@ -15,6 +15,7 @@ from maskmime.studio.saves import Saves
 from maskmime.studio.selection import Selected, Selection
 from maskmime.studio.session import Notice, Session
 from maskmime.studio.uploads import SUFFIXES, Uploads
+from maskmime.studio.wording import without_flags
 
 
 class Transfers:
@@ -62,12 +63,12 @@ class Transfers:
     def open_empty(self) -> None:
         self._open(Document())
 
-    def upload(self, use: str, files: Mapping[str, bytes]) -> None:
+    def upload(self, use: str, files: Mapping[str, bytes], animation: str = "") -> None:
         known = files_of(self.session.document.scene()) | files_of(self.session.opened.scene())
         doing = f"Reading {', '.join(files):.100}"
-        self.jobs.aside(doing, lambda: self._receive(use, files, known), lambda finish: finish())
+        self.jobs.aside(doing, lambda: self._receive(use, files, known, animation), lambda finish: finish())
 
-    def _receive(self, asked: str, files: Mapping[str, bytes], known: set[str]) -> Callable[[], object]:
+    def _receive(self, asked: str, files: Mapping[str, bytes], known: set[str], animation: str) -> Callable[[], object]:
         """Returns what is left to do with the session."""
         with self.uploads.received(asked, files) as (use, path):
             if use == "skeleton":
@@ -77,7 +78,7 @@ class Transfers:
             if use == "scene":
                 return partial(self._open, self.uploads.scene(path, known))
             if use == "clip":
-                return partial(self._follow, *self.uploads.clip(path))
+                return partial(self._follow, *self.uploads.clip(path, animation))
             if use == "rig":
                 try:
                     return self._read_rig(path)
@@ -110,7 +111,7 @@ class Transfers:
 
     def _tell_assumed(self, path: Path, assumed: str) -> None:
         if assumed:
-            self.session.notify(Notice(f"{path.stem}: assumed {assumed}"))
+            self.session.notify(Notice(f"{path.stem}: assumed {without_flags(assumed)}"))
 
     def _follow(self, clip: Path, assumed: str) -> None:
         self.clip = clip

@@ -93,12 +93,12 @@ class Uploads:
             shutil.rmtree(batch, ignore_errors=True)
             raise
 
-    def clip(self, source: Path) -> tuple[Path, str]:
+    def clip(self, source: Path, animation: str) -> tuple[Path, str]:
         """As a file that is quick to open, and what was assumed of it."""
         if source.suffix.lower() in HEADSET_SUFFIXES:
             return source, load_source(source, self.session.body, NO_HINTS).assumed
         converted = source.with_name(".converted.npz")
-        assumed = maskmime.convert(source, converted, body=self.session.model["body"])
+        assumed = maskmime.convert(source, converted, animation=animation or None, body=self.session.model["body"])
         source.unlink()
         return converted.replace(source.with_name(f"{source.stem.replace('.', '_')}.npz")), assumed
 

@@ -53,13 +53,20 @@ def misses(outcome: Outcome) -> list[str]:
     ]
 
 
+def without_flags(message: str) -> str:
+    """The page's own controls stand in for two of the command's flags. Advice on any other is left out."""
+    message = message.replace("with --animation", "in the Animation field under Clip")
+    message = re.sub(r"with --trim (\S+) ([\d.]*\d)", r"with In at \1 s and Out at \2 s", message)
+    first, *rest = re.sub(r" \([^()]*\s--[a-z][^()]*\)", "", message).split("; ")
+    return "; ".join([first, *(clause for clause in rest if not re.search(r"\s--[a-z]", clause))])
+
+
 def for_page(message: str, folder: Path) -> str:
     """An error as a sentence, without the uploads' folder, places in the studio's own scene, or the command's flags."""
     message = re.sub(re.escape(str(folder)) + r"[/\\]\w+[/\\]", "", message)
     if place := _PLACE.match(message):
         key = re.sub(r"\[\d+\]", "", place[1] or "").rpartition(".")[2]
         message = ("" if key in _UNNAMED else f"{spaced(key)}: ") + message[place.end() :]
-    first, *rest = message.split("; ")
-    message = "; ".join([first, *(clause for clause in rest if not re.search(r"\s--[a-z]", clause))])
+    message = without_flags(message)
     is_file = re.match(r"\S+\.\w+:", message)
     return (message if is_file else message[:1].upper() + message[1:])[:_LONGEST_MESSAGE].rstrip(".") + "."

@@ -29,7 +29,8 @@ export async function upload(use, files) {
     return notify({ text: `${names}: cannot be read. Choose files, not a folder.`, bad: true });
   }
   if (socket.readyState !== WebSocket.OPEN) return;
-  send("upload", { use, files: files.map((file, index) => [file.name, contents[index].byteLength]) });
+  const listed = files.map((file, index) => [file.name, contents[index].byteLength]);
+  send("upload", { use, files: listed, animation: $("#animation").value.trim() });
   for (const content of contents) {
     for (let at = 0; at < content.byteLength; at += PART_BYTES) socket.send(content.slice(at, at + PART_BYTES));
   }

@@ -39,7 +39,7 @@ class BodyFrame(nn.Module):
 
     def matrices(self, rotvecs: Tensor) -> Tensor:
         """Rodrigues' formula: [..., 3] to [..., 3, 3]."""
-        angle = (rotvecs.square().sum(-1, keepdim=True) + 1e-8).sqrt()
+        angle = _root(rotvecs.square().sum(-1, keepdim=True))
         cross = (rotvecs / angle @ self.cross_matrices).unflatten(-1, (3, 3))
         angle = angle[..., None]
         return self.identity + angle.sin() * cross + (1 - angle.cos()) * matmul3(cross, cross)
@@ -58,7 +58,7 @@ class BodyFrame(nn.Module):
         points, root, joints = self.split(features)
         tilt, spin = root.unbind(1)
         start, end = self.tilts.unbind()
-        share = (((tilt.square().sum(1, keepdim=True) + 1e-8).sqrt() - start) / (end - start)).clamp(0, 1)
+        share = ((_root(tilt.square().sum(1, keepdim=True)) - start) / (end - start)).clamp(0, 1)
         share = share * share * (3 - 2 * share)
         axes = self.matrices(tilt * share)
         height = points[:, :1, 2:, :1]
@@ -68,6 +68,11 @@ class BodyFrame(nn.Module):
         lost = (points - turned)[:, :, 2] * self.gravity_gains
         gravity = torch.cat([lost.flatten(1), (axes[:, 2] - self.identity[2]) * _UP_GAIN], 1)
         return torch.cat([turned.flatten(2), root, joints], 2), gravity, axes
+
+
+def _root(squares: Tensor) -> Tensor:
+    """Never zero. A tiny term would not do, since the ONNX exporter takes it for zero and drops it."""
+    return squares.clamp(min=1e-12).sqrt()
 
 
 def matmul3(left: Tensor, right: Tensor) -> Tensor:
@@ -88,7 +93,7 @@ def heading_and_tilt(matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Of rotations [..., 3, 3]: the heading's cosine and sine [..., 1], and the tilt [..., 3] that follows it."""
     xx, xy, _, yx, yy, _, zx, zy, zz = matrices.flatten(-2).split(1, -1)
     cos, sin = xx + yy, yx - xy
-    length = (cos * cos + sin * sin + 1e-12).sqrt()
-    lean = (zx * zx + zy * zy + 1e-12).sqrt()
+    length = _root(cos * cos + sin * sin)
+    lean = _root(zx * zx + zy * zy)
     gain = (math.pi / 2 - torch.atan(zz / lean)) / lean
     return cos / length, sin / length, torch.cat([zy, -zx, torch.zeros_like(zz)], -1) * gain

@@ -93,11 +93,17 @@ def statue(walk):
     return rows(Statue(BODY), Clip(walk.qpos, "walk"))
 
 
-@pytest.mark.parametrize("name", [name for name in rows(Statue(BODY), Clip(np.zeros(0))) if name != "idle"])
+UNMOVED = ("idle", "text-captions", "text-warnings")
+"""A statue passes the first, and test_acts.py has the others."""
+
+
+@pytest.mark.parametrize("name", [name for name in rows(Statue(BODY), Clip(np.zeros(0))) if name not in UNMOVED])
 def test_a_statue_fails(statue, name):
     result = statue[name].run()
     if name == "text":
         assert result.episodes == 30 and len(result.failed) == 29 and "remain exactly" not in str(result.failed)
+    elif name == "text-sentences":
+        assert result.episodes == 60 and len(result.failed) == 58 and "don't wave" not in result.failed
     else:
         assert strictest(result) == 0
 

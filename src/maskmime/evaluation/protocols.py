@@ -12,7 +12,7 @@ from maskmime.evaluation.episodes import Episode, seeded
 from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score
 from maskmime.evaluation.sitting import Use, use_seats
-from maskmime.evaluation.text import follow_prompts
+from maskmime.evaluation.text import check_warnings, follow_prompts, follow_sentences, match_captions
 from maskmime.motion.clip import Clip
 from maskmime.world import EMPTY, World
 from maskmime.world.landscapes import Kind, landscape
@@ -69,10 +69,12 @@ def _clip_protocols(
         stage = "tracker" if name in ("tracker", "best") else "controller"
         return Protocol(stage, run, "ground" * uneven, slow=name == "best")
 
+    captioned = [*clips, *(clip for own in hard.values() for clip in own if clip.split == clips[0].split)]
     range_kinds = [kind for kind in RANGE_KINDS if kind in hard]
     return {
         **{name: track(name) for name in (*_MODELS, *_JOINT_SETS)},
         "vr-live": Protocol("controller", partial(live_vr, evaluator, clips)),
+        "text-captions": Protocol("controller", partial(match_captions, evaluator, captioned), "text", slow=True),
         "in-betweening": Protocol("controller", partial(in_betweening, evaluator, clips)),
         **{f"{name}-terrain": track(name, uneven=True) for name in ("tracker", "full", "vr")},
         **{f"range-{name}": track(name, range_kinds) for name in _MODELS if range_kinds},
@@ -107,6 +109,8 @@ def _task_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) 
         "lie": seat("lie"),
         "lie-and-leave": seat("lie", leaves=True),
         "text": Protocol("controller", partial(follow_prompts, evaluator, max(1, episodes // 40)), "text"),
+        "text-sentences": Protocol("controller", partial(follow_sentences, evaluator), "text", slow=True),
+        "text-warnings": Protocol("controller", partial(check_warnings, evaluator), "text", slow=True),
         "get-up": task(falls.get_up),
         "knock-down": task(falls.knock_down, fewer=4),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),

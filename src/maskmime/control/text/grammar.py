@@ -26,17 +26,30 @@ _JOINT = re.compile(
 )
 _TOGETHER = re.compile(r"\b(?:at the same time|simultaneously|at once)\b")
 _NEGATED = re.compile(
-    r"(?:(?:do|does|did|ca|wo|should|must|is|are) ?n[o']?t|cannot|never|not|no|neither|nor|avoid\w*|refrain from)\b"
+    r"(?:(?:do|does|did|ca|wo|should|must|is|are) ?n[o']?t|cannot|never|not|no|neither|nor|"
+    r"avoid\w*|refrain from|refuses? to)\b"
 )
 _FILLER = re.compile(
     r"^(?:(?:first(?:ly)?|second(?:ly)?|third(?:ly)?|again|also|immediately|eventually|later|now)\b *)+"
 )
 _DIRECTION = re.compile(r"\b(?:left|right|forwards?|backwards?|back|ahead|sideways|(?:counter-?|anti-?)?clockwise)\b")
+_SPEED = r" ?\b(?:more )?(?:faster|slower|quicker|slowly|quickly|fast)\b"
 _ADVERBS = frozenset(
     words_of("""
     far hard well straight twice even still quite slower faster harder higher lower instead
 """)
 )
+_IDIOMS = (
+    (r"\b(?:as soon as|when(?= \w+ (?:have|has|are|is|'ve) ))", "after"),
+    (r"(?<=\w) (?:(?:have|has|are|is) )?(?:finished|finish(?:es)?|done)(?= \w+ing\b)", ""),
+    (r"\b(?:bend|lean|reach|stoop)\w* (?:down|over|forward) (?:and|to) (?=pick|lift|grab|touch)", ""),
+    (r",? (?:and |then )*(?:hold|keep)s?(?: it| that| the pose| there)* (?=for )", " "),
+    (r"\b((?:turn|rotat|pivot)\w*(?: \w+){0,3}?) (?:a little(?: bit)?|a bit|slightly)\b", r"\1 30 degrees"),
+    (r"\b(?:with|on|to) each (leg|foot|hand|arm|fist|side)\b", r"with the right \1, then the other"),
+    (r"\b(\w+) (?:a?round )?in a square\b", ", ".join([r"\1 2 m, turn left 90 degrees"] * 4)),
+    (r"\b(\w+) (?:a?round )?in a triangle\b", ", ".join([r"\1 2 m, turn left 120 degrees"] * 3)),
+)
+"""Turns of phrase, and plainer words for them."""
 _HELD = "\N{NO-BREAK SPACE}"
 
 
@@ -91,6 +104,8 @@ def _pieces(sentence: str) -> list[tuple[set[str], str]]:
 def _completed(piece: str, previous: str) -> str:
     """'Then the right' takes its verb from the clause before."""
     numbers, rest = split_quantities(piece)
+    if previous and re.fullmatch(_SPEED, rest):
+        return f"{re.sub(_SPEED, '', previous)} {piece}"
     if stems_of(rest) or not previous:
         return piece
     base = split_quantities(previous)[1] if numbers.given else previous
@@ -112,49 +127,66 @@ def _repeats(piece: str) -> int | None:
     return None
 
 
+def _wanted(piece: str, kinds: set[str]) -> str:
+    """What it asks for: nothing if it is negated, and to stand still if it only ends something."""
+    bare = without_subject(piece)
+    if again := re.match(r"(?:do ?n[o']?t|never) stop\b ?", bare):
+        return bare[again.end() :]
+    if "without" in kinds or _NEGATED.match(bare):
+        return ""
+    return "stand still" if re.match(r"(?:stop|quit)s? \w+ing\b", bare) else piece
+
+
+class _Ordering:
+    """Puts clauses in order as they come. A group is a run of them that 'before' and 'after' move as one."""
+
+    def __init__(self) -> None:
+        self.groups: list[list[Clause]] = []
+        self.postponed: list[Clause] = []
+        self._previous = ""
+
+    def add(self, piece: str, kinds: set[str]) -> None:
+        groups = self.groups
+        if groups and (again := _repeats(piece)):
+            groups += [group.copy() for group in groups * min(again, MAX_CLAUSES + 1)]
+            return
+        at_once = bool(groups and _TOGETHER.search(piece))
+        piece = _completed(_TOGETHER.sub("", piece).strip(), self._previous)
+        opens = not groups or bool(kinds & {".", "then"})
+        first, earlier = (next(iter(words_of(without_subject(one))), "") for one in (piece, self._previous))
+        gerund = kinds == {","} and first.endswith("ing") and not earlier.endswith("ing")
+        awaited = bool(groups) and len(groups[-1]) == 1 and groups[-1][0].link == "while"
+        self._previous = piece
+        if self.postponed and kinds & {".", "then"}:
+            groups.append(self.postponed)
+            self.postponed = []
+        if "before" in kinds and opens:
+            self.postponed = [Clause(piece)]
+        elif "after" in kinds and not opens:
+            groups.insert(len(groups) - 1, [Clause(piece)])
+        elif groups and (("while" in kinds and not opens) or gerund or at_once or awaited):
+            groups[-1].append(Clause(piece, "while"))
+        elif groups and kinds == {"and"}:
+            groups[-1].append(Clause(piece, "and"))
+        else:
+            # A sentence that opens with 'while' marks its first clause, so that the next joins it.
+            groups.append([Clause(piece, "while" if "while" in kinds else "then")])
+
+
 def clauses_of(sentence: str, whole: Iterable[str] = ()) -> list[Clause]:
     """`whole` holds phrases that are never split, such as 'back and forth'. No clause is left if all are negated."""
     text = re.sub(r"[^\S\n]+", " ", sentence.lower().replace(APOSTROPHE, "'"))
-    if re.search(r"(?:hundred|\w) and (?:a half|\w+ty|\w+teen)", text):
+    if re.search(r"\w and (?:a half|\w+ty|\w+teen)", text):
         text = in_figures(text)
+    for pattern, replacement in _IDIOMS:
+        text = re.sub(pattern, replacement, text)
     for phrase in whole:
         text = text.replace(phrase, re.sub(r" (and|without|while|after) ", rf"{_HELD}_\1_{_HELD}", phrase))
-    groups: list[list[Clause]] = []
-    """Runs of clauses that 'before' and 'after' move as one."""
-    postponed: list[Clause] = []
-    previous = ""
+    ordering = _Ordering()
     for kinds, piece in _pieces(text):
-        piece = re.sub(rf"{_HELD}_|_{_HELD}", " ", piece)
-        bare = re.sub(r"^(?:do ?n[o']?t|never) stop\b ?", "", without_subject(piece))
-        if "without" in kinds or not bare or _NEGATED.match(bare) or re.match(r"(?:stop|quit)s? \w+ing\b", bare):
-            groups += [[Clause("stand still")]] * bare.startswith(("stop", "quit")) * ("without" not in kinds)
-            continue
-        if groups and (again := _repeats(piece)):
-            groups += groups * min(again, MAX_CLAUSES + 1)
-        else:
-            piece = _completed(_TOGETHER.sub("", piece if bare == without_subject(piece) else bare).strip(), previous)
-            opens = not groups or bool(kinds & {".", "then"})
-            first, earlier = (next(iter(words_of(without_subject(one))), "") for one in (piece, previous))
-            gerund = kinds == {","} and first.endswith("ing") and not earlier.endswith("ing")
-            together = ("while" in kinds and not opens) or gerund or bool(groups and _TOGETHER.search(bare))
-            if opens and postponed and kinds & {".", "then"}:
-                groups, postponed = [*groups, postponed], []
-            if "before" in kinds and opens:
-                postponed = [Clause(piece)]
-            elif "after" in kinds and not opens:
-                groups.insert(len(groups) - 1, [Clause(piece)])
-            elif together or (groups and groups[-1][-1].link == "while" and len(groups[-1]) == 1):
-                groups[-1].append(Clause(piece, "while"))
-            elif kinds == {"and"} and groups:
-                groups[-1].append(Clause(piece, "and"))
-            else:
-                # A sentence that opens with 'while' marks its first clause, so that the next joins it.
-                groups.append([Clause(piece, "while" if "while" in kinds else "then")])
-            previous = piece
-        if sum(map(len, groups)) > MAX_CLAUSES:
+        if wanted := _wanted(re.sub(rf"{_HELD}_|_{_HELD}", " ", piece), kinds):
+            ordering.add(wanted, kinds)
+        if sum(map(len, ordering.groups)) > MAX_CLAUSES:
             raise InputError(f"past the limit of {MAX_CLAUSES} steps in a sentence")
-    return [
-        clause._replace(link="then") if not index else clause
-        for group in (*groups, postponed)
-        for index, clause in enumerate(group)
-    ]
+    groups = *ordering.groups, ordering.postponed
+    return [clause if index else Clause(clause.words) for group in groups for index, clause in enumerate(group)]

@@ -1,6 +1,7 @@
 """What the words of one clause mean: a behaviour that the controller has a token for, or an act."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +35,9 @@ _WAY = (
 _WORD_FOR_WORD = 0.97
 _SAME = 0.75
 """A cosine at which two texts say the same, whatever their words."""
-_NEAR, _NEAR_WITH_VERB = 0.45, 0.6
+_NEAR, _NEAR_WITH_VERB, _NEAR_WITHOUT_VERB = 0.45, 0.6, 0.68
+_RIVALRY = 0.1
+"""An act is in doubt if one that cannot be done has the same verb and is within this of its cosine."""
 _SHARED_WORDS, _SAME_VERB, _AGREED = 0.15, 0.1, 0.05
 """Are added to a wording's cosine: by the share of its words that the prompt has, for having the prompt's verb, and for
 meaning what the classifier says."""
@@ -102,6 +105,7 @@ class Lexicon:
                 self.rows[text] = row
         self.current = np.isin(np.arange(len(self.texts)), list(self.rows.values()))
         self.words = [_marking(text) for text in self.texts]
+        self.verbs = [next(iter(_telling(text)), "") for text in self.texts]
         self.unsplit = [text for text in self.rows if re.search(" (and|without|while|after) ", text)] + [
             "back and forth"
         ]
@@ -167,6 +171,20 @@ class Lexicon:
             return Meaning(act=takes, doubt=doubt)
         return self._nearest_able(scores, doubt) if best.doubt else best._replace(doubt=doubt)
 
+    def description(self, sentence: str, clauses: Sequence[str]) -> Act | None:
+        """A captioned take for a whole sentence, if some clause is too loose to do by name and none is refused."""
+        meanings = [self.meaning(clause) for clause in clauses]
+        loose = any(
+            (meaning.act and meaning.act.form == "captioned")
+            or len(set(_telling(plain(clause))) - self._said(meaning)) > 1
+            for clause, meaning in zip(clauses, meanings, strict=True)
+            if not plain_pace(plain(clause))
+        )
+        if not loose or any(meaning.doubt.startswith("asks") for meaning in meanings):
+            return None
+        cosine, takes, able = self._captioned(plain(sentence), encoder.embed([plain(sentence)])[0])
+        return takes if able and cosine > _CAPTION_NEAR else None
+
     def _said(self, meaning: Meaning) -> set[str]:
         """The words of all its wordings."""
         kin = (words for words, other in zip(self.words, self.meanings, strict=True) if _akin(meaning, other))
@@ -191,8 +209,19 @@ class Lexicon:
             or (share == 1 and cosine > _NEAR)
             or (head in self._said(best) and scores[row] > _NEAR_WITH_VERB)
         )
+        paired = not foreign and labels.gesture is not None and labels[:2] != (None, None)
+        if best.act and paired and share < 1 and best.act.form == "gait":
+            # Such as 'walk with the hands on the hips'.
+            return Meaning(labels), True, scores
+        if best.act and cosine <= _SAME and not (share == 1 and cosine > _NEAR and len(self.words[row]) > 1):
+            # A shared word is not enough: 'swing on a trapeze' is no 'push a swing', nor 'hang from a ledge' a picture.
+            same_verb = np.array([verb == head for verb in self.verbs])
+            own_verb = any(same_verb[other] for other, meaning in enumerate(self.meanings) if meaning == best)
+            rivalled = share < 1 and (cosines > cosine - _RIVALRY)[same_verb & ~self.able & self.current].any()
+            known = (known and (own_verb or share == 1)) or (share >= 0.5 and cosine > _NEAR_WITHOUT_VERB)
+            return best, bool(known and (best.doubt or not rivalled)), scores
         if best.act:
-            return best, bool(known or (share >= 0.5 and cosine > _NEAR_WITH_VERB)), scores
+            return best, bool(known), scores
         if foreign:
             return best, bool(cosine > _SAME or (share == 1 and head in self.words[row] and cosine > _NEAR)), scores
         # It is apt to hear a pace in a word such as 'quickly' or 'left'.

@@ -15,7 +15,7 @@ from maskmime.control.trajectory import RootState
 _CLEARANCE = 0.6
 """Metres from an object at which a character stops."""
 _WALKING = 1.1
-_SECONDS = {"sit": 4.5, "lie": 7.5, "pick up": 3.5, "set down": 4.0, "face": 1.8, "look": 3.0, "stop": 1.0}
+_SECONDS = {"sit": 4.5, "lie": 7.5, "pick up": 4.5, "set down": 3.7, "face": 1.8, "look": 3.0, "stop": 1.0}
 """What each takes, besides any walk."""
 _ALSO_CALLED = {"sofa": "couch|settee|seat", "chair": "seat", "stool": "seat", "bench": "seat"}
 _THE = r"(?:the |an? )?(?:\w+ )?"

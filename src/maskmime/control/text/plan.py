@@ -14,7 +14,7 @@ from maskmime.control.text.classifier import check_prompt
 from maskmime.control.text.grammar import Clause, Link, clauses_of
 from maskmime.control.text.meaning import Lexicon
 from maskmime.control.text.places import Errand, Errands, Place
-from maskmime.control.text.reading import Reading, read_clause
+from maskmime.control.text.reading import Reading, read_clause, read_description
 from maskmime.control.text.words import plain, without_subject
 from maskmime.control.trajectory import RootState
 from maskmime.files import write_bytes
@@ -102,6 +102,8 @@ class _Planning:
             verb = back[1] if back[1] and not back[1].startswith(("come", "go")) else "walk"
             return f"{verb} forward" + (f" {travel.metres:.3g} m" if travel and travel.metres else "")
         reading = read_clause(words, self.lexicon)
+        if reading.doubt:
+            return words
         if reading.seconds is None and reading.travel and reading.travel.turn:
             whole = reading.travel.velocity or re.search(r"\b(?:spin|spun)", words)
             return f"{words} {360 if whole and not re.search('turn|veer|curv|arc', words) else 90} degrees"
@@ -137,6 +139,9 @@ class _Planning:
             # A seat's goal walks there by itself.
             if last and same_place and errand.seated and [*map(list, last.goals)] == [["path"]]:
                 stage.seconds += self.stages.pop().seconds - 1.5
+            elif last and same_place and "carry" in errand.goals[0] and [*map(list, last.goals)] == [["carry"]]:
+                # One goal both picks a thing up and sets it down.
+                stage.seconds += self.stages.pop().seconds if "position" not in last.goals[0]["carry"] else 0
             self.stages.append(stage)
         self.root, self._seated = errand.root, errand.seated or stays
 
@@ -187,6 +192,9 @@ def make_plan(
 ) -> Plan:
     """For a character at `root`. With `seconds`, the plan is fitted to so long."""
     sentence = check_prompt(sentence)
+    if not places and (described := read_description(sentence, lexicon)) and described.score:
+        length = seconds or max(USUAL_SECONDS, round(described.score.seconds, 1))
+        return Plan([{"from": 0.0, "to": length, "text": sentence}], length, open_ended=True)
     whole = not places and lexicon.exact(without_subject(sentence))
     clauses = [Clause(sentence)] if whole else clauses_of(sentence, lexicon.unsplit) or [Clause("stand still")]
     readings = [] if len(clauses) < 2 or places else [read_clause(one.words, lexicon) for one in clauses[:2]]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.text.classifier import HEADS, PromptLabels
+from maskmime.control.text.grammar import clauses_of
 from maskmime.control.text.meaning import Lexicon
 from maskmime.control.text.motion_model import Act
 from maskmime.control.text.performance import Handedness, Score
@@ -21,6 +22,8 @@ HELD_FRAMES = 55
 """A counted gesture that would otherwise be kept up is done for so long in each loop."""
 _LEG_WORDS = r"\b(?:foot|feet|footed|leg|knee|ankle|kick)"
 _WAYS = r"backw|\bsideways|\bcircl|diagonal|\b(?:left|right)\b(?![ -](?:hand|arm|leg|foot))"
+_ACCOUNT = r"(?:(?:an?|the|this) )?(?:\w+ )?(?:person|man|woman|figure|human|sim|subject|someone|s?he)\b"
+_NEGATION = r"n.t\b|\b(?:never|without|instead)\b"
 _WALKING = 1.0
 
 
@@ -116,8 +119,22 @@ def _with_side(labels: PromptLabels, words: str) -> PromptLabels:
 
 
 @lru_cache(maxsize=256)
+def read_description(sentence: str, lexicon: Lexicon) -> Reading | None:
+    """A loose account of what someone does, in several clauses with no number, is played whole, not in pieces."""
+    if not re.match(_ACCOUNT, sentence.lower().strip()) or re.search(_NEGATION, sentence.lower()):
+        return None
+    clauses = [split_quantities(without_subject(clause.words)) for clause in clauses_of(sentence, lexicon.unsplit)]
+    if len(clauses) < 2 or any(numbers.given for numbers, _ in clauses):
+        return None
+    act = lexicon.description(sentence, [words for _, words in clauses])
+    return act and Reading(act=act, score=Score.of(act.takes(), act.form, Handedness(), 1, None))
+
+
+@lru_cache(maxsize=256)
 def read_clause(clause: str, lexicon: Lexicon, sides: Handedness | None = None) -> Reading:
     """`sides` overrides any that the clause names, for an act."""
+    if whole_reading := read_description(clause, lexicon):
+        return whole_reading
     numbers, words = split_quantities(without_subject(clause))
     meaning = lexicon.meaning(
         words or ("turn" if numbers.degrees else "walk" if numbers.metres else "wait"), named=numbers.given

@@ -29,7 +29,7 @@ _PLAIN = stem_set("""
     revolution swivel face circle circular lap loop back take make do perform complete keep continue start begin
     slowly slower quickly faster rapidly briskly swiftly normal normally casual casually straight line diagonal
     diagonally direction way opposite counter anti anticlockwise leftward rightward leftwards rightwards lateral
-    laterally big large long small short steady steadily speed path full spot slightly wise clock
+    laterally big large long small short steady steadily speed path full spot slightly wise clock whole
 """)
 """A clause of only these words is about travel, and needs no encoder."""
 _TURN_RATE = 1.9
@@ -189,6 +189,7 @@ class Travel:
         if usual or not re.search("slowly|fast", self.name):
             speed *= 0.7 if re.search(SLOW, words) else (1.15 if runs else 1.35) if re.search(FAST, words) else 1
         if turn := self.turn or 0.8 * speed * bool(re.search(_CIRCLES, words)):
+            turn *= 0.5 if re.search(r"\b(?:big|large|wide)", words) else 1.5 if re.search("small|tight", words) else 1
             return replace(
                 self, velocity=complex(-speed if backwards else speed), turn=math.copysign(turn, way or turn)
             )

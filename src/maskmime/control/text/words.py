@@ -31,6 +31,7 @@ _MORE_VERBS = """
     pause sidestep shuffle strafe twirl pirouette curtsey cartwheel backflip stir paint type rake fish row check
     flex jab hit toss slide extend rise approach face proceed follow pretend perform use cross circle veer travel
     stride sprint dribble putt peek
+    hook uppercut
 """
 CLOSED = frozenset(
     words_of("""

@@ -103,13 +103,15 @@ FLOORS = {
     "text": (0.8, {}),
     "get-up": (0.5, {"time_s": 8}),
     **dict.fromkeys(("knock-down", "walk-off", "adapt-behaviours", "entropy"), (1, {})),
+    **dict.fromkeys(("room", "step-onto", "swap-two", "swap-eight"), (1, {"error_cm": 15})),
+    **dict.fromkeys(("sit-shapes", "bump"), (1, {})),
     "idle": (1, {"drift_cm": 10}),
     **dict.fromkeys(("adapt-text", "adapt-clips", "adapt-switching"), (1, {"tracking_mm": 40})),
     "adapt-controller": (1, {"tracking_mm": 200}),
     "adapt-none": (1, {"speed_error_cm/s": 8}),
 }
 # One or two runs of these may all fail.
-NO_FLOOR = {"lie-and-leave", "entropy-masked"}
+NO_FLOOR = {"lie-and-leave", "step-over", "carry", "entropy-masked"}
 NO_FLOOR |= {f"{name}-unaided" for name in ("feet", "in-betweening", "steering", "path", "reach", "sit")}
 
 

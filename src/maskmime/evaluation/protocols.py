@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from maskmime.body import Body, humanoid
-from maskmime.evaluation import entropy, falls, part_adaptation, robots, tasks
+from maskmime.evaluation import entropy, falls, handling, part_adaptation, robots, tasks, worlds
 from maskmime.evaluation.clips import in_betweening, live_vr, score_tracking, summarise_clips
 from maskmime.evaluation.compositions import Pairing, compose
-from maskmime.evaluation.episodes import Episode, seeded
+from maskmime.evaluation.episodes import Episode, Rng, seeded
 from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score
 from maskmime.evaluation.sitting import Use, use_seats
@@ -118,6 +118,22 @@ def _task_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) 
     }
 
 
+def _world_protocols(evaluator: Evaluator, episodes: int) -> dict[str, Protocol]:
+    def scenes(draw: Callable[[Rng], worlds.Trial], needs: str = "") -> Protocol:
+        return Protocol("controller", partial(worlds.run_scenes, evaluator, draw, max(1, episodes // 2)), needs)
+
+    return {
+        "room": scenes(worlds.cross_room),
+        "step-onto": scenes(partial(worlds.cross_step, depths=(0.6, 2)), "ground"),
+        "step-over": scenes(partial(worlds.cross_step, depths=(0.05, 0.6)), "ground"),
+        "sit-shapes": scenes(handling.sit_on_shape, "seat"),
+        "carry": scenes(handling.carry_box, "parts"),
+        "swap-two": scenes(partial(worlds.swap_places, count=2)),
+        "swap-eight": scenes(partial(worlds.swap_places, count=8)),
+        "bump": scenes(worlds.bump_shoulders),
+    }
+
+
 def _adaptation_protocols(
     evaluator: Evaluator, clips: Sequence[Clip], episodes: int, pairings: Sequence[Pairing]
 ) -> dict[str, Protocol]:
@@ -168,7 +184,7 @@ def protocols(
 
     def rows(own: Evaluator) -> dict[str, Protocol]:
         known = _clip_protocols(own, clips, hard) | _task_protocols(own, clips, episodes)
-        known |= _adaptation_protocols(own, clips, episodes, pairings)
+        known |= _world_protocols(own, episodes) | _adaptation_protocols(own, clips, episodes, pairings)
         if follows_papers(own.body):
             return known
         return {name: known[name] for name in _FOR_ANY_BODY} | _robot_protocols(own, clips, episodes)

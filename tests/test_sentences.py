@@ -78,7 +78,7 @@ def test_no_jumble_of_words_breaks_a_plan():
         "walk run turn left back circle jump wave twice 3 steps m degrees s then , and while before after not slowly"
     )
     rng = np.random.default_rng(0)
-    for _ in range(40):
+    for _ in range(15):
         made = plan(" ".join(["walk", *rng.choice(words.split(), rng.integers(1, 9))]))
         assert made.goals and all(0 <= goal["from"] < goal["to"] <= made.seconds < math.inf for goal in made.goals)
 

@@ -15,7 +15,9 @@ from maskmime.control.text.motion_model import decode, load_models
 from maskmime.control.text.performance import Performance
 from maskmime.control.text.reading import read_clause
 from maskmime.evaluation.caption_match import matches, statistics
+from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.sentences import Events
+from maskmime.evaluation.text import check_warnings
 from maskmime.geometry.rotations import norm
 from maskmime.learn.runner import text
 from maskmime.learn.text import examples
@@ -53,6 +55,11 @@ def test_what_cannot_be_done_warns_and_names_an_act_that_can(prompt, why):
     with pytest.warns(PromptWarning, match=why):
         take = maskmime.animate({"seconds": 0.1, "goals": [{"text": prompt}]})
     assert take.report.prompts[0][1] in known_acts()
+
+
+def test_unknown_acts_warn_and_known_ones_do_not(body):
+    figures = check_warnings(Evaluator(body)).figures
+    assert figures["unknown_warned_%"] >= 85 and figures["known_warned_%"] <= 5
 
 
 def test_every_listed_act_is_known_without_the_encoder(monkeypatch):

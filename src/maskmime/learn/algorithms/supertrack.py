@@ -81,7 +81,7 @@ class SuperTrack(ModelBased[Tracker]):
             state = env.state
             frames = env.frames
             # Most states are close to the reference, but it is the others that decide whether a clip is lost.
-            priority = 0.03 + error.clamp(max=0.15)
+            priority = 0.06 + error.clamp(max=0.15)
             self.starts.add(env.can_start_rollout(error), **state._asdict(), frames=frames, priority=priority)
             targets = tracker(env.sensed(), tracker.window_at(self.motion_lib, frames), env.ground())
             targets += exploration(tracker.action_scale, env.count, self.settings.model.noise, self.acting_rng)

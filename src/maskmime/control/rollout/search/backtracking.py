@@ -36,10 +36,10 @@ class _Level(NamedTuple):
 
 _LEVELS = (
     _Level(1, 0.0, 0.016, 0),
-    _Level(12, 0.15, 0.035, 12),
-    _Level(40, 0.45, 0.07, 20),
-    _Level(128, 0.9, 0.14, 28),
-    _Level(400, 1.2, np.inf, 40),
+    _Level(12, 0.12, 0.035, 12),
+    _Level(32, 0.4, 0.08, 16),
+    _Level(96, 0.9, 0.2, 28),
+    _Level(320, 1.1, np.inf, 40),
 )
 _WORST_SHARE = 0.3
 """The worst joint's error, times this, counts as a mean error."""
@@ -50,7 +50,7 @@ _RETRIES = (48, 72, 96)
 """The frames to back up, each time that the widest search loses the clip in one place."""
 _HANDOVER = 40
 """The frames before a loss at which the controller takes over."""
-_COPIES_A_FRAME = 600
+_COPIES_A_FRAME = 450
 """The budget at an effort of one. It counts simulated frames, so that a take does not depend on a machine's speed."""
 _SPARE_FRAMES = 3 * CONTROL_HZ
 _RESERVE = 0.2

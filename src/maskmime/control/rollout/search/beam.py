@@ -14,20 +14,20 @@ from maskmime.geometry.rotations import Array, norm
 from maskmime.world import World
 
 SEGMENT_FRAMES = 4
-_KEPT_SHARE = 0.25
-_JOINT_NOISE = 0.2
+_KEPT_SHARE = 0.4
+_JOINT_NOISE = 0.4
 """Radians on a PD target, times the root of its joint's authority."""
 _LEAST_AUTHORITY = 0.3
-_SHIFT_NOISE = 0.15
+_SHIFT_NOISE = 0.4
 """Metres by which the clip is moved in a copy's view. The tracker answers that with its whole body."""
 _NOISE_MEMORY = 0.85
 _NOISE_GAIN = 0.35
 _NOISE_SMOOTHING = 0.55
 """The noise passes through two filters, so that neither it nor its rate of change jumps."""
-_DISCOUNT = 0.7
+_DISCOUNT = 0.55
 """Of the cost so far, in each frame."""
 _JOINT_AHEAD = 0.1
-_MASS_AHEAD = 0.3
+_MASS_AHEAD = 0.35
 """Seconds for which the velocities' errors are carried forward, of the joints and of the centre of mass."""
 _ATTITUDE_COST = 0.15
 _WORST_COST = 0.1
@@ -97,8 +97,9 @@ class Beam(Runner):
         self.reference = reference
         self.copies = copies
         self.rng = rng
-        joints = _JOINT_NOISE * np.sqrt(np.maximum(body.authority, _LEAST_AUTHORITY))
-        self.sizes = spread * np.concatenate([joints, np.full(3, _SHIFT_NOISE * body.scale)])
+        # Close to the clip, noise on single joints adds jitter and gains little.
+        joints = spread**1.5 * _JOINT_NOISE * np.sqrt(np.maximum(body.authority, _LEAST_AUTHORITY))
+        self.sizes = np.concatenate([joints, np.full(3, spread * _SHIFT_NOISE * body.scale)])
         self.noise = np.zeros((copies, 2, len(self.sizes)))
         self.drive = np.zeros((copies, len(self.sizes)))
 

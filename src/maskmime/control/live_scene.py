@@ -12,7 +12,7 @@ from maskmime.control.commands import FOREVER, SPANS
 from maskmime.control.commands.adapt import check_overlaps
 from maskmime.control.commands.reading import MAX_SECONDS
 from maskmime.control.planning.online import LiveGoal
-from maskmime.control.rollout.runner import unstable
+from maskmime.control.rollout.runner import ControllerRunner, unstable
 from maskmime.control.scene.loader import SceneSource, open_scene, read_scene
 from maskmime.control.scene.playing import start_scene
 from maskmime.control.scene.recorder import Push, SceneRecorder, TimedGoal, plain
@@ -41,7 +41,7 @@ class LiveScene:
         if self._scene.world.characters:
             root.fail("a LiveScene directs one character; for several, use a Group")
         self._recorder = SceneRecorder(root, folder, self._scene.frames)
-        self._runner, (self._planner,) = start_scene(self._body, self._scene, weights)
+        self._runner, (self._planner,) = start_scene(self._body, self._scene, weights, ControllerRunner)
         self._opened: list[TimedGoal | LiveGoal] = [*self._recorder.live, *self._scene.live]
         """The live goals that the scene came with, until another is given."""
         self._named: dict[str, tuple[TimedGoal, list[LiveGoal]]] = {}

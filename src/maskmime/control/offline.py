@@ -78,7 +78,7 @@ def finish_take(
 
 def scene_runner(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControllerRunner, OnlinePlanner]:
     """With its first character's planner."""
-    runner, planners = start_scene(body, scene, weights)
+    runner, planners = start_scene(body, scene, weights, ControllerRunner)
     return runner, planners[0]
 
 

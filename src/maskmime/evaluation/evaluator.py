@@ -99,7 +99,7 @@ class Evaluator:
         return runner.run([one.frames for one in episodes], pushes)
 
     def play(self, scene: Scene) -> Recording:
-        return start_scene(self.body, scene, self.weights)[0].run([scene.frames + 1], scene.pushes)[0]
+        return start_scene(self.body, scene, self.weights, ControllerRunner)[0].run([scene.frames + 1], scene.pushes)[0]
 
     def rollouts(self, episodes: Sequence[Episode]) -> Iterator[Rollout]:
         """Episode i samples the prior with seed i. Neighbours that share a world run as one batch."""

@@ -183,7 +183,7 @@ class Acting:
             self._adapts[parts] = AdaptCommand(self.body, intent.time, FOREVER, parts, stream)
             self._adapts[parts].is_text = True
         adapt = self._adapts[parts]
-        if not self.score.count or intent.time - adapt.start < self.score.seconds * CONTROL_HZ:
+        if not self.score.repeats or intent.time - adapt.start < self.score.seconds * CONTROL_HZ:
             intent.adapts.insert(0, adapt)
 
     def interrupt(self) -> None:

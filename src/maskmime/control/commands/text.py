@@ -156,8 +156,8 @@ class TextCommand(Command):
         """What the controller is shown in this frame, and the gesture's clock in seconds."""
         asks = self.asks
         frames = (time - self._began) * asks.tempo
-        if asks.count and asks.gesture:
-            done = time - self._began >= asks.count * asks.period
+        if asks.repeats and asks.gesture:
+            done = time - self._began >= asks.repeats * asks.period
             if done or (not asks.is_single and asks.gesture.part != "whole" and frames % LOOP_FRAMES >= HELD_FRAMES):
                 return self.labels._replace(gesture=None), 0
         return self.labels, frames % LOOP_FRAMES / CONTROL_HZ
@@ -165,7 +165,7 @@ class TextCommand(Command):
     def velocity_command(self, time: int, frames: int, root: RootState) -> VelocityCommand | None:
         """For so many frames from this time, if the text asks for a pace."""
         self._origin = self._origin or root
-        return self.travel and self.travel.velocity_command(self._origin, time - self._began, frames, root)
+        return self.travel.velocity_command(self._origin, time - self._began, frames, root) if self.travel else None
 
     def note(self, intent: "Intent", body: Body, *, leads: bool, down: bool, seated: bool) -> None:
         """Keep what the planner made of it in this frame."""
@@ -198,7 +198,9 @@ class TextCommand(Command):
         for (first, leads, why), (last, _, _) in pairwise([*changes, (end, False, "")]):
             led[first - self.start : last - self.start] = leads
             withheld[why] += (last - first) * bool(why)
-        measures, checks, notes = [], [], []
+        measures: list[Measure] = []
+        checks = []
+        notes = []
         if withheld.total():
             why = withheld.most_common(1)[0][0]
             seconds = withheld.total() / CONTROL_HZ
@@ -212,7 +214,7 @@ class TextCommand(Command):
             (measures if asks.numbers._replace(seconds=None).given else checks).extend(rows)
         elif self.labels.pace is not None and not withheld.total():
             notes.append("its pace gave way to another goal")
-        if asks.count:
+        if asks.repeats:
             measures += count_measure(asks, self.acting, np.arange(min(self._began, self.end), self.end + 1), motion)
         kept, low = self.acting.measure(motion, self.end) if self.acting else ([], None)
         return Outcome(self.label("text"), measures, [*checks, *kept], "; ".join(notes), as_low_as_asked=low)

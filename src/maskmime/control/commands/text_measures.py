@@ -61,7 +61,7 @@ def _turn(travel: Travel, numbers: Quantities, frames: Array, motion: SimulatedM
     wanted = math.degrees(travel.bearing + math.copysign(radians, travel.turn))
     facings = np.unwrap(motion.facings[frames[0] : frames[-1] + 2])
     turned = math.degrees(facings[-1] - facings[0])
-    exact = (numbers.degrees or numbers.count) and not travel.velocity
+    exact = (numbers.degrees or numbers.repeats) and not travel.velocity
     tolerance = _DEGREES if exact else max(TOLERANCES["degrees"], _PACE_TOLERANCE * abs(wanted) * (not numbers.degrees))
     why = f"{str(travel)!r} was not done: it turned {turned:.0f} degrees of {wanted:.0f}"
     return [
@@ -117,5 +117,5 @@ def count_measure(reading: Reading, acting: Acting | None, frames: Array, motion
         done = _gesture_count(reading.gesture, joints, motion)
     else:
         return []
-    off = abs(done - (reading.count or 0))
-    return [Measure("count", off, "times", 0, f"it was done {done} times of {reading.count}" * bool(off))]
+    off = abs(done - (reading.repeats or 0))
+    return [Measure("count", off, "times", 0, f"it was done {done} times of {reading.repeats}" * bool(off))]

@@ -108,12 +108,12 @@ class _Grid:
         costs, points = np.where(self.open, self.costs, np.inf).ravel(), self.points.ravel()
         inner = numbers[1:-1, 1:-1].ravel()
         sources = np.tile(inner, len(_MOVES))
-        targets = np.concatenate([inner + i * numbers.shape[1] + j for i, j in _MOVES])
+        targets = np.concatenate([inner + i * len(numbers.T) + j for i, j in _MOVES])
         weights = abs(points[sources] - points[targets]) * (costs[sources] + costs[targets]) / 2
         usable = np.isfinite(weights)
         graph = coo_array((weights[usable], (sources[usable], targets[usable])), (numbers.size,) * 2).tocsr()
         first = int(np.where(self.open.ravel(), abs(points - start), np.inf).argmin())
-        totals, before = dijkstra(graph, directed=False, indices=first, return_predecessors=True)
+        totals, before, _ = dijkstra(graph, directed=False, indices=[first], return_predecessors=True, min_only=True)
         misses = np.where(np.isfinite(totals), abs(points - end), np.inf)
         if not (arrives := bool(misses.min() < max(0.15, self.cell))):
             misses += ~self.roomy.ravel() + 0.02 * totals

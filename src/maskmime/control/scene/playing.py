@@ -20,7 +20,7 @@ def start_scene(
     body: Body,
     scene: Scene,
     weights: str | Path | None,
-    runner_class: type[_Runner] = ControllerRunner,  # type: ignore[assignment]
+    runner_class: type[_Runner],
 ) -> tuple[_Runner, list[OnlinePlanner]]:
     """A runner at the scene's first frame, and each character's planner."""
     characters = scene.characters
@@ -39,7 +39,7 @@ def start_scene(
 
 
 def play_scene(body: Body, scene: Scene, weights: str | Path | None) -> Take:
-    runner, _ = start_scene(body, scene, weights)
+    runner, _ = start_scene(body, scene, weights, ControllerRunner)
     recording = runner.run([scene.frames + 1], scene.pushes)[0].sound()
     commands = [[*one.commands, *filter(None, (goal.as_played() for goal in one.live))] for one in scene.characters]
     return world_take(body, scene.world, recording[:3], commands, scene.pushes, runner.grasps[0], scene.assumed)

@@ -77,7 +77,7 @@ def _is_clause(piece: str) -> bool:
     return (
         words[0] not in CLOSED
         or named
-        or bool(counted.steps or (counted.count and stems_of(rest)))
+        or bool(counted.steps or (counted.repeats and stems_of(rest)))
         or words[:2] == ["back", "up"]
     )
 
@@ -123,7 +123,7 @@ def _repeats(piece: str) -> int | None:
     if re.fullmatch(
         r"(?:repeat|do (?:it|that|this))(?: (?:it|that|this|all|the \w+))*(?: more)?(?: again)?", plain(rest)
     ):
-        return numbers.count or 1
+        return numbers.repeats or 1
     return None
 
 

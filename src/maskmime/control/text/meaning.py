@@ -156,7 +156,7 @@ class Lexicon:
         cosine, takes, able = self._captioned(text, embedding)
         own = _telling(text)
         unexplained = set(own) - self._said(best)
-        familiar = np.mean([any(word in model.vocabulary for model in self.models) for word in own] or [1])
+        familiar = np.mean([any(word in model.vocabulary for model in self.models) for word in own] or [True])
         described = not named and able and cosine > (_CAPTION_NEAR if familiar > _FAMILIAR else _SAME)
         # The more of a prompt that a wording leaves out, the less nearer a caption need be.
         margin = _CAPTION_MARGIN * max(-1, 3 - len(unexplained))

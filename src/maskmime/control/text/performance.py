@@ -95,7 +95,7 @@ class Score(NamedTuple):
 
     takes: Sequence[Array]
     form: Form
-    count: int | None = None
+    repeats: int | None = None
     """If given, each take is one repetition, and the motion ends after so many."""
     leaves_legs: bool = False
     """The feet stay down and the hips up, so that the arms can do it alone."""
@@ -118,7 +118,7 @@ class Score(NamedTuple):
     def seconds(self) -> float:
         """The longest that its repetitions, or else one take, can last."""
         longest = max(map(len, self.takes)) * (1 + _TEMPO_SPREAD)
-        return (longest * (self.count or 1) + LEAD) / CONTROL_HZ
+        return (longest * (self.repeats or 1) + LEAD) / CONTROL_HZ
 
     @property
     def speed(self) -> float:
@@ -151,17 +151,19 @@ class Performance:
         self.length: int | None = None
         """The frames of a counted motion, after which it holds its last pose."""
         self._extend()
-        if self.score.count:
-            self.length = 1 + LEAD + self.score.count * len(self._takes[0])
+        if self.score.repeats:
+            self.length = 1 + LEAD + self.score.repeats * len(self._takes[0])
 
     def _next_piece(self) -> Array:
         """The rest of whichever take goes on best from the last frames, as the seed would have it."""
         score, weights = self.score, lever_arms()
-        if score.count and self._played >= score.count:
+        if score.repeats and self._played >= score.repeats:
             rest = self._rows[-1:].repeat(CONTROL_HZ, 0)
             rest[:, TRAVEL] = 0
             return rest
-        share = 0 if score.count else _ENTRY_SHARE["loop" if self._played and score.form == "captioned" else score.form]
+        share = (
+            0 if score.repeats else _ENTRY_SHARE["loop" if self._played and score.form == "captioned" else score.form]
+        )
         last, change = self._rows[-1], self._rows[-1] - self._rows[-2]
         options = []
         for index, take in enumerate(self._takes):
@@ -176,13 +178,13 @@ class Performance:
             )
         _, index, entry = min(options)
         take = self.take = self._takes[index]
-        if score.form != "loop" or score.count:
+        if score.form != "loop" or score.repeats:
             self._takes = [take]
-        if score.count and not self._played:
+        if score.repeats and not self._played:
             lead = take[:1].repeat(LEAD, 0)
             lead[:, TRAVEL] = 0
             return np.concatenate([lead, take])
-        return take[entry + 1 :] if not score.count else take
+        return take[entry + 1 :] if not score.repeats else take
 
     def _extend(self) -> None:
         piece = self._next_piece()

@@ -32,7 +32,7 @@ _UNITS = (
     ("degrees", r"rad(?:ian)?s?", 180 / math.pi),
     ("seconds", r"s|secs?|seconds?", 1),
     ("seconds", r"mins?|minutes?", 60),
-    ("count", r"x|times?|reps?|repetitions?", 1),
+    ("repeats", r"x|times?|reps?|repetitions?", 1),
 )
 _ANY_UNIT = "|".join([*(unit for _, unit, _ in _UNITS), _TURNS])
 _REWRITES = (
@@ -63,13 +63,13 @@ _REWRITES = (
     (r"\b(?:for )?a (?:moment|beat)\b", "for 1 second"),
 )
 _BODY = re.compile(r"(?:hand|arm|leg|knee|finger|fist|elbow|shoulder|side|year|eye|toe)(?:s|ed)?|foot|feet|footed")
-LIMITS = {"count": 100, "steps": 1000, "metres": 1000, "degrees": 36_000, "seconds": 3600, "speed": 100}
+LIMITS = {"repeats": 100, "steps": 1000, "metres": 1000, "degrees": 36_000, "seconds": 3600, "speed": 100}
 
 
 class Quantities(NamedTuple):
     """What a clause gives a number for."""
 
-    count: int | None = None
+    repeats: int | None = None
     steps: int | None = None
     metres: float | None = None
     degrees: float | None = None
@@ -122,12 +122,12 @@ def split_quantities(clause: str) -> tuple[Quantities, str]:
     for match in re.finditer(rf"(?<!figure )(?<!figure of ){_NUMBER} (?=((?:[a-z-]+ ?){{1,3}}))", text):
         after = match[2].split()
         if not any(map(_BODY.fullmatch, after[:2])) and any(verb_of(word) or word.endswith("s") for word in after):
-            take("count", rf"(?<![\w.])({re.escape(match[1])}) ")
+            take("repeats", rf"(?<![\w.])({re.escape(match[1])}) ")
             break
     for name, value in found.items():
         if not 0 < (abs(value) if name == "degrees" else value) <= LIMITS[name]:
             raise InputError(f"{clause!r}: the {name} must be above 0 and at most {LIMITS[name]}, not {value:g}")
-    whole = {name: math.ceil(found[name]) for name in ("count", "steps") if name in found}
+    whole = {name: math.ceil(found[name]) for name in ("repeats", "steps") if name in found}
     # A 1 that is no quantity goes back to being a word, as in 'stand on one leg'.
     left = re.sub(r"\b[128]\b", lambda figure: {"1": "one", "2": "two", "8": "eight"}[figure[0]], text)
     return Quantities(**found | whole), " ".join(left.split())  # type: ignore[arg-type]

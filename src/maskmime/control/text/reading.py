@@ -60,9 +60,9 @@ class Reading(NamedTuple):
         return None if self.labels.gesture is None else GESTURES[self.labels.gesture]
 
     @property
-    def count(self) -> int | None:
+    def repeats(self) -> int | None:
         """Of its gesture or act."""
-        return self.numbers.count if self.gesture or self.act else None
+        return self.numbers.repeats if self.gesture or self.act else None
 
     @property
     def period(self) -> float:
@@ -90,9 +90,9 @@ class Reading(NamedTuple):
     def seconds(self) -> float | None:
         """How long it takes, if its words say."""
         travel = self.travel and self.travel.seconds
-        if self.numbers.seconds or not self.count:
+        if self.numbers.seconds or not self.repeats:
             return self.numbers.seconds or travel or None
-        return max(travel or 0, self.score.seconds if self.score else self.count * self.period / CONTROL_HZ + 0.3)
+        return max(travel or 0, self.score.seconds if self.score else self.repeats * self.period / CONTROL_HZ + 0.3)
 
 
 def _handedness(words: str) -> Handedness:
@@ -148,13 +148,13 @@ def read_clause(clause: str, lexicon: Lexicon, sides: Handedness | None = None) 
     if act := meaning.act:
         # Flight cannot be slowed, and a caption's own take has its speed already.
         tempo = {"once": tempo**0.4, "captioned": 1.0}.get(act.form, tempo)
-        score = Score.of(act.takes(), act.form, sides or _handedness(words), tempo, numbers.count)
+        score = Score.of(act.takes(), act.form, sides or _handedness(words), tempo, numbers.repeats)
         measured = numbers.metres or numbers.steps or numbers.speed
         if (act.form == "gait" and (measured or re.search(_WAYS, words))) or (measured and score.leaves_legs):
             speed = score.speed / tempo if act.form == "gait" else _WALKING
-            travel = Travel(act.name, complex(speed)).as_said(words, numbers._replace(count=None))
+            travel = Travel(act.name, complex(speed)).as_said(words, numbers._replace(repeats=None))
     elif labels.travel:
-        own = numbers if labels.gesture is None else numbers._replace(count=None)
+        own = numbers if labels.gesture is None else numbers._replace(repeats=None)
         travel = Travel.of(labels.travel).as_said(words, own)
         if labels.gesture is not None and travel.bearing and not own.degrees:
             travel = replace(travel, bearing=0)

@@ -165,9 +165,9 @@ class Travel:
             return replace(travel, velocity=complex(abs(velocity)), bearing=bearing, metres=metres)
         if numbers.degrees:
             radians, turn = math.radians(abs(numbers.degrees)), turn * math.copysign(1, numbers.degrees)
-        if turn and numbers.count:
+        if turn and numbers.repeats:
             spins = velocity or re.search(r"spin|spun|round|rotat", words)
-            radians = numbers.count * (radians if numbers.degrees and radians else math.tau if spins else math.pi / 2)
+            radians = numbers.repeats * (radians if numbers.degrees and radians else math.tau if spins else math.pi / 2)
         if radians and not velocity and numbers.given:
             pace = 0.55 if re.search(SLOW, words) else 1.4 if re.search(FAST, words) else 1
             rate = radians / max(0.3, numbers.seconds - _SETTLING) if numbers.seconds else _TURN_RATE * pace

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.control.planning.navigation import SeatApproach
+from maskmime.control.commands.surroundings import Surroundings
+from maskmime.control.planning.navigation import Navigator, SeatApproach
 from maskmime.control.spec import HEIGHT, PLANAR
 from maskmime.control.trajectory import RootState
 from maskmime.geometry.rotations import Array
 from maskmime.learn.envs.masking import Masks, blank
+from maskmime.world import World
 from maskmime.world.seats import Seat
 from maskmime.world.terrain import Terrain
 
@@ -120,12 +122,13 @@ def _table(route: list[RootState], length: int) -> Array:
 def arrive(body: Body, root: RootState, seat: Seat, length: int, rng: Rng) -> SyntheticTask:
     """The last steps to a seat, as the planner leads them."""
     masks = blank(body, length)
-    arrival = SeatApproach(seat, [seat], root.position)
+    arrival = SeatApproach(seat)
+    navigator = Navigator(Surroundings(body, World(seats=(seat,))))
     route = [root]
     masks.route[PLANAR, 0] = True
-    while len(route) < length:
-        arrival.advance(route[-1])
-        route.append(route[-1].after(1, *arrival.velocity_command(route[-1])))
+    for time in range(length - 1):
+        navigator.head_for(time, route[-1].position, arrival.turning_point)
+        route.append(route[-1].after(1, *arrival.velocity_command(time, route[-1], navigator)))
     frames = next((time for time, step in enumerate(route[:150]) if arrival.is_there(step)), 150)
     return SyntheticTask(
         masks, _table(route, length), np.zeros((3, len(body.names))), frames + int(rng.integers(1, 15))

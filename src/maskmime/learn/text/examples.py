@@ -98,7 +98,8 @@ def find_subjects(body: Body, clips: Iterable[Clip]) -> list[Subject]:
         described = title and not clip.segments and title not in trained and not plain_pace(title)
         shown = [act for act in acts if may_show(act, clip)]
         motion = LocalMotion(body, clip.qpos) if shown or described else None
-        for act in shown if motion else ():
+        for act in shown:
+            assert motion
             for rank, (start, end, merit) in enumerate(stretches(act, clip, motion, _PER_CLIP)):
                 merit -= _NOISY * (clip.kind == "noisy") + 0.05 * rank
                 named[act.name].examples.append(Example(features[start:end].copy(), merit))

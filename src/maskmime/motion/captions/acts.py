@@ -170,7 +170,7 @@ def stretches(act: Act, clip: Clip, motion: LocalMotion, most: int) -> list[Stre
         unsteady = np.sqrt((over(pace**2) - over(pace) ** 2).clip(min=0)) / over(pace).clip(min=0.05)
         turning = over(_rate(uniform_filter1d(motion.facing, 35)))
         merit = np.where(over(ahead) > _LEAST_GAIT_SPEED, 0.5 * merit - 2 * unsteady - turning, -np.inf)
-    found = []
+    found: list[Stretch] = []
     while len(found) < most and np.isfinite(merit.max()):
         start = int(merit.argmax())
         # A short clip's window takes in the standing before and after the act.

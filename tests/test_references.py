@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from maskmime.evaluation.quality import arm_inside
 from maskmime.geometry.rotations import matrix_to_quat, norm, rotate, rotvec_to_matrix
 from maskmime.motion.retargeting.ankles import mend_ankles
 from maskmime.motion.retargeting.arms import clear_arms
@@ -87,6 +88,7 @@ def test_an_arm_that_was_captured_inside_the_trunk_is_moved_out(body):
     cleared = clear_arms(body, clip)
     before, after = (body.arm_contacts.overlap(*body.kinematics(qpos)).depth.max() for qpos in (clip, cleared))
     assert before > 0.05 and after < 0.01
+    assert arm_inside(body, clip).all() and not arm_inside(body, cleared).any()
     others = [link for link, name in enumerate(body.names) if name not in body.parts["left_arm"]]
     assert np.allclose(body.kinematics(cleared)[0][:, others], body.kinematics(clip)[0][:, others])
 

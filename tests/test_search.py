@@ -1,5 +1,8 @@
 """`track --model best`."""
 
+import os
+from pathlib import Path
+
 import mujoco
 import numpy as np
 import pytest
@@ -91,3 +94,9 @@ def test_fewer_joints_are_followed_by_the_controller(walk_bvh):
 def test_a_bad_effort_is_refused(walk_bvh, effort):
     with pytest.raises(maskmime.InputError, match="effort must be a number from 0 to 16"):
         maskmime.track(walk_bvh, effort=effort)
+
+
+@pytest.mark.skipif("MASKMIME_SHARED" not in os.environ, reason="MASKMIME_SHARED is not set")
+def test_a_real_running_jump_is_followed():
+    report = maskmime.track(Path(os.environ["MASKMIME_SHARED"], "cases/sprint-fall.bvh")).report
+    assert report.fell_at is None and report.goals[0].error < 0.06

@@ -41,6 +41,8 @@ def score_clip(
         figures["whole_body_mm"] = 1000 * errors.mean()
     if joints in ("full", "feet") and frames == _EVERY_FRAME:
         figures[_PEAKS] = 100 * quality.ankle_peaks_kept(body, actual, wanted, terrain)
+    if joints == "full" and body.arm_contacts.links.size:
+        figures["arm_inside_%"] = 100 * quality.arm_inside(body, recording.qpos)
     if len(clip) > 3 and (jerk := quality.jerk(wanted)) > _LEAST_JERK:
         figures["jerk_of_reference_%"] = 100 * quality.jerk(actual) / jerk
     return Score(not recording.diverged and scored.mean(1).max() <= LOST_AT, figures, scored.max() < _WORST_JOINT)

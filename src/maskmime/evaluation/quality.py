@@ -9,6 +9,7 @@ from maskmime.world.terrain import Terrain
 
 _HIGH_ANKLE, _PEAK_TOLERANCE = 0.45, 0.12
 """In metres at the humanoid's size."""
+_DEEP_INSIDE = 0.03
 _PEAK_FRAMES = 5
 """A peak is the highest point within this many frames, and may be matched as early or as late."""
 
@@ -21,6 +22,11 @@ def foot_slide(body: Body, positions: Array) -> float:
 def jerk(positions: Array) -> float:
     """The mean over joints and frames, in m/s³."""
     return float(norm(np.diff(positions, 3, axis=0)).mean() * CONTROL_HZ**3)
+
+
+def arm_inside(body: Body, qpos: Array) -> Array:
+    """In which frames a forearm or a hand is deep inside the trunk, the head, a thigh or the other arm."""
+    return np.asarray(body.arm_contacts.overlap(*body.kinematics(qpos)).depth.max(1) > _DEEP_INSIDE)
 
 
 def swing(body: Body, positions: Array, direction: float, pair: str) -> float:

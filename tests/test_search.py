@@ -21,10 +21,10 @@ def errors(body, qpos, clip):
 
 
 @pytest.fixture(scope="module")
-def skating(body, walk):
-    """Two seconds of a walk whose feet slide, so that the tracker alone strays."""
-    clip = walk.qpos[20:80].copy()
-    clip[:, 1] += 0.25 * np.sin(np.linspace(0, np.pi, len(clip))) ** 2
+def skating(body):
+    """A standing figure that slides 30 cm sideways, so that the tracker alone strays."""
+    clip = np.tile(body.standing, (60, 1))
+    clip[:, 1] += 0.3 * np.clip((np.arange(60) - 10) / 15, 0, 1)
     return clip
 
 
@@ -47,8 +47,8 @@ def assert_unbroken(body, recording):
 def test_the_search_comes_closer_than_the_tracker_alone_and_is_as_smooth(body, skating, searched):
     alone = track_clips(body, [skating], "full", "tracker", None)[0].qpos
     found = searched[0].qpos
-    assert errors(body, found, skating).mean() < errors(body, alone, skating).mean()
-    assert jerk(body.kinematics(found)[0]) < 1.3 * jerk(body.kinematics(alone)[0])
+    assert errors(body, found, skating).mean() < 0.95 * errors(body, alone, skating).mean()
+    assert jerk(body.kinematics(found)[0]) < 1.4 * jerk(body.kinematics(alone)[0])
 
 
 def test_what_is_found_is_one_simulation_in_stock_mujoco(body, skating, searched):

@@ -33,6 +33,10 @@ def has_stage(folder: Path, stage: str) -> bool:
     return (folder / f"{stage}.json").is_file()
 
 
+def has_graph(weights: str | Path | None, stage: str, body: Body) -> bool:
+    return (weights_folder(weights, body) / f"{stage}.onnx").is_file()
+
+
 def checksum(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

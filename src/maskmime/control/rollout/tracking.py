@@ -7,7 +7,7 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.control.commands import Command, TrackCommand
-from maskmime.control.inference.weights import has_stage, weights_folder
+from maskmime.control.inference.weights import has_graph
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, TrackerRunner, clip_starts
 from maskmime.control.rollout.search import DEFAULT_EFFORT, Progress, search_clip
@@ -53,7 +53,7 @@ def track_clips(
 ) -> list[Recording]:
     """The clips must already lie on the world's ground. `effort` and `progress` are the search's."""
     mask = body.mask_of(joints)
-    if model == "best" and joints == "full" and has_stage(weights_folder(weights, body), "tracker"):
+    if model == "best" and joints == "full" and has_graph(weights, "tracker", body):
         return [search_clip(body, clip, weights, world, effort, progress) for clip in clips]
     if model in ("best", "controller"):
         commands = [[TrackCommand.of(body, clip, mask)] for clip in clips]

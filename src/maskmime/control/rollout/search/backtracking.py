@@ -9,7 +9,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.inference.session import OnnxPolicy
-from maskmime.control.inference.weights import has_stage, weights_folder
+from maskmime.control.inference.weights import has_graph
 from maskmime.control.rollout.runner import Recording, clip_starts, unstable
 from maskmime.control.rollout.search.beam import SEGMENT_FRAMES, Beam, Reference, Segment
 from maskmime.control.rollout.search.rejoining import rejoin
@@ -148,7 +148,7 @@ class _Search:
         if tries < len(_RETRIES) and self._affords(widest, _RETRIES[tries] + CONTROL_HZ):
             self._back_up(_RETRIES[tries], widest + 1)
             self.least_levels[self.best.end : end] = widest
-        elif has_stage(weights_folder(self.weights, self.body), "controller"):
+        elif has_graph(self.weights, "controller", self.body):
             self._back_up(_HANDOVER, widest + 1)
             self.steps = [_Step([rejoin(self.body, self.clip, self.best, end, self.weights, self.world)], widest)]
 

@@ -26,10 +26,12 @@ _NOISE_SMOOTHING = 0.55
 """The noise passes through two filters, so that neither it nor its rate of change jumps."""
 _DISCOUNT = 0.55
 """Of the cost so far, in each frame."""
-_JOINT_AHEAD = 0.1
+_JOINT_AHEAD = 0.12
 _MASS_AHEAD = 0.35
 """Seconds for which the velocities' errors are carried forward, of the joints and of the centre of mass."""
 _ATTITUDE_COST = 0.15
+_LEAST_CAUTION = 0.25
+"""A narrow search is for accuracy and not against a fall, so it uses only this share of the last three."""
 _WORST_COST = 0.1
 _JERK_COST = 1.0
 """Beside a weight of one for the joints' mean error."""
@@ -97,6 +99,7 @@ class Beam(Runner):
         self.reference = reference
         self.copies = copies
         self.rng = rng
+        self.caution = min(1, _LEAST_CAUTION + (1 - _LEAST_CAUTION) * spread)
         # Close to the clip, noise on single joints adds jitter and gains little.
         joints = spread**1.5 * _JOINT_NOISE * np.sqrt(np.maximum(body.authority, _LEAST_AUTHORITY))
         self.sizes = np.concatenate([joints, np.full(3, spread * _SHIFT_NOISE * body.scale)])
@@ -166,10 +169,10 @@ class Beam(Runner):
         positions, rotations = body.kinematics(qpos)
         offsets = (positions - self.reference.positions[frames]) / body.scale
         history = np.concatenate([np.array([one.offsets for one in kept])[parents], offsets], 1)
-        drift = np.diff(history[:, 2:], axis=1) * CONTROL_HZ
+        drift = self.caution * np.diff(history[:, 2:], axis=1) * CONTROL_HZ
         joints = norm(offsets + _JOINT_AHEAD * drift)
         mass = norm(body.masses @ (offsets + _MASS_AHEAD * drift)) / body.masses.sum()
-        attitude = np.linalg.norm(rotations[:, :, 0] - self.reference.attitudes[frames], axis=(2, 3))
+        attitude = self.caution * np.linalg.norm(rotations[:, :, 0] - self.reference.attitudes[frames], axis=(2, 3))
         jerk = norm(np.diff(history, 3, axis=1)).mean(2)
         costs = joints.mean(2) + _WORST_COST * joints.max(2) + mass + _ATTITUDE_COST * attitude + _JERK_COST * jerk
         costs = np.column_stack([np.array([one.cost for one in kept])[parents], costs])

@@ -172,6 +172,7 @@ def test_a_lost_kick_shows_in_the_worst_joint_and_the_peaks_but_not_in_the_mean(
         summarise_clips({name: score_clip(BODY, kicks, recorded(tries[name]), "full")}) for name in tries
     )
     assert copy.figures == {
+        "arm_inside_%": 0,
         "error_mm": 0,
         "worst_joint_mm": 0,
         "peaks_kept_%": 100,

@@ -99,4 +99,4 @@ def test_a_bad_effort_is_refused(walk_bvh, effort):
 @pytest.mark.skipif("MASKMIME_SHARED" not in os.environ, reason="MASKMIME_SHARED is not set")
 def test_a_real_running_jump_is_followed():
     report = maskmime.track(Path(os.environ["MASKMIME_SHARED"], "cases/sprint-fall.bvh")).report
-    assert report.fell_at is None and report.goals[0].error < 0.06
+    assert report.fell_at is None and report.goals[0].met

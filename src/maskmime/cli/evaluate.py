@@ -22,10 +22,11 @@ from maskmime.evaluation import papers
 from maskmime.evaluation.ablations import STAGES, TABLES, missing_ablations
 from maskmime.evaluation.compositions import COMPOSITIONS, Pairing, find_pairings
 from maskmime.evaluation.evaluator import Evaluator
-from maskmime.evaluation.protocols import HARD_KINDS, RANGE_KINDS, Protocol, follows_papers, protocols
+from maskmime.evaluation.protocols import HARD_KINDS, Protocol, follows_papers, protocols
 from maskmime.evaluation.results import Result
 from maskmime.files import protect_inputs, write_bytes
 from maskmime.learn.config import Device
+from maskmime.motion.clip import RANGE_KINDS
 from maskmime.motion.library import read_library, select_clips
 
 FORMAT_VERSION = 1

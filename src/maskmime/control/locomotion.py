@@ -14,11 +14,11 @@ from maskmime.body import CONTROL_HZ, Body, humanoid
 from maskmime.control.commands import Command, SteerCommand, TextCommand, TrackCommand
 from maskmime.control.commands.reading import WALKING_SPEED
 from maskmime.control.commands.sentence import SentenceCommand
-from maskmime.control.offline import scene_runner
 from maskmime.control.planning.balance import route_over_feet
 from maskmime.control.results.report import fallen
-from maskmime.control.rollout.runner import check_seed
+from maskmime.control.rollout.runner import ControllerRunner, check_seed
 from maskmime.control.scene.loader import Scene, load_scene
+from maskmime.control.scene.playing import start_scene
 from maskmime.control.text.classifier import PromptLabels
 from maskmime.errors import InputError, located
 from maskmime.files import check_output, protect_inputs, write_bytes
@@ -217,7 +217,8 @@ class _Performer:
     def _simulate(self, command: Command, frames: int, *, with_text: bool) -> Array:
         character = replace(self.scene.characters[0], commands=[*map(replace, self.texts * with_text), command])
         scene = replace(self.scene, characters=[character])
-        return scene_runner(self.body, scene, self.weights)[0].run([frames + 1], None)[0].sound()[0]
+        runner, _ = start_scene(self.body, scene, self.weights, ControllerRunner)
+        return runner.run([frames + 1], None)[0].sound()[0]
 
     def _command(self, gait: _Gait, effort: float) -> Command:
         # A manner sets the walk's speed. A slow one slows the other clips too, but by less.

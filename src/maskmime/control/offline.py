@@ -10,16 +10,15 @@ import numpy as np
 
 from maskmime.body import Body, BodySource, load_body
 from maskmime.control.commands import Command
-from maskmime.control.planning.online import OnlinePlanner
 from maskmime.control.results.markers import goal_marks
 from maskmime.control.results.report import make_report
 from maskmime.control.results.take import Take
 from maskmime.control.results.world_take import read_world_arrays, world_arrays
-from maskmime.control.rollout.runner import ControllerRunner, Recording, check_seed
+from maskmime.control.rollout.runner import Recording, check_seed
 from maskmime.control.rollout.search import DEFAULT_EFFORT, Progress, check_effort
 from maskmime.control.rollout.tracking import track_clips, track_headset
-from maskmime.control.scene.loader import Scene, load_scene, load_world
-from maskmime.control.scene.playing import play_scene, start_scene
+from maskmime.control.scene.loader import load_scene, load_world
+from maskmime.control.scene.playing import play_scene
 from maskmime.control.scene.sources import Source, load_source
 from maskmime.control.scene.world import read_terrain
 from maskmime.control.spec import PLANAR
@@ -74,12 +73,6 @@ def finish_take(
         report=make_report(body, commands, state, world),
         assumed=assumed,
     )
-
-
-def scene_runner(body: Body, scene: Scene, weights: str | Path | None) -> tuple[ControllerRunner, OnlinePlanner]:
-    """With its first character's planner."""
-    runner, planners = start_scene(body, scene, weights, ControllerRunner)
-    return runner, planners[0]
 
 
 def animate(

@@ -13,11 +13,10 @@ from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score
 from maskmime.evaluation.sitting import Use, use_seats
 from maskmime.evaluation.text import check_warnings, follow_prompts, follow_sentences, match_captions
-from maskmime.motion.clip import Clip
+from maskmime.motion.clip import RANGE_KINDS, Clip
 from maskmime.world import EMPTY, World
 from maskmime.world.landscapes import Kind, landscape
 
-RANGE_KINDS = ("floor", "acrobatic")
 HARD_KINDS = (*RANGE_KINDS, "noisy")
 _MODELS = {"tracker": "tracker", "full": "controller", "best": "best"}
 """The model of `track` that each protocol on whole bodies runs."""

@@ -44,6 +44,8 @@ READERS: dict[str, Callable[[Path, Hints], SourceMotion]] = {
 }
 """The reader of a person's motion for each suffix. Its errors name the file, and what it gives is retargeted."""
 SUFFIXES = tuple(READERS)
+RANGE_KINDS = ("floor", "acrobatic")
+"""The kinds of clip that make up the range set."""
 _REMEDIES = {
     ".asf": "name the .amc file that goes with it",
     ".csv": "a robot's needs --body, such as --body g1, and a headset's can only be tracked or followed",

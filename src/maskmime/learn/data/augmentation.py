@@ -15,7 +15,7 @@ from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_gestures
 from maskmime.learn.data.terrain import TrainingTerrain
 from maskmime.learn.utils import distributed
 from maskmime.motion.captions.gestures import clearest_moments, gesture_loops
-from maskmime.motion.clip import Clip
+from maskmime.motion.clip import RANGE_KINDS, Clip
 from maskmime.motion.editing import ankles_of, carried, with_ankles
 from maskmime.motion.footing import fit_to_ground
 from maskmime.motion.postures import get_up_keyframes, reclining
@@ -23,7 +23,6 @@ from maskmime.motion.sitting import Descent, find_descents, fit_descent
 from maskmime.motion.timing import poses_at
 from maskmime.world.seats import STANCE, Seat
 
-RANGE_KINDS = ("floor", "acrobatic")
 _PACES = (0.85, 1.15)
 _WINDOW = 7 * CONTROL_HZ
 _MOST_FITTED = 130_000

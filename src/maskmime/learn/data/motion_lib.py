@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
 from maskmime.errors import InputError
-from maskmime.learn.data.augmentation import RANGE_KINDS, AugmentedMotions
+from maskmime.learn.data.augmentation import AugmentedMotions
 from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_manner
 from maskmime.learn.data.terrain import TrainingTerrain
 from maskmime.learn.features.kinematics import Kinematics
@@ -17,7 +17,7 @@ from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.utils import distributed
 from maskmime.motion.captions.moments import manner_of
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
-from maskmime.motion.clip import Clip
+from maskmime.motion.clip import RANGE_KINDS, Clip
 
 LEAST_FRAMES_LEFT = 12
 _HIGH_ANKLE = 0.4

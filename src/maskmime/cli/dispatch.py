@@ -10,6 +10,7 @@ import tyro
 
 from maskmime.cli.blender import blender
 from maskmime.cli.evaluate import evaluate
+from maskmime.cli.export import export
 from maskmime.cli.library import import_clips
 from maskmime.cli.locomotion import locomotion
 from maskmime.cli.output import exit_status
@@ -26,6 +27,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "locomotion": locomotion,
     "studio": studio,
     "blender": blender,
+    "export": export,
     "import": import_clips,
     "train": train,
     "eval": evaluate,

@@ -1,0 +1,1 @@
+"""What a game engine or a browser needs in order to run the character without Python."""

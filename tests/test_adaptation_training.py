@@ -62,13 +62,13 @@ def only(part, count):
 def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
     learner, kinematics = prior_learner(problem), problem[1]
     controller, episodes = load_controller(PRETRAINED, kinematics), learner.episodes
-    state, episode, time, goals, past = Moment.of(episodes, learner.starts.draw(16))
+    state, episode, time, goals, past, past_ctrl = Moment.of(episodes, learner.starts.draw(16))
     goals = goals._replace(gains=0 * goals.gains)
     columns = learner.task_sampler.body_parts.parts[LEFT_ARM]
     moved = State(state.features + 0.3 * columns, state.heading_frame)
 
     def change(parts):
-        context = episodes.context(episode, time, state.heading_frame)._replace(
+        context = episodes.context(episode, time, state.heading_frame, past_ctrl)._replace(
             parts=parts, seat=0 * episodes.seat[episode]
         )
         context = context._replace(ground=0 * context.ground)
@@ -81,8 +81,8 @@ def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
 def test_hiding_an_arm_barely_changes_the_shipped_controller_and_the_invariance_loss_keeps_it_so(problem):
     learner = prior_learner(problem)
     student, episodes = learner.policies[0], learner.episodes
-    state, episode, time, goals, past = Moment.of(episodes, learner.starts.draw(64))
-    context = episodes.context(episode, time, state.heading_frame)
+    state, episode, time, goals, past, past_ctrl = Moment.of(episodes, learner.starts.draw(64))
+    context = episodes.context(episode, time, state.heading_frame, past_ctrl)
     others = learner.task_sampler.body_parts.parts[LEFT_ARM][problem[1].joints] == 0
 
     def change():

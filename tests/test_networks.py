@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 import maskmime
 from maskmime.control.commands import PoseCommand, TrackCommand
@@ -14,6 +15,7 @@ from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner
 from maskmime.control.spec import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, WORDS
+from maskmime.geometry.rotations import quat_to_matrix
 from maskmime.learn.algorithms.ppo import advantages
 from maskmime.learn.data.augmentation import AugmentedMotions
 from maskmime.learn.data.motion_lib import AdaptiveSampler, MotionLib
@@ -24,8 +26,9 @@ from maskmime.learn.export.fused import FusedKinematics
 from maskmime.learn.export.graphs import ControllerGraph, TrackerGraph
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import as_tensor
-from maskmime.learn.models.controller import Controller, kl_divergence, prepare_goals
+from maskmime.learn.models.controller import Controller, kl_divergence
 from maskmime.learn.models.encoders import Context
+from maskmime.learn.models.goals import NEAR_SLOTS, prepare_goals
 from maskmime.learn.models.layers import DeferredGrad, Linear, Mlp
 from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.motion.clip import Clip
@@ -74,6 +77,8 @@ def random_controller_inputs(body, walk):
         "seat": rng.random((5, SEAT_NUMBERS)),
         "text": rng.random((5, WORDS)) < 0.05,
         "text_time": rng.uniform(0, 3, (5, 1)),
+        "past_ctrl": walk.ctrl[np.maximum(frames[:, None] - [1, 2, 3], 0)],
+        "idle_time": rng.uniform(0, 30, (5, 1)),
     }
     return {name: values.astype(np.float32) for name, values in inputs.items()}
 
@@ -83,7 +88,10 @@ def trained_ctrl(controller, inputs):
     given, kinematics = {name: as_tensor(values) for name, values in inputs.items()}, controller.kinematics
     axes = kinematics.matrices(given["goal_quat"])[..., :2].permute(0, 1, 3, 4, 2).flatten(3)
     poses = torch.cat([given["goal_pos"].transpose(2, 3), axes], 3)
-    goals = prepare_goals(poses, given["goal_mask"], given["goal_facing"], given["goal_time"])
+    rotations = quat_to_matrix(inputs["goal_quat"][:, NEAR_SLOTS].astype(float))
+    local = rotations[:, :, kinematics.body.parents[1:]].mT @ rotations[:, :, 1:]
+    angles = as_tensor(Rotation.from_matrix(local.reshape(-1, 3, 3)).as_rotvec().reshape(len(poses), 3, -1))
+    goals = prepare_goals(kinematics, poses, angles, given["goal_mask"], given["goal_facing"], given["goal_time"])
     past = given["past_pos"][:, :, controller.remembered].transpose(2, 3)
     context = Context(*(given[name] for name in Context._fields))
     return controller(kinematics(given["qpos"], given["qvel"]), goals, past, given["noise"], context)
@@ -111,6 +119,9 @@ def test_the_controllers_graph_computes_what_training_does(body, kinematics, wal
             layer.weight.normal_(std=0.5 * layer.in_features**-0.5)
     inputs = random_controller_inputs(body, walk) | {"parts": np.linspace(0, 1, 25).reshape(5, len(PARTS))}
     inputs["qpos"][:, 3:7] = np.array([0.6, 0.1, -0.1, 0.7]) / 0.87**0.5
+    inputs["qpos"][: 3 * len(absent) % 5, 3:7] = 0.1, 0.7, 0.7, -0.1
+    controller.near_goals.gains.normal_(std=0.05)
+    inputs["goal_mask"][:, NEAR_SLOTS] *= absent != OPTIONAL_INPUTS
     inputs |= {name: 0 * inputs[name] for name in absent}
     graph = ControllerGraph(controller)(**{name: as_tensor(values) for name, values in inputs.items()})
     assert torch.allclose(graph["ctrl"].detach(), trained_ctrl(controller, inputs), atol=1e-4)
@@ -190,7 +201,7 @@ def test_training_and_the_runtime_show_the_controller_the_same_goals(
     commands = [pose, *(PoseCommand(0, t, t, body.mask_of("full"), pose.positions[t], pose.quats[t]) for t in (30, 55))]
     twins = [Planner(body, commands), Planner(body, commands)]
     runner = ControllerRunner(body, walk.qpos[[0, 0]], walk.qvel[[0, 0]], twins, np.zeros(NOISE), None)
-    context = episodes.context(torch.tensor([0]), torch.tensor([0]), state.heading_frame)
+    context = episodes.context(torch.tensor([0]), torch.tensor([0]), state.heading_frame, torch.zeros(1, 3, 69))
     assert np.allclose(
         runner.step()[0], controller(state, goals, recall(past), torch.zeros(1, NOISE), context), atol=5e-3
     )

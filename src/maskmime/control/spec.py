@@ -30,6 +30,12 @@ PLANAR, HEIGHT, ROTATION = range(3)
 HISTORY_LAGS = (8, 16, 24, 32, 40)
 """How many frames ago each remembered pose was."""
 
+PAST_TARGETS = 3
+"""The PD targets of so many frames, the latest first, tell the controller of a leg that is hidden from it."""
+
+IDLE_RATES = (1.65, 0.58, 0.37)
+"""In rad/s: an idle character breathes, shifts its weight and looks about, by the sines of these times `idle_time`."""
+
 LATENT = 64
 STYLES = 4
 NOISE = STYLES + LATENT
@@ -46,8 +52,8 @@ PARTS = ("left_arm", "right_arm", "left_leg", "right_leg", "torso")
 """The order of the input `parts`, which says how far, from 0 to 1, each is hidden from the controller and adapted."""
 BLEND_FRAMES = 15
 """A part goes from 0 to 1, or back, in a straight line over this many frames."""
-OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time", "parts")
-"""Left out, these are zeros: flat ground, no seat, no text and nothing adapted."""
+OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time", "parts", "past_ctrl", "idle_time")
+"""Left out, these are zeros: flat ground, no seat, no text, nothing adapted, no targets known, and a still stance."""
 
 
 def seat_row(seat: Seat, aim: int) -> list[float]:
@@ -98,5 +104,7 @@ def controller_inputs(body: Body, count: int) -> dict[str, Array]:
         "text": np.zeros(WORDS),
         "text_time": np.zeros(1),
         "parts": np.zeros(len(PARTS)),
+        "past_ctrl": np.zeros((PAST_TARGETS, len(body.authority))),
+        "idle_time": np.zeros(1),
     }
     return {name: np.repeat(row[None].astype(np.float32), count, 0) for name, row in rows.items()}

@@ -10,8 +10,10 @@ ACCELERATION = 2.5
 """m/s²."""
 TURN_RATE = 3.3
 """rad/s."""
-TOP_SPEED = 3.5
+TOP_SPEED = 5.3
 """The fastest that any character is asked to go, in m/s."""
+RUNNING_SPEED = 3.5
+"""The same, for a controller from before sprints were taught. Its graph has no input `past_ctrl`."""
 
 VelocityCommand = tuple[complex, float, float]
 """A velocity, a facing, and the acceleration allowed."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations, cycle
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from maskmime.control.text.classifier import PromptLabels
 from maskmime.evaluation.episodes import VELOCITY_TOLERANCE, Episode, Rng, Rollout, score_episodes, seeded
 from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.results import Result, Score, summarise
+from maskmime.evaluation.tasks import steering
 from maskmime.geometry.frames import to_heading_frame
 from maskmime.geometry.rotations import Array, heading
 from maskmime.motion.captions.vocabulary import GESTURES, MANNERS
@@ -100,6 +102,17 @@ def visit(evaluator: Evaluator, clips: Sequence[Clip], count: int, *, masked: bo
     rollouts = list(evaluator.rollouts(episodes))
     entropy = visitation(evaluator.body, rollouts, clips, np.ones(len(evaluator.body.names), bool))
     return summarise(score_episodes(episodes, rollouts)).adding({"entropy": entropy})
+
+
+def steer_masked(evaluator: Evaluator, count: int) -> Result:
+    """The steering protocol, with each part and each pair of parts hidden in turn, and no adapter."""
+    masks = [*combinations(range(len(PARTS)), 1), *combinations(range(len(PARTS)), 2)]
+    episodes = []
+    for parts, rng in zip(cycle(masks), seeded(count)):
+        episode = steering(evaluator.body, rng)
+        name = "+".join(PARTS[part] for part in parts)
+        episodes.append(episode._replace(hidden=np.isin(range(len(PARTS)), parts), name=name))
+    return evaluator.run(episodes)
 
 
 def compared(masked: Result, unmasked: Result) -> Result:

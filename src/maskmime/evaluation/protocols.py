@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from maskmime.body import Body, humanoid
-from maskmime.evaluation import entropy, falls, handling, part_adaptation, robots, tasks, worlds
+from maskmime.evaluation import adapted_limbs, entropy, falls, gaits, handling, part_adaptation, robots, tasks, worlds
 from maskmime.evaluation.clips import in_betweening, live_vr, score_tracking, summarise_clips
 from maskmime.evaluation.compositions import Pairing, compose
 from maskmime.evaluation.episodes import Episode, Rng, seeded
 from maskmime.evaluation.evaluator import Evaluator
+from maskmime.evaluation.key_poses import key_poses
 from maskmime.evaluation.results import Result, Score
 from maskmime.evaluation.sitting import Use, use_seats
 from maskmime.evaluation.text import check_warnings, follow_prompts, follow_sentences, match_captions
@@ -97,6 +98,10 @@ def _task_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) 
         "steering": task(tasks.steering),
         "steering-free-facing": task(partial(tasks.steering, free_facing=True)),
         "steering-terrain": task(tasks.steering, uneven=True),
+        "strafe": task(gaits.strafe, fewer=2),
+        "sprint": task(gaits.sprint, fewer=4),
+        "running-jump": replace(task(gaits.running_jump, fewer=2), needs="text"),
+        "key-poses": Protocol("controller", partial(key_poses, evaluator, clips, episodes)),
         "path": task(tasks.path),
         "path-low": task(partial(tasks.path, lowest=0.5)),
         "path-terrain": task(tasks.path, uneven=True),
@@ -111,6 +116,7 @@ def _task_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) 
         "text-sentences": Protocol("controller", partial(follow_sentences, evaluator), "text", slow=True),
         "text-warnings": Protocol("controller", partial(check_warnings, evaluator), "text", slow=True),
         "get-up": task(falls.get_up),
+        "get-up-falls": Protocol("controller", partial(falls.real_falls, evaluator, episodes)),
         "knock-down": task(falls.knock_down, fewer=4),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),
         "idle": task(tasks.idle, fewer=10),
@@ -152,6 +158,9 @@ def _adaptation_protocols(
         "adapt-clips": Protocol("adapter", partial(part_adaptation.adapt_to_clips, evaluator, clips, quarter)),
         "adapt-switching": Protocol("adapter", partial(part_adaptation.switch_parts, evaluator, clips, episodes)),
         "adapt-behaviours": Protocol("adapter", partial(part_adaptation.show_behaviours, evaluator, gestures)),
+        "adapt-moving": Protocol("adapter", partial(adapted_limbs.on_the_move, evaluator, clips, episodes), "seat"),
+        "adapt-kick": Protocol("adapter", partial(adapted_limbs.kicks, evaluator, clips, max(1, episodes // 2))),
+        "steering-masked": Protocol("controller", partial(entropy.steer_masked, evaluator, episodes), "parts"),
         "entropy": Protocol("controller", unmasked, "text"),
         "entropy-masked": Protocol("controller", masked, "parts"),
         **{one.name: Protocol("adapter", partial(compose, evaluator, one, tenth)) for one in pairings},

@@ -10,6 +10,7 @@ from maskmime.world.terrain import Terrain
 _HIGH_ANKLE, _PEAK_TOLERANCE = 0.45, 0.12
 """In metres at the humanoid's size."""
 _DEEP_INSIDE = 0.03
+_LEAST_STEP_SPEED = 0.2
 _PEAK_FRAMES = 5
 """A peak is the highest point within this many frames, and may be matched as early or as late."""
 
@@ -17,6 +18,14 @@ _PEAK_FRAMES = 5
 def foot_slide(body: Body, positions: Array) -> float:
     """The mean speed, in m/s, of whichever ankle or toe joint is slowest in each frame."""
     return float(norm(np.diff(positions[:, body.indices(*body.soles)], axis=0)).min(1).mean() * CONTROL_HZ)
+
+
+def cadence(body: Body, positions: Array) -> float:
+    """Steps a second: how often an ankle gathers speed after a rest, or after coming well below its usual speed."""
+    speeds = norm(np.diff(positions[:, body.indices(*body.joint_sets["feet"])], axis=0)) * CONTROL_HZ
+    usual = np.maximum(speeds.mean(0), _LEAST_STEP_SPEED)
+    phases = (speeds > 1.1 * usual).astype(int) - (speeds < 0.6 * usual)
+    return float(sum((np.diff(own[own != 0]) > 0).sum() for own in phases.T) * CONTROL_HZ / len(speeds))
 
 
 def jerk(positions: Array) -> float:

@@ -121,7 +121,13 @@ def idle(body: Body, rng: Rng) -> Episode:
         drift = norm(positions[:, 0, :2] - positions[0, 0, :2]).max()
         upright = positions[:, body.index("head"), 2].min() > UP_HEAD * body.scale
         speed = CONTROL_HZ * norm(np.diff(positions, axis=0)).mean()
-        figures = {"drift_cm": 100 * drift, "mean_joint_speed_cm/s": 100 * speed}
+        settled = positions[TURNING:]
+        figures = {
+            "drift_cm": 100 * drift,
+            "mean_joint_speed_cm/s": 100 * speed,
+            "pelvis_sway_cm": 100 * norm(np.ptp(settled[:, 0], axis=0)),
+            "foot_travel_cm": 100 * norm(np.ptp(settled[:, body.indices(*body.soles)], axis=0)).max(),
+        }
         return Score(True, figures, upright and drift <= _STRICT_DRIFT)
 
     return Episode(60, [], score)

@@ -45,6 +45,8 @@ class EnvSettings:
     """Of a push in each frame."""
     push_speed: Weight = 0.4
     """The standard deviation of the velocity that a push adds, in m/s."""
+    push_spin: Weight = 0.0
+    """The spin that a push adds, as a knock on the trunk or an arm would, in rad/s for each m/s."""
     terrain_share: Share = 0.25
     """Of the tracker's episodes, whose clips are fitted to terrain."""
     corrupted_share: Share = 0.2
@@ -61,6 +63,8 @@ class GoalEnvSettings(EnvSettings):
     max_start_error: float = 0.36
     max_route_error: float = 1.0
     """An episode with no clip fails once it is this far from its route."""
+    load_share: Share = 0.0
+    """Of episodes on flat ground, in which weights hang from the wrists. Only `--physics mujoco` has them."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,10 @@ class RolloutLossSettings(PoseLossSettings):
 
     position: Weight = 6.0
     """Of the joints that have goals."""
+    worst_joint: Weight = 3.0
+    """Of the furthest of those."""
+    attitude: Weight = 1.2
+    """Of the root's rotation, where the target is off its feet."""
     rotation: Weight = 0.5
     keyframe: Weight = 9.0
     """A keyframe counts as much as this many frames of a lasting goal."""
@@ -302,6 +310,8 @@ class PriorSettings(ControllerSettings):
     """Of episodes, in which some parts of the body are hidden from the controller."""
     invariance: Weight = 0.1
     """The weight of the mask-invariance loss."""
+    estimation: Weight = 10.0
+    """The weight of the error in a hidden leg's estimate."""
     realism: Weight = 0.15
     """The weight of the adversarial loss."""
 
@@ -323,6 +333,8 @@ class AdapterSettings:
     """Frames in a model rollout."""
     realism: Weight = 0.1
     """The weight of the adversarial loss."""
+    compile: bool = False
+    """Compile the rollouts' steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     scratch: bool = False
     """For comparison only: begin from random weights, and train a new controller too, in a run that has none."""
     physics: Backend = "mujoco"

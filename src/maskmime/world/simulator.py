@@ -1,5 +1,6 @@
 """Many copies of one scene, stepped at the control rate."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import mujoco
@@ -53,6 +54,11 @@ class Simulator:
     def push_on(self, entity: Entity) -> Array:
         """As `push`, for any entity."""
         return np.asarray(self._batch.bind("xfrc_applied")[:, entity.bodies.start, :3])
+
+    def pull_down(self, names: Sequence[str], masses: Array) -> None:
+        """From now on, by the weight of these masses [N, bodies]."""
+        bodies = [self._model.body(name).id for name in names]
+        self._batch.bind("xfrc_applied")[:, bodies, 2] = masses * self._model.opt.gravity[2]
 
     def weld(self, row: int, equality: int, hand: str, held: str) -> tuple[float, ...] | None:
         """If these bodies touch, join them where they do, just as they are, and return the weld's `eq_data`."""

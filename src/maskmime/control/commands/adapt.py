@@ -45,6 +45,8 @@ class AdaptCommand(Command):
         self.indices: list[int] = np.flatnonzero(self.chosen).tolist()
         self.streamed: dict[int, tuple[Array, Array]] = {}
         """By frame: which of its parts were wholly blended in [P], and the pose that they were to have."""
+        self.halted: list[int] = []
+        """The frames in which its one leg kept the character from going where another goal asked."""
         self._latest: tuple[int, Array] | None = None
 
     @classmethod
@@ -103,6 +105,8 @@ class AdaptCommand(Command):
 
     def claim(self, parts: Array) -> None:
         parts[self.start + 1 : self.end + BLEND_FRAMES + _RECOVERY] |= self.chosen
+        for time in self.halted:
+            parts[time + 1 : time + 1 + _RECOVERY, LEGS] = True
 
     def _targets(self) -> tuple[Array, Array, Array]:
         """The frames in which some part was wholly blended in, those parts [T, P], and their poses [T, nq]."""
@@ -128,7 +132,8 @@ class AdaptCommand(Command):
             heights = motion.heights(body.kinematics(qpos)[0][:, body.indices("pelvis", "head")])
             low = motion.keeping_to(frames, heights, qpos[:, 3:7])
         mean = Measure(", ".join(self.parts), errors.tracking, "m")
-        return Outcome(self.label("adapt"), [mean], checks, as_low_as_asked=low)
+        note = f"stopped the travel for {len(self.halted) / CONTROL_HZ:.1f} s: a leg that stays on the spot cannot walk"
+        return Outcome(self.label("adapt"), [mean], checks, note * bool(self.halted), as_low_as_asked=low)
 
     def status(self, now: Snapshot) -> Status:
         goal = f"{', '.join(self.parts).replace('_', ' ')}: {f'“{self.prompt}”' if self.prompt else 'clip'}"

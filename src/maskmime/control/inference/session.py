@@ -31,7 +31,8 @@ _INPUTS = {
 _REMEDY = "restore it, or run the same 'maskmime train' again to rewrite it"
 
 
-def open_session(path: Path, *, alone: bool = False) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes, *, alone: bool = False) -> onnxruntime.InferenceSession:
+    """From its bytes, so that a graph cannot name other files to be read."""
     # For Windows's own tracing, and in case the program imported ONNX Runtime before us.
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
@@ -43,8 +44,7 @@ def open_session(path: Path, *, alone: bool = False) -> onnxruntime.InferenceSes
         for name in ("characters", *(f"{name}_rows" for name in OPTIONAL_INPUTS)):
             options.add_free_dimension_override_by_name(name, 1)
         options.enable_mem_reuse = False
-    # From its bytes, so that a graph cannot name other files to be read.
-    return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 @lru_cache(maxsize=16)
@@ -55,12 +55,12 @@ def _checksum(path: Path, modified: int) -> str:
 @lru_cache(maxsize=8)
 def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSession:
     try:
-        return open_session(path, alone=alone)
+        return open_session(path.read_bytes(), alone=alone)
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.
         raise InputError(f"{path}: not a usable ONNX graph; {_REMEDY}") from error
 
 
-def _checked_graph(folder: Path, stage: str, body: Body, alone: bool) -> Path:
+def checked_graph(folder: Path, stage: str, body: Body, alone: bool = False) -> Path:
     """For a character `alone`, the 8-bit one if the card lists it. A card with no checksums vouches for any graph."""
     listed = read_card(folder, stage, body).get("sha256", {})
     paths = [folder / f"{stage}.onnx"]
@@ -102,7 +102,7 @@ class OnnxPolicy:
     """A stage's graph. One that is made for a character `alone` takes a single row, and is faster."""
 
     def __init__(self, weights: str | Path | None, stage: str, body: Body, *, alone: bool = False) -> None:
-        path = _checked_graph(weights_folder(weights, body), stage, body, alone)
+        path = checked_graph(weights_folder(weights, body), stage, body, alone)
         self._session = _session(path.resolve(), path.stat().st_mtime_ns, alone)
         self._outputs = [output.name for output in self._session.get_outputs()]
         shapes = {item.name: item.shape for item in self._session.get_inputs()}

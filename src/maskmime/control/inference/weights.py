@@ -9,7 +9,7 @@ from maskmime.body import Body, Robot, humanoid
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _OLDEST_VERSION = 3
 _OLDEST_TEXT_VERSION = 2
 INT8_SUFFIX = ".int8.onnx"

@@ -25,6 +25,7 @@ _MAX_LAG = 0.3
 _ARM_LENGTH = 0.8
 _ARM_SIGHT = 1.15
 _HIGHEST_HEAD = 1.57
+IDLE_SPREAD = 0.2
 
 
 @cache
@@ -69,6 +70,7 @@ class GoalBuffer:
         row = self.row
         row["goal_mask"].fill(0)
         row["goal_facing"].fill(0)
+        row["idle_time"].fill(0)
         if self._has_tokens:
             row["seat"][:] = row["text"][:] = 0
             self._has_tokens = False
@@ -85,6 +87,13 @@ class GoalBuffer:
     def withholds(self, mask: Array) -> bool:
         """Whether nothing of a goal [3, B] would be shown."""
         return self.adapted is not None and not (mask & self._free).any()
+
+    def set_idle(self, frames: int) -> None:
+        """The clock begins slowly, and its rate differs from seed to seed."""
+        rate = 1 + IDLE_SPREAD * math.tanh(self.row["noise"][-1])
+        self.row["idle_time"][0] = (
+            math.copysign(rate * frames**2 / (frames + CONTROL_HZ), self.row["noise"][-2]) / CONTROL_HZ
+        )
 
     def set_seat(self, seat: Seat, aim: int) -> None:
         self.row["seat"][:] = seat_row(seat, aim)

@@ -12,10 +12,10 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD, floor_heights
 from maskmime.control.adaptation.blend import Adaptation
-from maskmime.control.commands import Command, PoseCommand
+from maskmime.control.commands import FOREVER, Command, PoseCommand
 from maskmime.control.commands.intent import Intent
 from maskmime.control.commands.surroundings import Surroundings
-from maskmime.control.parts import TORSO
+from maskmime.control.parts import LEGS, TORSO
 from maskmime.control.planning.arms import Arms
 from maskmime.control.planning.gaze import Gaze
 from maskmime.control.planning.goal_buffer import RUN, GoalBuffer
@@ -35,9 +35,9 @@ from maskmime.control.trajectory import (
 from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, World
 
-_MAX_LAG = 0.3
+MAX_LAG = 0.3
 """Metres by which the route may get ahead of the character."""
-_MAX_FACING_LAG = 1.6
+MAX_FACING_LAG = 1.6
 _STRETCH = 0.3
 """Metres short of its spot from which a character may still meet a pose."""
 _FREE_FRAMES = 32
@@ -77,6 +77,7 @@ class Planner:
         """Where the last route wanted the character to be by now."""
         self._heading = 0j
         """The velocity that the last route soon came to."""
+        self._idle_since = 0
         self._leader = 0
         """The link that follows the route."""
         self._approach: tuple[tuple[PoseCommand, ...], Approach] | None = None
@@ -86,6 +87,9 @@ class Planner:
         """Replace the commands. Where two conflict, the later in the list wins."""
         self.commands = list(commands)
         self._selected_until = -1
+
+    def limit_speed(self, speed: float) -> None:
+        self._router.top_speed = min(self._router.top_speed, speed)
 
     def _select(self, time: int) -> None:
         """Once a second, set aside what is over or far off, so that a long scene costs no more a frame."""
@@ -114,6 +118,7 @@ class Planner:
         self._router.pacer = None
         self._update_posture(intent)
         self._set_goals(intent, qpos, goals)
+        self._idle(intent, goals)
         self._publish(intent)
         for text in intent.texts:
             leads = text is self._router.pacer and not (intent.travels or posture.approach)
@@ -123,6 +128,14 @@ class Planner:
         """Replace those of this frame's PD targets that turn a looking head, or an arm that holds something."""
         self._gaze.apply(self.navigator.surroundings, ctrl)
         self._arms.apply(self.navigator.surroundings, ctrl)
+
+    def _idle(self, intent: Intent, goals: GoalBuffer) -> None:
+        """A character that stands with nothing to do breathes and shifts its weight."""
+        busy = intent.tracks or intent.poses or intent.texts or intent.hands or self.adaptation or self._leader
+        if busy or self._heading or not self._root or self.posture.approach:
+            self._idle_since = intent.time
+        else:
+            goals.set_idle(intent.time - self._idle_since)
 
     def _publish(self, intent: Intent) -> None:
         """Take hold or let go, turn the head, and tell the others how it means to move."""
@@ -156,6 +169,9 @@ class Planner:
         poses = intent.poses
         route = self._adapt(intent, qpos, goals)
         self._router.halts = bool(self.adaptation and self.adaptation.halts)
+        if self._router.halts and (intent.path_at(time) or ((steer := intent.steer_at(time)) and steer.speed)):
+            for adapt in intent.adapts:
+                adapt.halted += [time] * bool(adapt.chosen[LEGS].any() and adapt.end < FOREVER)
         if (arms := self._arms.update({} if posture.rising else intent.hands)) is not None:
             goals.hide(np.maximum(arms, self.adaptation.parts) if self.adaptation else arms)
         for track in intent.tracks:
@@ -278,7 +294,7 @@ class Planner:
         position = state.head if leader else state.root.position
         root = self._root or state.root
         if self._root and leader == self._leader and self.aids:
-            position += limited(root.position - position, _MAX_LAG)
+            position += limited(root.position - position, MAX_LAG)
         self._leader = leader
-        turn = max(-_MAX_FACING_LAG, min(_MAX_FACING_LAG, turn_between(state.root.facing, root.facing)))
+        turn = max(-MAX_FACING_LAG, min(MAX_FACING_LAG, turn_between(state.root.facing, root.facing)))
         return RootState(position, root.velocity, state.root.facing + turn)

@@ -13,7 +13,7 @@ from maskmime.world import World
 from maskmime.world.seat_finding import find_seats
 from maskmime.world.seats import Seat
 
-_KNEELING_PELVIS, _KNEELING_FRAMES = 0.5, 45
+KNEELING_PELVIS, KNEELING_FRAMES = 0.5, 45
 _RISEN_PELVIS = 0.88
 _SITTING_UP = 0.5
 """How far the head is above the pelvis once the trunk is upright."""
@@ -76,11 +76,11 @@ class PostureStateMachine:
         """`called` says that another goal is waiting, `posing` that one may have the body stoop, and `floored` that
         one wants it near the floor."""
         _, _, head, pelvis = state
-        self._low = self._low + 1 if pelvis < _KNEELING_PELVIS and not (self.seat or posing) else 0
+        self._low = self._low + 1 if pelvis < KNEELING_PELVIS and not (self.seat or posing) else 0
         if floored and not self.seat:
             self.rising = False
             self._low = 0
-        elif is_down(pelvis, head) or self._low > _KNEELING_FRAMES:
+        elif is_down(pelvis, head) or self._low > KNEELING_FRAMES:
             self.rising = True
             self.seat = self.approach = None
         elif self.rising:

@@ -23,11 +23,11 @@ class Router:
     """One character's choice of velocity, now and for the next second."""
 
     def __init__(self, body: Body, posture: PostureStateMachine, navigator: Navigator) -> None:
-        self.body = body
         self.posture = posture
         self.navigator = navigator
         self.pacer: TextCommand | None = None
         """The text whose pace the route keeps, if no other goal says where to go."""
+        self.top_speed = body.capabilities.top_speed
         self.halts = False
         """An adapted leg keeps the character on the spot."""
         self.beyond: tuple[float, complex] | None = None
@@ -105,6 +105,6 @@ class Router:
         route = {}
         for done, hop in zip((0, *_HOPS), _HOPS, strict=False):
             velocity, facing, acceleration = self.velocity(intent, intent.time + done, hop - done, root, approach)
-            velocity = limited(velocity, self.body.capabilities.top_speed)
+            velocity = limited(velocity, self.top_speed)
             root = route[hop] = root.after(hop - done, velocity, facing, acceleration)
         return route

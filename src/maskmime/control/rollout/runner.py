@@ -22,7 +22,7 @@ from maskmime.control.spec import (
     TRACKER_AHEAD,
     controller_inputs,
 )
-from maskmime.control.trajectory import CharacterState, RootState
+from maskmime.control.trajectory import RUNNING_SPEED, CharacterState, RootState
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, Backend, Simulator, World, make_simulator
@@ -33,7 +33,7 @@ MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
 _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
 _MAP_IN_FRAME = np.stack([np.ones(MAP_POINTS.size), MAP_POINTS.ravel()])
-_NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
+NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
 """Takes the mean of a height map's sixteen central points."""
 _TOKENS = {"seat": ("seats", ["seat"]), "text": ("text", ["text", "text_time"])}
 """For a command's need, its name in an error, and the inputs that serve it."""
@@ -189,6 +189,8 @@ class ControllerRunner(Runner):
         """Those of each world so far."""
         for who, planner in enumerate(planners):
             planner.navigator.surroundings = self._surroundings(planner.world, who)
+            if not policy.takes("past_ctrl"):
+                planner.limit_speed(RUNNING_SPEED)
         self.ankles = body.indices(*body.joint_sets["feet"])
         self.head = body.index("head")
         self.weights = weights
@@ -203,6 +205,8 @@ class ControllerRunner(Runner):
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
         if not self.terrain.is_flat or (self.floor.has_steps and policy.takes("ground")):
             self.fed["ground"] = self.inputs["ground"]
+        if policy.takes("idle_time"):
+            self.fed["idle_time"] = self.inputs["idle_time"]
         self.prepare_for([command for planner in planners for command in planner.commands])
         self.past = np.repeat(body.kinematics(qpos)[0][:, None], _MEMORY, 1).astype(np.float32)
 
@@ -238,6 +242,8 @@ class ControllerRunner(Runner):
         """Hide parts [N, P] from the controller, with no adapter to move them."""
         self.fed["parts"] = self.inputs["parts"]
         self.fed["parts"][:] = parts
+        if self.policy.takes("past_ctrl"):
+            self.fed["past_ctrl"] = self.inputs["past_ctrl"]
 
     def _targets(self, ids: Array | None) -> Array:
         qpos, qvel = self.qpos, self.qvel
@@ -247,7 +253,7 @@ class ControllerRunner(Runner):
         grounds = None
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
-            grounds = inputs["ground"].reshape(len(qpos), -1).dot(_NEAR_ROOT).tolist()
+            grounds = inputs["ground"].reshape(len(qpos), -1).dot(NEAR_ROOT).tolist()
         if self.walkers:
             self.walkers.positions[:] = qpos[:, 0] + 1j * qpos[:, 1]
         for who in range(len(qpos)) if ids is None else ids.tolist():
@@ -266,6 +272,9 @@ class ControllerRunner(Runner):
             self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
         for row, who in enumerate(range(len(qpos)) if ids is None else ids.tolist()):
             self.planners[who].adjust(ctrl[row])
+        past_ctrl, rows = self.inputs["past_ctrl"], slice(None) if ids is None else ids
+        past_ctrl[rows, 1:] = past_ctrl[rows, :-1]
+        past_ctrl[rows, 0] = ctrl
         return ctrl
 
     def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:

@@ -52,7 +52,7 @@ def _encoder() -> tuple[Any, Any]:
             if checksum(path) != expected:
                 raise ValueError(f"delete {path}, which is not that of revision {REVISION[:7]}")
         tokenizer = Tokenizer.from_file(str(vocabulary)).compile()
-        session = open_session(model)
+        session = open_session(model.read_bytes())
     except Exception as error:  # The hub, the tokenizer and ONNX Runtime share no narrower base class.
         raise InputError(
             f"the sentence encoder {NAME} cannot be loaded ({str(error).partition(chr(10))[0][:300]}); connect to "

@@ -6,13 +6,14 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from maskmime.control.spec import LATENT, STYLES
+from maskmime.control.spec import LATENT, PARTS, STYLES
 from maskmime.learn.algorithms.base import Metrics, decay, decay_to_init, read_out
 from maskmime.learn.algorithms.goal_conditioned import GoalConditionedLearner
 from maskmime.learn.config import ControllerSettings
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.policy import Moment, Policy
 from maskmime.learn.envs.task_sampler import TaskSampler, TaskType
+from maskmime.learn.features.body_frame import TILTS
 from maskmime.learn.losses.rollout import ModelRollout
 from maskmime.learn.losses.tracking import Losses
 from maskmime.learn.models.controller import Controller, Encoder, Variant, bounded_style, kl_divergence
@@ -23,8 +24,8 @@ from maskmime.learn.utils.buffers import RingBuffer, Rows
 from maskmime.learn.utils.device import CudaGraphed, Tensors
 from maskmime.learn.utils.soap import Soap
 
-COLUMNS = ("features", "heading_frame", "past", "episode", "time")
-_MAX_TEACHER_ERROR = 0.15
+COLUMNS = ("features", "heading_frame", "past", "past_ctrl", "episode", "time")
+_MAX_TEACHER_ERROR = 0.2
 """The teacher's action is taken only this near to its reference, in metres."""
 _OF_REFINEMENT: tuple[str, ...] = ("--rate", "--batch", "--horizon", "--anchor", "--compile")
 _OF_REFINEMENT += ("--model.rate", "--model.batch", "--model.horizon", "--model.loss.")
@@ -66,11 +67,14 @@ class ControllerLearner(GoalConditionedLearner[Student]):
         self._teacher = (tracker.requires_grad_(False),)
         self.optimiser = Soap(student)
         self.distillation_loss = CudaGraphed(self._distillation_loss)
-        self.dagger_buffer = RingBuffer(150 * settings.model.num_envs, self.learning_rng)
+        self.dagger_buffer = RingBuffer(300 * settings.model.num_envs, self.learning_rng)
         self.register_buffer("refining", torch.tensor(False))
 
     def inherit(self) -> None:
+        """Weights that were trained in the heading frame go on in the body frame, which is the same while upright."""
         self.refining.fill_(not self.settings.dagger_only)
+        for network in (self.policies[0].controller, self.fitter.model):
+            network.frame.tilts.copy_(torch.tensor(TILTS))
         super().inherit()
 
     def idle_flags(self) -> tuple[str, ...]:
@@ -88,7 +92,7 @@ class ControllerLearner(GoalConditionedLearner[Student]):
             batch = self.dagger_buffer.draw(self.settings.distilling_batch)
             self.distillation_loss(self.policies[0], *(batch[name] for name in COLUMNS))
             # A new controller first fits the world model long after the first round, beside the other thread.
-            self.fitter.loss()
+            self.fitter.fit(0.0)
 
     def iterate(self, progress: float) -> Metrics:
         settings = self.settings
@@ -123,7 +127,9 @@ class ControllerLearner(GoalConditionedLearner[Student]):
 
     def keep(self, rows: Rows, error: Tensor) -> None:
         super().keep(rows, error)
-        self.dagger_buffer.add((self.task_sampler.task_types == TaskType.CLIP) & (error < _MAX_TEACHER_ERROR), **rows)
+        taught = (self.task_sampler.task_types == TaskType.CLIP) & (error < _MAX_TEACHER_ERROR)
+        priority = (0.05 + error) * (1 + 5 * self._sees_whole_body(rows["episode"], rows["time"]))
+        self.dagger_buffer.add(taught, priority=priority, **rows)
 
     def act(self, steps: int, progress: float) -> Metrics:
         phase = self._phase(progress)
@@ -138,15 +144,21 @@ class ControllerLearner(GoalConditionedLearner[Student]):
             steps, lambda rows: torch.lerp(*self._student_and_teacher(student, rows)[:2], teacher_share)
         )
 
+    def _sees_whole_body(self, episode: Tensor, time: Tensor) -> Tensor:
+        return self.episodes.lasting[episode, time + 1].flatten(1).all(1)
+
     def _student_and_teacher(self, student: Student, rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
         """The student's PD targets with the encoder's help, the tracker's, and the KL divergence."""
         tracker = self._teacher[0]
         controller = student.controller
-        state, episode, time, goals, past = Moment.of(self.episodes, rows)
+        state, episode, time, goals, past, _ = Moment.of(self.episodes, rows)
         window = tracker.window_at(self.motion_lib, self.episodes.reference_frames(episode, time))
         observation = tracker.observe(state, window, self.motion_lib.terrain.height_map(state.heading_frame))
-        pose = controller.normaliser(state.features)
-        mean, prior_log_std = controller.prior(pose, state, goals, past, recalled=float(self.settings.history))
+        # These clips are on flat ground, with no seat and no text, and the teacher sees every part.
+        nothing = torch.zeros(len(episode), 1)
+        encoded = state.features.flatten(1), nothing, nothing
+        seen = controller.observe(state, goals, past, nothing.expand(-1, len(PARTS)), encoded)
+        mean, prior_log_std = controller.prior(seen, goals)
         if self.settings.dagger_only:
             # No refinement will teach it to act on a take's noise, so it meets that here: one sample an episode.
             style, jitter = self.episodes.noise[episode].split([STYLES, LATENT], 1)
@@ -157,9 +169,10 @@ class ControllerLearner(GoalConditionedLearner[Student]):
         kl = torch.zeros(len(mean))
         if self.settings.vae:
             offset, log_std = student.encoder(observation[:, : tracker.inputs], mean)
-            latent = mean + offset + log_std.exp() * jitter
+            # Shown the whole body, the prior knows all that the encoder does, and must do without it.
+            latent = mean + (offset + log_std.exp() * jitter) * ~self._sees_whole_body(episode, time)[:, None]
             kl = kl_divergence(offset, log_std, prior_log_std)
-        targets = controller.decode(pose, state, bounded_style(style), latent)
+        targets = controller.decode(seen, goals, bounded_style(style), latent)
         return targets, tracker.targets(window, tracker.act(observation)), kl
 
     def _distillation_loss(self, student: Student, *columns: Tensor) -> Tensors:
@@ -194,7 +207,7 @@ class ControllerLearner(GoalConditionedLearner[Student]):
 
     def _refine(self, starts: Rows) -> Metrics:
         student = self.policies[1]
-        deferred = DeferredGrad(student, compiled=self.settings.compile)
+        deferred = DeferredGrad(student)
         with deferred.recording():
             losses, rollout = self.rollout_loss.losses(student, self.fitter.frozen, starts)
             losses |= self.rollout_losses(rollout)

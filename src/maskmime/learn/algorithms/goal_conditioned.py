@@ -6,6 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from maskmime.body.posture import UP_HEAD
 from maskmime.learn.algorithms.base import Metrics
 from maskmime.learn.algorithms.model_based import ModelBased, exploration
 from maskmime.learn.algorithms.world_model_fit import WorldModelFitter
@@ -55,7 +56,7 @@ class GoalConditionedLearner(ModelBased[_Policy]):
         self.task_sampler = make_sampler(self.env, transitions, matcher.known_manners)
         self.task_sampler.begin()
         self.shares = self.task_sampler.wanted_shares
-        self.fitter = WorldModelFitter(world_model, model, self.acting_rng)
+        self.fitter = WorldModelFitter(world_model, model, self.acting_rng, compiled=compiled)
         style_loss = StyleLoss(self.episodes, matcher, transitions, settings.loss)
         self.rollout_loss = RolloutLoss(style_loss, settings.horizon, self.learning_rng, compiled=compiled)
         self.starts = RingBuffer(400 * model.num_envs, self.learning_rng)
@@ -70,6 +71,9 @@ class GoalConditionedLearner(ModelBased[_Policy]):
         """Note the states that a step led to."""
         env = self.env
         priority = torch.where(env.is_synthetic, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
+        # Once it is up, there is little more to learn of getting up.
+        risen = (self.task_sampler.task_types == TaskType.GET_UP) & (env.heights()[:, env.head] > UP_HEAD)
+        priority = priority * (1 - 0.8 * risen)
         self.starts.add(env.can_start_rollout(error), priority=priority, task_type=self.task_sampler.task_types, **rows)
 
     @torch.no_grad()
@@ -81,7 +85,8 @@ class GoalConditionedLearner(ModelBased[_Policy]):
         error = torch.zeros(env.count)
         for step in range(steps + 1):
             state = env.state
-            rows = state._asdict() | {"past": env.past, "episode": env.episode, "time": env.ages}
+            rows = state._asdict() | {"past": env.past, "past_ctrl": env.past_ctrl}
+            rows |= {"episode": env.episode, "time": env.ages}
             if step:
                 self.keep(rows, error)
             if step == steps:
@@ -94,7 +99,7 @@ class GoalConditionedLearner(ModelBased[_Policy]):
             totals.index_add_(0, task_sampler.task_types, torch.stack([torch.ones_like(error), failed, error], 1))
             ended = failed | env.finished()
             task_sampler.resample(ended, failed)
-            self.fitter.record(state, env.held, ended | env.push())
+            self.fitter.record(state, env.held, env.loads, ended | env.push())
             error = error * ~ended
         metrics: Metrics = {}
         names = "", *(f"/{task_type.name.lower()}" for task_type in TaskType)

@@ -22,7 +22,7 @@ from maskmime.learn.utils.soap import Soap
 
 _PART_WEIGHTS = (1.0, 1.0, 0.55, 0.55, 0.7)
 """In the order of `PARTS`. Legs weigh less, since they must also keep the body up."""
-_ASTRAY_LEG = 0.35
+_ASTRAY_LEG = 0.7
 """A leg whose source has nothing to do with the other leg's steps weighs this share of that again."""
 
 
@@ -40,7 +40,7 @@ class AdapterLearner(GoalConditionedLearner[Policy]):
         settings: AdapterSettings,
         seed: int,
     ) -> None:
-        super().__init__(motion_lib, world_model, settings, AdapterTaskSampler, seed)
+        super().__init__(motion_lib, world_model, settings, AdapterTaskSampler, seed, compiled=settings.compile)
         self.settings = settings
         kinematics = controller.kinematics
         discriminator = Discriminator(controller.kinematics)
@@ -61,6 +61,10 @@ class AdapterLearner(GoalConditionedLearner[Policy]):
 
     def prepare(self, device: str = "cpu") -> None:
         self.warm_up(self.policies[1], (self.episodes, self.starts, self.fitter), device)
+        if self.settings.compile:
+            # Two threads cannot compile at once.
+            self.fitter.fit(0.0)
+            self.improve(self.starts.draw(self.settings.batch, self.shares), 0.0)
 
     def act(self, steps: int, progress: float) -> Metrics:
         return self.simulate(steps, lambda rows: self.policies[1](self.episodes, Moment.of(self.episodes, rows))[0])

@@ -90,20 +90,26 @@ class SuperTrack(ModelBased[Tracker]):
             failed = diverged | env.lost(offsets)
             ended = failed | env.expired()
             env.restart(ended, failed)
-            self.fitter.record(state, env.held, ended | env.push())
+            self.fitter.record(state, env.held, env.loads, ended | env.push())
             error = offsets.norm(dim=1).mean(1) * ~ended
             failures += failed.float().mean().item()
         return {"falls_per_minute": failures / steps * 1800, "error_mm": 1000 * error.mean().item()}
 
     def _step(
-        self, tracker: Tracker, state: State, window: ReferenceWindow, noise: Tensor, before: Tensor | None
+        self,
+        tracker: Tracker,
+        world_model: WorldModel,
+        state: State,
+        window: ReferenceWindow,
+        noise: Tensor,
+        before: Tensor | None,
     ) -> tuple[State, Tensor, Tensor]:
         """The next state, the action, and its PD targets."""
         ground = self.motion_lib.terrain.height_map(state.heading_frame)
         sensed = add_sensor_noise(tracker.kinematics, state, self.learning_rng)
         action = tracker.act(tracker.observe(sensed, window, ground))
         targets = tracker.targets(window, action + noise)
-        return self.fitter.frozen(state, action_delay(targets, before)), action, targets
+        return world_model(state, action_delay(targets, before)), action, targets
 
     def _roll_out(self, tracker: Tracker, features: Tensor, heading_frame: Tensor, frames: Tensor) -> Tensors:
         """The states that follow, the reference's, and the actions, all [T, N]."""
@@ -114,7 +120,9 @@ class SuperTrack(ModelBased[Tracker]):
         actions = []
         before = None
         for step in range(len(frames)):
-            state, action, targets = self.step(tracker, state, windows.at(step), noise[step], before)
+            state, action, targets = self.step(
+                tracker, self.fitter.frozen, state, windows.at(step), noise[step], before
+            )
             before = targets if self.env.randomized else None
             states.append(clip_per_env_gradient(state))
             actions.append(action)
@@ -122,7 +130,7 @@ class SuperTrack(ModelBased[Tracker]):
 
     def improve(self, starts: Rows, lr_factor: float) -> Metrics:
         frames = self.motion_lib.later(starts["frames"], torch.arange(self.settings.horizon)[:, None])
-        deferred = DeferredGrad(self.policies[0], compiled=self.settings.compile)
+        deferred = DeferredGrad(self.policies[0])
         with deferred.recording():
             *parts, actions = self.roll_out(self.policies[0], starts["features"], starts["heading_frame"], frames)
             losses = self.losses(

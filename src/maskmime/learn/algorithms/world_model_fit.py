@@ -49,10 +49,10 @@ class WorldModelFitter(nn.Module):
     def publish(self) -> None:
         self.frozen.load_state_dict(self._models[0].state_dict())
 
-    def record(self, state: State, targets: Tensor, ended: Tensor) -> None:
-        """Keep the state, the targets held from it, and whether the next recorded state belongs to a new episode."""
+    def record(self, state: State, targets: Tensor, loads: Tensor, ended: Tensor) -> None:
+        """Keep the state, the targets and loads held from it, and whether the next state is of a new episode."""
         # Targets that are not finite end their episode, but would spoil a batch even with a weight of zero.
-        step = state._asdict() | {"targets": targets.nan_to_num(0, 0, 0), "ended": ended}
+        step = state._asdict() | {"targets": targets.nan_to_num(0, 0, 0), "loads": loads, "ended": ended}
         self.extend({name: values[:, None] for name, values in step.items()})
 
     def drain(self) -> dict[str, Tensor]:
@@ -69,14 +69,17 @@ class WorldModelFitter(nn.Module):
             self.replay[name][rows] = values.transpose(0, 1)
         self.count += len(rows)
 
-    def _prediction_loss(self, model: WorldModel, features: Tensor, heading_frame: Tensor, targets: Tensor) -> Tensors:
+    def _prediction_loss(
+        self, model: WorldModel, features: Tensor, heading_frame: Tensor, targets: Tensor, loads: Tensor
+    ) -> Tensors:
         # A first state that wants gradients like the later ones saves compiling the step twice.
         states = [State(*(rows[0].detach().requires_grad_(self.compiled) for rows in (features, heading_frame)))]
         for step in targets:
-            states.append(self.step(model, states[-1], step))
-        return (self.error_loss(model, stack_states(states[1:]), State(features[1:], heading_frame[1:])),)
+            states.append(self.step(model, states[-1], step, loads))
+        return (self.error_loss(stack_states(states[1:]), State(features[1:], heading_frame[1:])),)
 
-    def _error_loss(self, model: WorldModel, predicted: State, actual: State) -> Tensor:
+    def _error_loss(self, predicted: State, actual: State) -> Tensor:
+        model = self.model
         error = error_to(model.frame, predicted, actual)
         points, spin, joints = model.frame.split(error.features)
         drift = points[..., :1] * model.is_planar
@@ -102,11 +105,12 @@ class WorldModelFitter(nn.Module):
             replay["features"][rows, env_ids],
             replay["heading_frame"][rows, env_ids],
             replay["targets"][rows[:-1], env_ids],
+            replay["loads"][rows[0], env_ids],
         )
         return (self.prediction_loss(self._models[0], *run)[0] * (1 - broken)).mean()
 
     def fit(self, decay: float) -> Metrics:
-        deferred = DeferredGrad(self._models[0], compiled=self.compiled)
+        deferred = DeferredGrad(self._models[0])
         with deferred.recording():
             deferred.backward(loss := self.loss())
         self.optimiser.step(self.settings.rate * decay)

@@ -1,4 +1,4 @@
-"""Motions that are made for a run: clips fitted to the terrain or corrupted, transitions and gestures."""
+"""Motions that are made for a run: clips fitted to the terrain or corrupted, transitions, gestures and gaits."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,6 +11,8 @@ from scipy.spatial.transform import Rotation
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.spec import LEAVE, LIE, SIT
 from maskmime.geometry.rotations import Array, norm
+from maskmime.learn.data.gaits import fastest_runs, leaps, sprints, strafes
+from maskmime.learn.data.key_poses import key_pose_motions
 from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_gestures
 from maskmime.learn.data.terrain import TrainingTerrain
 from maskmime.learn.utils import distributed
@@ -50,6 +52,10 @@ class AugmentedMotions:
     transitions: list[Transition] = field(default_factory=list)
     gestures: dict[int, Array] = field(default_factory=dict)
     corrupted: list[Array] = field(default_factory=list)
+    strafes: list[Array] = field(default_factory=list)
+    sprints: list[Array] = field(default_factory=list)
+    leaps: list[Array] = field(default_factory=list)
+    key_poses: list[Array] = field(default_factory=list)
 
 
 def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, brisk: float) -> list[Array]:
@@ -168,6 +174,13 @@ def augment_for_controller(
         for number in range(len(terrain.seats)):
             down, up = (ways[rng.integers(min(len(ways), _DESCENTS // 2))] for ways in (downs, ups))
             transitions += _seat_transitions(body, terrain, number, body.mirrored(down) if number % 2 else down, up)
+    runs = fastest_runs(body, clips)
     return replace(
-        augment_for_tracker(body, clips, terrain, rng), transitions=transitions, gestures=_gestures(body, clips)
+        augment_for_tracker(body, clips, terrain, rng),
+        transitions=transitions,
+        gestures=_gestures(body, clips),
+        strafes=strafes(body),
+        sprints=sprints(body, runs),
+        leaps=leaps(body, runs),
+        key_poses=key_pose_motions(body, clips, rng),
     )

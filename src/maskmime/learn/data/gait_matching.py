@@ -12,6 +12,7 @@ from torch import Tensor
 
 from maskmime.control.spec import STYLES
 from maskmime.learn.data.gait_statistics import MATCHED_AHEAD, GaitStatistics
+from maskmime.learn.data.gaits import LEAP_RUN_UP
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.features.body_parts import BodyPartMasks
 from maskmime.learn.features.kinematics import Kinematics
@@ -23,6 +24,13 @@ _MOST_ENTRIES = 60_000
 _MOST_OF_A_MANNER = 900
 _OTHER_MANNER = 22
 """The cost of a plain gait where a manner is asked for, which is paid if no clip of that manner goes that way."""
+NO_LEAP = -20
+TAKE_OFF = 17
+"""A running jump leaves the ground about so many frames after it is asked for, from whichever foot is down then."""
+_LEAP = len(MANNERS)
+"""Leaps are matched as one more manner."""
+_STRAFE_COST, _SPRINT_COST = 2.0, 4.0
+"""Of the made-up gaits: about that of a plain walk, and of a plain run."""
 
 
 class Intent(NamedTuple):
@@ -38,6 +46,8 @@ class Intent(NamedTuple):
     """[N, 2]: one for each hand that has somewhere to be."""
     manner: Tensor
     """[N]: an index in `MANNERS`, or below zero for none."""
+    leap_clock: Tensor
+    """[N]: frames since a running jump was asked for; below `NO_LEAP` if none was."""
 
 
 class MotionMatcher:
@@ -69,16 +79,26 @@ class MotionMatcher:
         # Plain movement is all kept, and enough of the rest to cover crouching, running and bending.
         chance = torch.exp(-cost / 3) + 0.003 + 0.15 * (head < 0.9 * self.body_parts.upright) + 0.3 * (speed > 1.7)
         kept = torch.multinomial(chance, min(len(chance), _MOST_ENTRIES), generator=generator)
-        entries = [(frames[kept], posture[kept], cost[kept], torch.full((len(kept),), -1)), *self._find_manners()]
+        plain = [(frames[kept], posture[kept], cost[kept], torch.full((len(kept),), -1))]
+        for made, price in ((motion_lib.strafe_starts, _STRAFE_COST), (motion_lib.sprint_starts, _SPRINT_COST)):
+            if count := len(made):
+                plain.append(
+                    (made, self.statistics.measure(made)[0], torch.full((count,), price), torch.full((count,), -1))
+                )
+        entries = [*plain, *self._find_manners()]
+        self.since_take_off = (leaps := motion_lib.leap_starts) - motion_lib.first[leaps] - LEAP_RUN_UP
+        if count := len(leaps):
+            plain_posture = self.statistics.plain.expand(count, -1)
+            entries.append((leaps, plain_posture, torch.full((count,), -30.0), torch.full((count,), _LEAP)))
         self.frames, self.posture, cost, self.manners = (torch.cat(part) for part in zip(*entries, strict=True))
         keys = self._keys(self.frames)
         self.table = torch.cat([keys, keys[:, -7:].square(), (keys[:, :-7].square().sum(1) + cost)[:, None]], 1)
-        self.plain_entries = len(kept)
+        self.plain_entries = sum(len(entry[0]) for entry in plain)
 
     def _find_manners(self) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """Entries for the stretches in which each manner's clips travel. Notes each one's posture."""
         entries = []
-        self.manner_postures = self.statistics.plain.repeat(len(MANNERS), 1)
+        self.manner_postures = self.statistics.plain.repeat(_LEAP + 1, 1)
         self.known_manners: list[int] = []
         for manner, frames in self.motion_lib.manner_frames.items():
             frames = frames[self.motion_lib.last[frames] - frames >= MATCHED_AHEAD[-1]]
@@ -118,8 +138,11 @@ class MotionMatcher:
         reaching = intent.reaching.amax(1)
         free = intent.head_height == 0
         speed = (intent.route[:, 1, :2] - intent.route[:, 0, :2]).norm(dim=1) * 2.5
-        head_height = torch.where(free, self.body_parts.upright + 0.035 - 0.02 * speed, intent.head_height)
-        mannered = intent.manner >= 0
+        head_height = torch.where(
+            free, self.body_parts.upright + 0.035 - 0.02 * speed.clamp(max=3.5), intent.head_height
+        )
+        manner = torch.where((intent.leap_clock > NO_LEAP) & (speed > 0.8), _LEAP, intent.manner)
+        mannered = manner >= 0
         query = self._describe(state, intent.route, head_height, intent.hands)
         optional = torch.cat(
             [
@@ -132,8 +155,10 @@ class MotionMatcher:
         # Sum of w (key - query)², less the part that is the same for every key.
         costs = torch.cat([-2 * weights * query, optional, torch.ones(len(query), 1)], 1) @ self.table.T
         costs[:, self.plain_entries :] += torch.where(
-            self.manners[self.plain_entries :] == intent.manner[:, None], -_OTHER_MANNER, torch.inf
+            self.manners[self.plain_entries :] == manner[:, None], -_OTHER_MANNER, torch.inf
         )
+        late = intent.leap_clock[:, None] - self.since_take_off - TAKE_OFF
+        costs[:, len(self.frames) - len(self.since_take_off) :] += 6 * (late.abs() - 6).clamp(min=0)
         best = costs.min(1).indices
         nearby = self.motion_lib.later(self.frames[best, None], torch.arange(-1, 2))
         nearby = torch.maximum(nearby, self.motion_lib.first[self.frames[best, None]])
@@ -148,7 +173,7 @@ class MotionMatcher:
         posture_offset = plainness * (
             self.statistics.plain + 1.2 * style[:, :-1] @ self.statistics.styles - self.posture[best]
         )
-        posture_offset += mannered[:, None] * (self.manner_postures[intent.manner] - self.posture[best])
+        posture_offset += (mannered & (manner != _LEAP))[:, None] * (self.manner_postures[manner] - self.posture[best])
         # The thighs stay where they were when the pelvis tilts.
         self.kinematics.split(posture_offset)[1][:] -= (
             posture_offset[:, self.body_parts.tilt] @ self.body_parts.thigh_tilts

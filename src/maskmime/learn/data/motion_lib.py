@@ -20,6 +20,8 @@ from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 from maskmime.motion.clip import RANGE_KINDS, Clip
 
 LEAST_FRAMES_LEFT = 12
+MATCHED_FRAMES = 26
+"""Those that must follow a frame of a gait, for a model rollout to be drawn towards them."""
 _HIGH_ANKLE = 0.4
 """Metres above the other ankle, at the humanoid's size."""
 
@@ -36,6 +38,10 @@ class MotionLib:
         extra = [
             *augmented.fitted,
             *augmented.corrupted,
+            *augmented.strafes,
+            *augmented.sprints,
+            *augmented.leaps,
+            *augmented.key_poses,
             *(transition.qpos for transition in augmented.transitions),
             *loops,
         ]
@@ -62,12 +68,19 @@ class MotionLib:
         if not len(self.starts):
             raise InputError(f"no clip to train on; one needs over {LEAST_FRAMES_LEFT} frames, and no seat under it")
         ankles = kinematics.split(self.states.features[:, 0])[0][:, 2, body.indices(*body.joint_sets["feet"])]
-        self.is_high_step = (ankles[:, 0] - ankles[:, 1]).abs() > _HIGH_ANKLE * body.scale
+        apart = (ankles[:, 0] - ankles[:, 1]).abs()
+        self.is_high_step = torch.maximum(apart, 1.3 * ankles.amin(1)) > _HIGH_ANKLE * body.scale
+        """One ankle is far above the other, or both are off the floor."""
         self.range_starts = self._with_time_left(
             [span for clip, pair in zip(clips, pairs, strict=True) if clip.kind in RANGE_KINDS for span in pair]
         )
+        self.is_range = torch.zeros(total, dtype=torch.bool).index_fill_(0, self.range_starts, True)
         self.terrain_starts = self._with_time_left([next(spans) for _ in augmented.fitted])
         self.corrupted_starts = self._with_time_left([next(spans) for _ in augmented.corrupted])
+        self.strafe_starts = self._with_time_left([next(spans)[1:] for _ in augmented.strafes], MATCHED_FRAMES)
+        self.sprint_starts = self._with_time_left([next(spans)[1:] for _ in augmented.sprints], MATCHED_FRAMES)
+        self.leap_starts = self._with_time_left([next(spans)[1:] for _ in augmented.leaps], MATCHED_FRAMES)
+        self.key_pose_starts = torch.tensor([next(spans)[0] for _ in augmented.key_poses], dtype=torch.long)
         self.transition_frames = [(transition, next(spans)) for transition in augmented.transitions]
         for _, frames in self.transition_frames:
             self.states.features[frames[-1], 1] = self.qvel[frames[-1]] = 0
@@ -83,8 +96,8 @@ class MotionLib:
         self.manner_frames = {manner: self._with_time_left(own) for manner, own in shown.items()}
 
     @staticmethod
-    def _with_time_left(spans: Sequence[Tensor]) -> Tensor:
-        return torch.cat([torch.arange(0), *(span[:-LEAST_FRAMES_LEFT] for span in spans)])
+    def _with_time_left(spans: Sequence[Tensor], frames: int = LEAST_FRAMES_LEFT) -> Tensor:
+        return torch.cat([torch.arange(0), *(span[:-frames] for span in spans)])
 
     def __len__(self) -> int:
         return len(self.last)

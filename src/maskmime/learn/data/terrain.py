@@ -83,7 +83,7 @@ class TrainingTerrain:
         return 0.5 < at.real < _COLUMNS - 0.5 and 0.5 < at.imag < _ROWS - 0.5
 
     def in_the_open(self, point: complex) -> bool:
-        return point.real < _CORNER.real - 25
+        return point.real < _CORNER.real - 38
 
     def height(self, x: Tensor, y: Tensor) -> Tensor:
         """As `Terrain.height`, with gradients."""

@@ -28,18 +28,21 @@ from maskmime.learn.envs.masking import Masks, blank
 from maskmime.learn.envs.synthetic_tasks import SyntheticTask
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import as_tensor
-from maskmime.learn.models.controller import Goals, prepare_goals
 from maskmime.learn.models.encoders import Context
-from maskmime.motion.captions.vocabulary import MANNER_SLOTS
+from maskmime.learn.models.goals import NEAR_SLOTS, Goals, prepare_goals
+from maskmime.learn.models.world_model import LOADS
+from maskmime.motion.captions.vocabulary import GESTURES, MANNER_SLOTS
 
 MAX_FRAMES = 200
 LENGTH = MAX_FRAMES + 2 * KEYFRAME_HORIZON
 """Frames written for each episode, so that rollouts from its end still have goals ahead."""
 _NEVER = LENGTH - 1
 NONE = -1
+JUMP = [gesture.name for gesture in GESTURES].index("jump")
 _TABLES = (
     *("first", "frames", "is_synthetic", "transition", "manner", "gesture", "clock", "whole_body", "seat", "text"),
     *("noise", "lasting", "keyframes", "next_keyframe", "route", "route_mask", "slots", "points", "spans", "source"),
+    *("idle_clock", "loads"),
 )
 
 
@@ -118,6 +121,10 @@ class EpisodeBuffer:
         """The frame at which each part begins to be hidden, and that by which it is in full view again."""
         self.source = torch.zeros(capacity, dtype=torch.long)
         """The reference frame, at the episode's start, that its hidden parts are to follow."""
+        self.idle_clock = torch.zeros(capacity)
+        """Frames for which it has been idle when the episode begins; zero if it is not."""
+        self.loads = torch.zeros(capacity, LOADS)
+        """Kilograms that hang from each wrist."""
         self.ahead = torch.tensor(GOALS_AHEAD)
         self.channels = torch.tensor([PLANAR, PLANAR, HEIGHT])
         self.shows_route = torch.zeros(SLOTS, 1, 1)
@@ -144,7 +151,7 @@ class EpisodeBuffer:
         self.noise[episode] = noise
         self.transition[episode] = NONE
         self.seat[episode] = 0
-        self.spans[episode] = 0
+        self.spans[episode] = self.idle_clock[episode] = self.loads[episode] = 0
         self.set_text(episode, TextLabel())
         return episode
 
@@ -205,10 +212,22 @@ class EpisodeBuffer:
         """Of the body's points [..., N, 3, P], the one that is to keep to the route [..., N, 3]."""
         return (points[..., : self.kinematics.links] * self.route_mask[episode, PLANAR, None]).sum(-1)
 
-    def context(self, episode: Tensor, times: Tensor, heading_frame: Tensor) -> Context:
+    def context(self, episode: Tensor, times: Tensor, heading_frame: Tensor, past_ctrl: Tensor) -> Context:
         seconds = (self.clock[episode] + times)[:, None] / CONTROL_HZ
         ground = self.motion_lib.terrain.height_map(heading_frame)
-        return Context(ground, self.seat[episode], self.text[episode], seconds, self.parts(episode, times))
+        parts = self.parts(episode, times)
+        return Context(
+            ground, self.seat[episode], self.text[episode], seconds, parts, past_ctrl, self.idle_time(episode, times)
+        )
+
+    def leaps(self, episode: Tensor) -> Tensor:
+        """Which ask for a jump on the move."""
+        return (self.gesture[episode] == JUMP) & ~self.whole_body[episode]
+
+    def idle_time(self, episode: Tensor, times: Tensor) -> Tensor:
+        """The graph's input of that name [..., N, 1]."""
+        clock = self.idle_clock[episode]
+        return ((clock + times) * (clock > 0))[..., None] / CONTROL_HZ
 
     def parts(self, episode: Tensor, times: Tensor) -> Tensor:
         """The graphs' input of that name [..., N, 5]."""
@@ -240,4 +259,7 @@ class EpisodeBuffer:
         on_route = functional.pad(routed.index_select(-2, self.channels), (0, 2 * self.kinematics.links))
         poses = torch.lerp(wanted.poses, wanted.route[..., :3, None], on_route)
         facing = wanted.route[..., 3:] * routed.amax((-2, -1))[..., None]
-        return prepare_goals(poses, torch.maximum(mask, routed), facing, left.clamp(max=KEYFRAME_HORIZON) / CONTROL_HZ)
+        near = self.reference_frames(episode[:, None], when[..., NEAR_SLOTS])
+        angles = self.motion_lib.states.features[:, 0, self.kinematics.joints][near]
+        seconds = left.clamp(max=KEYFRAME_HORIZON) / CONTROL_HZ
+        return prepare_goals(self.kinematics, poses, angles, torch.maximum(mask, routed), facing, seconds)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from maskmime.control.spec import HISTORY_LAGS
+from maskmime.control.spec import HISTORY_LAGS, PAST_TARGETS
 from maskmime.control.trajectory import RootState
 from maskmime.geometry.rotations import Array, about_axis
 from maskmime.learn.config import GoalEnvSettings
@@ -15,11 +15,12 @@ from maskmime.learn.envs.episode_buffer import NONE, EpisodeBuffer
 from maskmime.learn.envs.tracking_env import TrackingEnv
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import as_tensor
-from maskmime.learn.models.controller import REMEMBERED
-from maskmime.world import Backend
+from maskmime.learn.models.prior import REMEMBERED
+from maskmime.world import Backend, Simulator
 
 _LOWEST_HEAD = 0.4
 _LOWEST_ROOT = 0.28
+_LOADED = ("left_wrist", "right_wrist")
 
 
 class GoalEnv(TrackingEnv):
@@ -43,6 +44,8 @@ class GoalEnv(TrackingEnv):
         self.episode = torch.zeros(count, dtype=torch.long)
         self.past = torch.zeros(count, max(HISTORY_LAGS) + 1, 3, len(REMEMBERED))
         """The remembered joints in the world, oldest first and the present last."""
+        self.past_ctrl = torch.zeros(count, PAST_TARGETS, kinematics.actuators)
+        """The latest first; zeros are from before the character was placed."""
 
     @property
     def is_synthetic(self) -> Tensor:
@@ -50,7 +53,11 @@ class GoalEnv(TrackingEnv):
 
     def advance(self, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Step; return who has failed, and everyone's distance from what is asked."""
+        if self.settings.load_share and self.physics == "mujoco" and isinstance(self.simulator, Simulator):
+            self.loads = self.episodes.loads[self.episode]
+            self.simulator.pull_down(_LOADED, self.loads.numpy())
         diverged = self.step(targets)
+        self.past_ctrl = torch.cat([targets.nan_to_num(0, 0, 0)[:, None], self.past_ctrl[:, :-1]], 1)
         points = self.kinematics.world_points(self.state)
         self.past = torch.cat([self.past[:, 1:], points[:, None, :, self.remembered]], 1)
         offsets = self.offsets()
@@ -93,6 +100,7 @@ class GoalEnv(TrackingEnv):
     def _forget(self, env_id: int) -> None:
         """Fill a character's history with its present pose, as at the start of a take."""
         self.past[env_id] = as_tensor(self.kinematics.body.kinematics(self.qpos[env_id])[0][self.remembered].T)
+        self.past_ctrl[env_id] = 0
 
     def start_in(self, env_id: int, frame: int) -> None:
         self.reset_to(torch.tensor([env_id]), torch.tensor([frame]))

@@ -19,15 +19,17 @@ FAR_POSE = 0.2
 _ENDS = ("pelvis", "head", "left_hand", "right_hand", "left_ankle", "right_ankle")
 _LIMB_JOINTS = ("knee", "ankle", "foot", "elbow", "wrist", "hand")
 _SHARES = {
-    "full": 0.27,
+    "full": 0.3,
     "vr": 0.22,
-    "poses": 0.07,
-    "random": 0.07,
-    "keyframes": 0.04,
+    "poses": 0.06,
+    "random": 0.06,
+    "keyframes": 0.03,
     "limb": 0.07,
     "named": 0.23,
     "route": 0.03,
 }
+_RANGE_SHARES = {"full": 0.72, "vr": 0.14, "poses": 0.14}
+"""For a floor or acrobatic clip, of which a few joints say too little."""
 _NAMED = {"pelvis": 0.08, "head": 0.08, "hands": 0.42, "feet": 0.42}
 
 
@@ -90,12 +92,19 @@ def _papers_masks(body: Body, frames: int, rng: np.random.Generator, masking: Ma
 
 
 def draw_masks(
-    body: Body, frames: int, rng: np.random.Generator, vr_share: float = 0, masking: Masking = "mixed"
+    body: Body,
+    frames: int,
+    rng: np.random.Generator,
+    vr_share: float = 0,
+    masking: Masking = "mixed",
+    *,
+    is_range: bool = False,
 ) -> Masks:
     if masking != "mixed":
         return _papers_masks(body, frames, rng, masking)
     masks = blank(body, frames)
-    kind = "vr" if rng.random() < vr_share else rng.choice(list(_SHARES), p=list(_SHARES.values()))
+    shares = _RANGE_SHARES if is_range else _SHARES
+    kind = "vr" if rng.random() < vr_share else rng.choice(list(shares), p=list(shares.values()))
     if kind == "full":
         masks.lasting[:, : 3 if rng.random() < 0.9 else 2] = True
     elif kind in ("vr", "named"):

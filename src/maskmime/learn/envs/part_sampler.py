@@ -11,10 +11,11 @@ from torch import Tensor
 from maskmime.body import CONTROL_HZ, Robot
 from maskmime.control.spec import BLEND_FRAMES, HEIGHT, PARTS, PLANAR
 from maskmime.learn.data.transition_matching import TransitionMatcher
-from maskmime.learn.envs.episode_buffer import LENGTH, NONE
+from maskmime.learn.envs.episode_buffer import LENGTH, NONE, TextLabel
 from maskmime.learn.envs.goal_env import GoalEnv
 from maskmime.learn.envs.masking import blank
-from maskmime.learn.envs.task_sampler import TaskSampler, TaskType
+from maskmime.learn.envs.synthetic_tasks import ANY, Mix
+from maskmime.learn.envs.task_sampler import TaskSampler, TaskType, shares_of
 from maskmime.learn.features.body_parts import (
     ARMS,
     LEFT_ARM,
@@ -31,6 +32,7 @@ _UPPER: dict[Parts, float] = {(LEFT_ARM,): 0.2, (RIGHT_ARM,): 0.2, ARMS: 0.24, (
 HIDDEN = _UPPER | {(LEFT_LEG,): 0.12, (RIGHT_LEG,): 0.12, LEGS: 0.12}
 HIDDEN |= {pair: 0.02 for pair in combinations(range(len(PARTS)), 2) if pair not in HIDDEN}
 """The groups of parts that are hidden together, and how often each is drawn."""
+_LONE_LEG_SHARE = 0.55
 
 
 class PartMaskSampler(TaskSampler):
@@ -57,7 +59,11 @@ class PartMaskSampler(TaskSampler):
     def _can_hide(self, task_type: TaskType, episode: int, parts: Parts) -> bool:
         episodes = self.episodes
         arms_only = set(parts) <= set(ARMS)
-        if task_type == TaskType.GET_UP or (episodes.gesture[episode] != NONE and not episodes.whole_body[episode]):
+        if task_type in (TaskType.GET_UP, TaskType.KEY_POSE):
+            return False
+        if task_type == TaskType.CLIP and self.motion_lib.is_range[episodes.first[episode]]:
+            return False
+        if episodes.gesture[episode] != NONE and not episodes.whole_body[episode]:
             return False
         if task_type == TaskType.SEAT or episodes.whole_body[episode] or episodes.route_mask[episode, HEIGHT].any():
             return arms_only
@@ -77,8 +83,17 @@ class PartMaskSampler(TaskSampler):
 class AdapterTaskSampler(PartMaskSampler):
     """Hides parts in every episode that allows it, and gives them a source to follow."""
 
-    wanted_shares = torch.tensor([0.4, 0.36, 0.02, 0.1, 0.03, 0.04, 0, 0.05])
-    floor_shares = torch.tensor([0.25, 0.75, 0, 0, 0, 0, 0, 0])
+    wanted_shares = shares_of(
+        CLIP=0.3,
+        SYNTHETIC=0.4,
+        TERRAIN_CLIP=0.02,
+        TERRAIN_SYNTHETIC=0.08,
+        MANNER=0.03,
+        GESTURE=0.04,
+        SEAT=0.06,
+        GAIT=0.07,
+    )
+    floor_shares = shares_of(CLIP=0.25, SYNTHETIC=0.75)
 
     def __init__(self, env: GoalEnv, transitions: TransitionMatcher, manners: Sequence[int]) -> None:
         super().__init__(env, transitions, manners)
@@ -100,8 +115,13 @@ class AdapterTaskSampler(PartMaskSampler):
             - motion_lib.states.heading_frame[frames]
         )[:, :2]
         in_place = (travel.norm(dim=1) < 0.4) & (position[:, 2, 0] > 0.75)
-        kicking = (position[:, 2, body_parts.ankles] > 0.3) * in_place[:, None]
+        ankles = position[:, 2, body_parts.ankles]
+        kicking = (ankles > 0.3) * (ankles.flip(1) < 0.2) * (in_place & upright)[:, None]
+        jumping = (ankles.amin(1) > 0.22) & in_place & upright
+        self.jumps = frames[jumping] if jumping.any() else frames
         self.lively = frames[torch.multinomial(lively + 1e-6, 50_000, replacement=True, generator=env.generator)]
+        walking = upright & (velocity[:, 0, 0] > 0.5) & (velocity[:, 0, 0] < 1.7) & (travel.norm(dim=1) > 1.2)
+        self.walks = ahead[walking] if walking.any() else frames
         self.kicks = [frames[side] if side.any() else frames for side in kicking.T]
 
     def _next(self, env_id: int, noise: Tensor, *, failed: bool, down: bool) -> tuple[TaskType, int]:
@@ -110,21 +130,41 @@ class AdapterTaskSampler(PartMaskSampler):
             return task_type, episode
         parts = self._draw_parts(_UPPER)
         parts = parts if self._can_hide(task_type, episode, parts) else (int(self.rng.choice(ARMS)),)
-        if (
-            task_type == TaskType.SYNTHETIC
-            and self._chance(0.15)
-            and not self.episodes.route_mask[episode, HEIGHT].any()
-        ):
-            leg = int(self.rng.integers(2))
-            self.episodes.source[episode] = self._pick(self.kicks[leg] if self._chance(0.7) else self.lively)
-            self._adapt(episode, (LEGS[leg],))
-        elif self._can_hide(task_type, episode, parts):
+        if self._can_hide(task_type, episode, parts):
             gestures = self.motion_lib.gestures
             looping = gestures and self._chance(0.25)
             first = self.motion_lib.gesture_frames[self.rng.choice(gestures)] if looping else self._pick(self.lively)
             self.episodes.source[episode] = first
             self._adapt(episode, parts)
         return task_type, episode
+
+    def _synthetic(self, env_id: int, noise: Tensor, mix: Mix, speed: float | None, label: TextLabel) -> int:
+        """Some are of one leg that follows a kick, or a walk, from wherever in its stride the character is."""
+        if mix is not ANY or not self._chance(_LONE_LEG_SHARE):
+            return super()._synthetic(env_id, noise, mix, speed, label)
+        env = self.env
+        leg = int(self.rng.integers(2))
+        if abs(env.root_state(env_id).velocity) < 0.4 and self._chance(0.75):
+            env.start_in(env_id, self._pick(self.walks))
+        kicks = self._chance(0.8)
+        # As the planner does, it stops for a leg that stays on the spot.
+        episode = super()._synthetic(env_id, noise, {"stay" if kicks else "steer": 1}, 0.9, TextLabel())
+        self.episodes.source[episode] = self._pick(self.kicks[leg] if kicks else self.walks)
+        self.episodes.frames[episode] = int(self.rng.integers(70, 110))
+        self._adapt(episode, (LEGS[leg],))
+        return episode
+
+    def _jump_and_kick(self, env_id: int, noise: Tensor) -> int:
+        """The whole body follows a jump, but for one leg."""
+        leg = int(self.rng.integers(2))
+        self.env.start_in(env_id, frame := self._pick(self.jumps))
+        masks = blank(self.body, LENGTH)
+        masks.lasting[:] = True
+        episode = self.episodes.add_clip(frame, masks, noise)
+        self.episodes.source[episode] = self._pick(self.kicks[leg])
+        self.episodes.frames[episode].clamp_(max=4 * CONTROL_HZ)
+        self._adapt(episode, (LEGS[leg],))
+        return episode
 
     def _adapt(self, episode: int, parts: Parts, *, at_once: bool = False) -> None:
         """From about the episode's start until its source runs out, or until shortly before it ends itself."""
@@ -137,6 +177,8 @@ class AdapterTaskSampler(PartMaskSampler):
 
     def _clip(self, env_id: int, noise: Tensor, *, fresh: bool, on_terrain: bool) -> int:
         """Legs take their source from the clip whose route the controller is shown."""
+        if not on_terrain and self._chance(0.22):
+            return self._jump_and_kick(env_id, noise)
         if self._chance(0.25):
             return super()._clip(env_id, noise, fresh=fresh, on_terrain=on_terrain)
         leg = int(self.rng.integers(2))

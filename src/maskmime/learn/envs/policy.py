@@ -9,7 +9,8 @@ from maskmime.control.spec import HISTORY_LAGS
 from maskmime.learn.envs.episode_buffer import EpisodeBuffer
 from maskmime.learn.features.state import State
 from maskmime.learn.models.adapter import Adapter
-from maskmime.learn.models.controller import Controller, Goals
+from maskmime.learn.models.controller import Controller
+from maskmime.learn.models.goals import Goals
 
 
 def recall(past: Tensor) -> Tensor:
@@ -25,12 +26,13 @@ class Moment(NamedTuple):
     time: Tensor
     goals: Goals
     past: Tensor
+    past_ctrl: Tensor
 
     @classmethod
     def of(cls, episodes: EpisodeBuffer, rows: dict[str, Tensor]) -> "Moment":
         episode, time = rows["episode"], rows["time"]
         state = State(rows["features"], rows["heading_frame"])
-        return cls(state, episode, time, episodes.goals(episode, time), recall(rows["past"]))
+        return cls(state, episode, time, episodes.goals(episode, time), recall(rows["past"]), rows["past_ctrl"])
 
 
 class Policy(nn.Module):
@@ -43,8 +45,8 @@ class Policy(nn.Module):
 
     def forward(self, episodes: EpisodeBuffer, moment: Moment) -> tuple[Tensor, Tensor]:
         """PD targets [N, U], and how much of them is the adapter's."""
-        state, episode, time, goals, past = moment
-        context = episodes.context(episode, time, state.heading_frame)
+        state, episode, time, goals, past, past_ctrl = moment
+        context = episodes.context(episode, time, state.heading_frame, past_ctrl)
         base = self.controller(state, goals, past, episodes.noise[episode], context)
         if self.adapter is None:
             return base, torch.zeros_like(base)

@@ -11,7 +11,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands.surroundings import Surroundings
 from maskmime.control.planning.navigation import Navigator, SeatApproach
 from maskmime.control.spec import HEIGHT, PLANAR
-from maskmime.control.trajectory import RootState
+from maskmime.control.trajectory import TOP_SPEED, RootState
 from maskmime.geometry.rotations import Array
 from maskmime.learn.envs.masking import Masks, blank
 from maskmime.world import World
@@ -58,6 +58,30 @@ def _steer(body: Body, root: RootState, frames: int, rng: Rng, usual: float | No
             speed = min(speed * 0.85, 1.5)
             facing = root.facing + rng.uniform(-math.pi, math.pi) * rng.random()
         route += [root.after(step, cmath.rect(speed, direction), facing) for step in range(1, rng.integers(50, 150))]
+        root = route[-1]
+    return route
+
+
+def _strafe(root: RootState, frames: int, rng: Rng) -> list[RootState]:
+    """Sideways, backwards or between, while it faces one way. It often begins by going on as it was."""
+    route = [root]
+    velocity = root.velocity if 0.3 < abs(root.velocity) < 1.8 and rng.random() < 0.7 else None
+    while len(route) < frames:
+        aside = rng.choice([rng.uniform(0.7, math.pi), math.pi / 2, math.pi], p=[0.45, 0.4, 0.15])
+        velocity = velocity or cmath.rect(rng.uniform(0.35, 1.6), root.facing + rng.choice([-1, 1]) * aside)
+        route += [root.after(step, velocity, root.facing) for step in range(1, rng.integers(70, 200))]
+        root, velocity = route[-1], None
+    return route
+
+
+def _sprint(root: RootState, frames: int, rng: Rng) -> list[RootState]:
+    """With gentle bends, and at times a stop or a sharp turn."""
+    route = [root]
+    direction = root.facing
+    while len(route) < frames:
+        speed = rng.uniform(3.2, TOP_SPEED + 0.1) if len(route) == 1 or rng.random() < 0.6 else rng.uniform(0, 3)
+        direction += rng.normal(0, 1.2 if rng.random() < 0.2 else 0.2) * (len(route) > 1)
+        route += [root.after(step, cmath.rect(speed, direction), direction) for step in range(1, rng.integers(50, 140))]
         root = route[-1]
     return route
 
@@ -161,6 +185,15 @@ def draw_task(
         route = (
             _spin(root, length, rng) if not speed and rng.random() < 0.05 else _steer(body, root, length, rng, speed)
         )
+    elif kind == "run on":
+        velocity = (
+            root.velocity
+            / abs(root.velocity)
+            * min(4.6, abs(root.velocity) + rng.uniform(0, 1.5) * (rng.random() < 0.5))
+        )
+        route = [root.after(step, velocity, cmath.phase(velocity)) for step in range(length)]
+    elif kind in ("strafe", "sprint"):
+        route = (_strafe if kind == "strafe" else _sprint)(root, length, rng)
     elif kind == "path":
         route = _path(body, root, length, rng, speed)
         if ducking:

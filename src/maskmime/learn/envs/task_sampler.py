@@ -13,10 +13,13 @@ from maskmime.body import CONTROL_HZ
 from maskmime.control.spec import LEAVE, LIE, NOISE, PLANAR, SIT, STYLES, seat_row
 from maskmime.geometry.rotations import about_axis
 from maskmime.learn.config import Masking
+from maskmime.learn.data.gait_matching import TAKE_OFF
+from maskmime.learn.data.gaits import LEAP_RUN_UP
+from maskmime.learn.data.key_poses import KEY_POSE_FRAMES
 from maskmime.learn.data.transition_matching import GET_UP, TransitionMatcher, seat_group
-from maskmime.learn.envs.episode_buffer import LENGTH, TextLabel
+from maskmime.learn.envs.episode_buffer import JUMP, LENGTH, TextLabel
 from maskmime.learn.envs.goal_env import GoalEnv
-from maskmime.learn.envs.masking import draw_masks
+from maskmime.learn.envs.masking import blank, draw_masks
 from maskmime.learn.envs.synthetic_tasks import ANY, Mix, arrive, draw_task
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 
@@ -32,10 +35,31 @@ class TaskType(IntEnum):
     GESTURE = 5
     GET_UP = 6
     SEAT = 7
+    GAIT = 8
+    KEY_POSE = 9
 
 
-SHARES = torch.tensor([0.38, 0.07, 0.07, 0.12, 0.06, 0.09, 0.12, 0.09])
-"""Of the characters, and of the model rollouts, for each type of task."""
+def shares_of(**shares: float) -> Tensor:
+    """Of the characters, and of the model rollouts, for each type of task."""
+    return torch.tensor([shares.get(task_type.name, 0.0) for task_type in TaskType])
+
+
+SHARES = shares_of(
+    CLIP=0.36,
+    SYNTHETIC=0.08,
+    TERRAIN_CLIP=0.04,
+    TERRAIN_SYNTHETIC=0.08,
+    MANNER=0.035,
+    GESTURE=0.045,
+    GET_UP=0.11,
+    SEAT=0.08,
+    GAIT=0.125,
+    KEY_POSE=0.06,
+)
+_GAITS: Mix = {"strafe": 0.45, "sprint": 0.2, "leap": 0.2, "stay": 0.15}
+_LOADED = (TaskType.CLIP, TaskType.SYNTHETIC, TaskType.GESTURE)
+_HEAVIEST_LOAD = 5.0
+"""Kilograms on each wrist."""
 _ON_TERRAIN: Mix = {"steer": 0.48, "path": 0.44, "stand": 0.03, "reach": 0.05}
 _ON_THE_MOVE: Mix = {"steer": 0.62, "path": 0.3, "stand": 0.08}
 _WITH_AN_ARM: Mix = {"steer": 0.35, "path": 0.1, "stay": 0.45, "reach": 0.1}
@@ -50,7 +74,7 @@ class TaskSampler:
     """Resets characters, and draws their episodes so that each `TaskType` keeps its share."""
 
     wanted_shares = SHARES
-    floor_shares = torch.tensor([0.45, 0.55, 0, 0, 0, 0, 0, 0])
+    floor_shares = shares_of(CLIP=0.45, SYNTHETIC=0.55)
 
     def __init__(
         self,
@@ -80,6 +104,8 @@ class TaskSampler:
             TaskType.MANNER: not manners,
             TaskType.GESTURE: not self.motion_lib.gestures,
             TaskType.SEAT: not transitions.has_seats,
+            TaskType.GAIT: not len(self.motion_lib.strafe_starts),
+            TaskType.KEY_POSE: not len(self.motion_lib.key_pose_starts),
         }
         self.shares = self.wanted_shares.numpy() * [not lacking.get(task_type) for task_type in TaskType]
         self.clips_only = True
@@ -104,6 +130,9 @@ class TaskSampler:
                 env_id, noise, failed=bool(failed[env_id]), down=bool(down[env_id])
             )
             env.ages[env_id] = 0
+            if self.task_types[env_id] in _LOADED and self._chance(env.settings.load_share):
+                held = [[1, 1], [1, 0], [0, 1]][self.rng.choice(3, p=[0.6, 0.2, 0.2])]
+                self.episodes.loads[env.episode[env_id]] = self.rng.uniform(0.5, _HEAVIEST_LOAD) * torch.tensor(held)
         env.refresh()
 
     def _chance(self, chance: float) -> bool:
@@ -123,8 +152,10 @@ class TaskSampler:
         position = self.env.root_state(env_id).position
         if sitter and not failed and sitter[1] != LEAVE and self._chance(0.85 if sitter[1] is None else 0.75):
             return TaskType.SEAT, self._use_seat(env_id, sitter[0], self._next_aim(*sitter), noise)
-        if down and failed and self.shares[TaskType.GET_UP] and wanting[TaskType.GET_UP] > -1 and self._chance(0.7):
-            return TaskType.GET_UP, self.episodes.add_transition(GET_UP, None, int(self.rng.integers(100, 160)), noise)
+        stuck = self.task_types[env_id] == TaskType.GET_UP and self.env.head_height(env_id) < _UPRIGHT_HEAD
+        fallen = ((down and failed) or stuck) and self.env.state.features[env_id].isfinite().all()
+        if fallen and self.shares[TaskType.GET_UP] and wanting[TaskType.GET_UP] > -1 and self._chance(0.7):
+            return TaskType.GET_UP, self.episodes.add_transition(GET_UP, None, int(self.rng.integers(90, 140)), noise)
         wanting = np.where(self.shares > 0, wanting + self.rng.normal(0, 0.7, len(TaskType)), -np.inf)
         task_type = TaskType(int(wanting.argmax()))
         able = not failed and self.env.head_height(env_id) > 0.75 * _UPRIGHT_HEAD * self.body.scale and not sitter
@@ -136,6 +167,10 @@ class TaskSampler:
             return task_type, self._get_up(env_id, noise)
         if task_type == TaskType.SEAT:
             return task_type, self._come_to_seat(env_id, noise)
+        if task_type == TaskType.GAIT:
+            return task_type, self._gait(env_id, noise, goes_on=in_the_open)
+        if task_type == TaskType.KEY_POSE:
+            return task_type, self._key_pose(env_id, noise)
         on_terrain = task_type == TaskType.TERRAIN_SYNTHETIC or (task_type != TaskType.SYNTHETIC and self._chance(0.12))
         if not (able and self.terrain.in_patchwork(position) if on_terrain else in_the_open) or self._chance(0.2):
             self._stand(env_id, on_terrain=on_terrain)
@@ -171,6 +206,40 @@ class TaskSampler:
             self.episodes.frames[episode] = int(self.rng.integers(*((80, 130) if label.whole_body else (40, 100))))
         return episode
 
+    def _gait(self, env_id: int, noise: Tensor, *, goes_on: bool) -> int:
+        """A strafe, a sprint or a leap, often from within one; or an idle."""
+        kind = str(self.rng.choice(list(_GAITS), p=list(_GAITS.values())))
+        if kind == "leap" and len(self.motion_lib.leap_starts):
+            return self._leap(env_id, noise, goes_on=goes_on)
+        kind = "sprint" if kind == "leap" else kind
+        starts = {"strafe": self.motion_lib.strafe_starts, "sprint": self.motion_lib.sprint_starts}.get(kind)
+        if starts is not None and len(starts) and self._chance(0.55):
+            self.env.start_in(env_id, self._pick(starts))
+        elif not goes_on or self._chance(0.5):
+            self.env.start_at_rest(env_id, self.body.standing, 0j, self.rng.uniform(0, math.tau))
+        episode = self._synthetic(env_id, noise, {kind: 1}, None, TextLabel())
+        if kind == "stay":
+            self.episodes.idle_clock[episode] = self.rng.uniform(1, 120 * CONTROL_HZ)
+        return episode
+
+    def _leap(self, env_id: int, noise: Tensor, *, goes_on: bool) -> int:
+        """From within one, or from the gait that it has."""
+        clock = 0
+        if abs(self.env.root_state(env_id).velocity) < 0.8 or not goes_on:
+            self.env.start_in(env_id, frame := self._pick(self.motion_lib.leap_starts))
+            since = frame - int(self.motion_lib.first[frame]) - LEAP_RUN_UP
+            clock = (since + TAKE_OFF + int(self.rng.integers(-5, 6))) % LOOP_FRAMES
+        return self._synthetic(env_id, noise, {"run on": 1}, None, TextLabel(gesture=JUMP, clock=clock))
+
+    def _key_pose(self, env_id: int, noise: Tensor) -> int:
+        """A whole pose as a lone keyframe, from standing. One that ends at rest is then held."""
+        first = self._pick(self.motion_lib.key_pose_starts)
+        masks = blank(self.body, LENGTH)
+        masks.keyframes[KEY_POSE_FRAMES] = True
+        masks.lasting[KEY_POSE_FRAMES:] = self.motion_lib.last[first] - first > KEY_POSE_FRAMES + 1
+        self.env.start_in(env_id, first)
+        return self.episodes.add_clip(first, masks, noise * self._chance(0.7))
+
     def _with_arms(self, label: TextLabel, chance: float) -> TextLabel:
         arms = [index for index in self.motion_lib.gestures if "arm" in GESTURES[index].part]
         return label._replace(gesture=int(self.rng.choice(arms))) if arms and self._chance(chance) else label
@@ -193,11 +262,17 @@ class TaskSampler:
     def _get_up(self, env_id: int, noise: Tensor) -> int:
         frames = self.transitions.of_group(GET_UP)
         frame = self._pick(frames)
-        if self._chance(0.35):
+        if self._chance(0.3):
             self.env.start_in(env_id, frame)
         else:
-            if self._chance(0.45):
+            if self._chance(0.25):
                 pose = self.motion_lib.qpos[self.motion_lib.first[frame]].numpy()
+            elif self._chance(0.65):
+                # Any captured pose, tipped over, lands with its limbs as a fall leaves them.
+                tipped = about_axis(1, self.rng.uniform(1.1, 1.6)) @ about_axis(2, self.rng.uniform(0, math.tau))
+                pose = self.motion_lib.qpos[self._pick(self.motion_lib.starts)].numpy().astype(float)
+                pose[:3] = 0
+                pose = self.body.placed(pose, tipped, np.zeros(3))
             else:
                 pose = self.body.placed(self.body.lying, about_axis(0, self.rng.uniform(0, math.tau)), np.zeros(3))
             spot = self.terrain.spot(self.rng) if self._chance(0.15) else 0j
@@ -240,9 +315,10 @@ class TaskSampler:
         env = self.env
         kinematics = self.env.kinematics
         states = self.motion_lib.states
-        masks = draw_masks(self.body, LENGTH, self.rng, vr_share=0.5 * on_terrain, masking=self.masking)
-        shown = np.flatnonzero((masks.lasting | masks.keyframes)[:, PLANAR].any(0))
         frames = env.draw(12, float(on_terrain))
+        is_range = bool(fresh and self.motion_lib.is_range[frames[0]])
+        masks = draw_masks(self.body, LENGTH, self.rng, 0.5 * on_terrain, self.masking, is_range=is_range)
+        shown = np.flatnonzero((masks.lasting | masks.keyframes)[:, PLANAR].any(0))
         if fresh:
             frame = frames[0]
             if len(shown) == 1 and shown[0] not in (0, env.head):

@@ -10,6 +10,7 @@ from maskmime.learn.data.motion_lib import LEAST_FRAMES_LEFT, AdaptiveSampler, M
 from maskmime.learn.envs import randomization
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State, as_tensor
+from maskmime.learn.models.world_model import LOADS
 from maskmime.world import Backend, Simulator, make_simulator
 from maskmime.world.backends import AnySimulator
 from maskmime.world.entities import CHARACTER
@@ -49,6 +50,8 @@ class TrackingEnv(nn.Module):
         self.entity = self.simulator.entities[CHARACTER]
         self.held = torch.zeros(count, kinematics.actuators)
         """The targets of the last step. With domain randomization, some were chosen in the step before."""
+        self.loads = torch.zeros(count, LOADS)
+        """Kilograms that hung from each wrist in the last step."""
         self._chosen = self.held
         self._just_placed = torch.ones(count, 1, dtype=torch.bool)
         self.physics = physics
@@ -105,7 +108,7 @@ class TrackingEnv(nn.Module):
             if len(pool):
                 drawn = pool[torch.randint(len(pool), (count,), generator=self.generator)]
                 frames = torch.where(torch.rand(count, generator=self.generator) < share, drawn, frames)
-        if self.settings.range_share and len(motion_lib.range_starts):
+        if self.settings.range_share and len(motion_lib.range_starts) and terrain_share != 1:
             chosen = torch.rand(count, generator=self.generator) < self.settings.range_share
             frames = torch.where(chosen, self.sampler.draw(motion_lib.range_starts, count), frames)
         return frames
@@ -160,6 +163,9 @@ class TrackingEnv(nn.Module):
             hard = torch.rand(count, 1, generator=self.generator) < _HARD_PUSHES
             speed = self.settings.push_speed * (1 + 2 * hard)
             self.qvel[pushed.numpy(), :2] += (speed * torch.randn(count, 2, generator=self.generator)).numpy()
+            if self.settings.push_spin:
+                spin = self.settings.push_spin * speed * torch.randn(count, 3, generator=self.generator)
+                self.qvel[pushed.numpy(), 3:6] += spin.numpy()
             self.refresh()
         return pushed
 

@@ -3,17 +3,13 @@
 There every small node costs about the same, and a batch of 3 by 3 products costs as much as several nodes.
 """
 
-from copy import deepcopy
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from maskmime.body import Body
-from maskmime.learn.features.kinematics import HingeKinematics, Kinematics, kinematics_of
+from maskmime.learn.features.kinematics import HingeKinematics, kinematics_of
 from maskmime.learn.features.state import State, rotvecs_of
-from maskmime.learn.models.controller import Controller, Goals, Prior
-from maskmime.learn.models.encoders import Context, ContextEncoder
 
 
 class Bilinear:
@@ -55,6 +51,8 @@ class FusedKinematics:
         )
         self.compose = Bilinear(_table("+ww -xx -yy -zz", "+wx +xw +yz -zy", "+wy -xz +yw +zx", "+wz +xy -yx +zw"))
         self.identity = torch.eye(4)[:1]
+        self.parents = torch.tensor(body.parents[1:])
+        self.conjugate = torch.tensor([1.0, -1, -1, -1])
         self.least = 1e-12 * self.identity
         """Keeps the tilt of a root that is exactly upside down from being all zeros."""
         self.matrices = Bilinear(plain.quat_products.view(4, 4, 9))
@@ -113,85 +111,15 @@ class FusedKinematics:
         turn, origin = frame.split([3, 1], 1)
         return points.transpose(1, 2) @ turn + origin
 
+    def angles(self, quats: Tensor) -> Tensor:
+        """The ball joints' angles [N, K, U], from the links' quaternions [N, K, B, 4]. A robot's are not worked out."""
+        if isinstance(self.plain, HingeKinematics):
+            return quats.new_zeros(quats.shape[0], quats.shape[1], self.plain.actuators)
+        local = self.compose(quats.index_select(2, self.parents) * self.conjugate, quats[:, :, 1:])
+        # A quaternion that is not given is all zeros.
+        return rotvecs_of(local + 1e-6 * self.identity).flatten(2)
+
     def poses(self, positions: Tensor, quats: Tensor) -> Tensor:
         """As `prepare_goals` takes them, from positions [N, K, B, 3] and quaternions [N, K, B, 4]."""
         poses = positions @ self.positions + self.axes(quats, quats)
         return poses.transpose(2, 3).reshape(-1, positions.shape[1], 3, 3 * self.links)
-
-
-class _FusedPrior(Prior):
-    def __init__(self, kinematics: Kinematics, width: int) -> None:
-        super().__init__(kinematics, width)
-        self.turns = torch.zeros(4, 3, 3)
-        self.upward = torch.diag(torch.tensor([0.0, 0, 1]))
-        self.turns[2, 0, 0] = 1
-        self.turns[2, 1, 1] = 1
-        self.turns[3, 0, 1] = 1
-        self.turns[3, 1, 0] = -1
-        self.origin = torch.diag(torch.tensor([1.0, 1, 0, 0]))[:, :3].clone()
-        self.origins = (self.origin[:, :, None] * self.is_position).flatten(1)
-        self.joints = torch.eye(kinematics.points, len(self.is_position)) * self.is_position
-        self.rest = functional.pad(self.unturned, (kinematics.links, 0))
-        self.middle = torch.tensor([0, 0, 0.9])
-
-    def _turned_back(self, state: State, vectors: Tensor) -> Tensor:
-        """Vectors [N, K, 3, *] in the heading frame."""
-        return (state.heading_frame @ self.turns.flatten(1) + self.upward.flatten()).reshape(-1, 1, 3, 3) @ vectors
-
-    def _goal_errors(self, state: State, goals: Goals) -> Tensor:
-        origins = (state.heading_frame @ self.origins).reshape(-1, 1, 3, len(self.is_position))
-        points = state.features[:, :1, : 3 * len(self.joints)].reshape(-1, 1, 3, len(self.joints))
-        errors = self._turned_back(state, goals.vectors - origins) - (points @ self.joints + self.rest)
-        return (errors * goals.gains).flatten(2).clamp(-8, 8)
-
-    def _past_poses(self, state: State, past: Tensor) -> Tensor:
-        origin = (state.heading_frame @ self.origin + self.middle).reshape(-1, 1, 3, 1)
-        return self._turned_back(state, past - origin).transpose(1, 2).flatten(1).clamp(-4, 4)
-
-
-def fused_controller(controller: Controller) -> Controller:
-    """A copy whose prior, if it is the light one, sees the goals and the past through fewer nodes."""
-    copy = deepcopy(controller)
-    if not isinstance(copy.prior, Prior):
-        return copy
-    with torch.random.fork_rng([]):
-        copy.prior = _FusedPrior(copy.kinematics, copy.widths[0])
-    copy.prior.load_state_dict(controller.prior.state_dict())
-    return copy
-
-
-def _size(values: Tensor) -> Tensor:
-    size: Tensor = torch.linalg.vector_norm(values, 1)
-    return size
-
-
-def encode_context(encoder: ContextEncoder, state: State, context: Context) -> tuple[Tensor, Tensor, Tensor]:
-    """What `encoder` gives, skipping the work for whatever no character is given."""
-    width = encoder.ground.width
-
-    def flat(features: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        base = features.new_zeros(features.shape[0], 1)
-        return features.flatten(1).clone(), base, base.new_zeros(base.shape[0], encoder.read.out_features)
-
-    def uneven(features: Tensor, ground: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        footing = encoder.ground.footing(features, ground)
-        read = functional.linear(encoder.ground(footing.heights), encoder.read.weight[:, :width])
-        return footing.features, footing.base, read
-
-    def without(conditioning: Tensor, *_: Tensor) -> Tensor:
-        return conditioning.clone()
-
-    def with_seat_or_text(
-        conditioning: Tensor, features: Tensor, heading_frame: Tensor, base: Tensor, seat: Tensor, *text: Tensor
-    ) -> Tensor:
-        seat = encoder.seat(State(features, heading_frame), features[:, 0, encoder.pelvis_height, None], base, seat)
-        return conditioning + functional.linear(
-            torch.cat([seat, encoder.text(*text)], 1), encoder.read.weight[:, width:]
-        )
-
-    ground, seat, text, text_time, parts = context
-    features, base, conditioning = torch.cond(_size(ground) > 0, uneven, flat, (state.features, ground))
-    conditioning = torch.cond(
-        _size(seat) + _size(text) > 0, with_seat_or_text, without, (conditioning, *state, base, seat, text, text_time)
-    )
-    return features, base, conditioning + encoder.hidden(4 * parts)

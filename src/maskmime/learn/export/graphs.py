@@ -15,12 +15,14 @@ from maskmime.body import Body
 from maskmime.control.inference.weights import INT8_SUFFIX
 from maskmime.control.spec import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs, describe
 from maskmime.files import write_bytes
-from maskmime.learn.export.fused import FusedKinematics, encode_context, fused_controller
+from maskmime.learn.export.fused import FusedKinematics
+from maskmime.learn.export.fused_controller import FusedController
 from maskmime.learn.export.quantize import quantize_int8
 from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
-from maskmime.learn.models.controller import Controller, prepare_goals
+from maskmime.learn.models.controller import Controller
 from maskmime.learn.models.encoders import Context, ContextEncoder
+from maskmime.learn.models.goals import NEAR_SLOTS, prepare_goals
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 
 _HALF_PRECISION_FROM = 4096
@@ -105,12 +107,16 @@ class ControllerGraph(nn.Module):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self.controller = fused_controller(controller)
+        self.controller = FusedController(controller)
         self.fused = FusedKinematics(controller.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
         inputs = controller_inputs(self.controller.kinematics.body, 2)
-        lacking = () if isinstance(self.controller.senses, ContextEncoder) else ("ground", "seat", "text", "text_time")
+        lacking = (
+            ()
+            if isinstance(self.controller.senses, ContextEncoder)
+            else ("ground", "seat", "text", "text_time", "idle_time")
+        )
         return {name: torch.from_numpy(values) for name, values in inputs.items() if name not in lacking}
 
     def forward(
@@ -125,20 +131,20 @@ class ControllerGraph(nn.Module):
         goal_time: Tensor,
         noise: Tensor,
         parts: Tensor,
+        past_ctrl: Tensor,
         ground: Tensor = _ABSENT,
         seat: Tensor = _ABSENT,
         text: Tensor = _ABSENT,
         text_time: Tensor = _ABSENT,
+        idle_time: Tensor = _ABSENT,
     ) -> dict[str, Tensor]:
         state = self.fused(qpos, qvel)
-        goals = prepare_goals(self.fused.poses(goal_pos, goal_quat), goal_mask, goal_facing, goal_time)
+        poses = self.fused.poses(goal_pos, goal_quat)
+        angles = self.fused.angles(goal_quat[:, NEAR_SLOTS])
+        goals = prepare_goals(self.controller.kinematics, poses, angles, goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
-        encoder = self.controller.senses
-        context = Context(ground, seat, text, text_time, parts)
-        encoded = (
-            encode_context(encoder, state, context) if isinstance(encoder, ContextEncoder) else encoder(state, context)
-        )
-        ctrl = self.controller.act(state, goals, past, noise, parts, encoded)
+        context = Context(ground, seat, text, text_time, parts, past_ctrl, idle_time)
+        ctrl = self.controller(state, goals, past, noise, context)
         return {"ctrl": ctrl, "body_pos": self.fused.joints(state)}
 
 

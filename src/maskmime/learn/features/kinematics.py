@@ -42,6 +42,11 @@ class Kinematics(nn.Module):
         self.joints = slice(3 * self.points + 3, self.width)
         self.angle_links = torch.tensor([0, 0, 0, *body.drive_links])
         self.angle_axes = as_tensor(np.concatenate([np.eye(3), body.drive_axes]))
+        self.joint_sides = torch.zeros(links, self.actuators)
+        """[B, U]: for each actuator of a ball joint, the two links that it joins."""
+        if not isinstance(body, Robot):
+            for side in (body.drive_links, np.take(body.parents, body.drive_links)):
+                self.joint_sides[torch.tensor(side), torch.arange(self.actuators)] = 1
         self.damping_time = as_tensor(body.damping_time)
         self.carriers = torch.tensor(linkage.carriers)
         self.levers = as_tensor(np.reshape(points, (self.points, -1)).T)

@@ -14,8 +14,8 @@ from maskmime.learn.envs.policy import Moment, Policy, recall
 from maskmime.learn.envs.randomization import action_delay, add_sensor_noise
 from maskmime.learn.features.state import State, stack_states, turn, turn_back
 from maskmime.learn.losses.style import StyleLoss
-from maskmime.learn.losses.tracking import Losses, heading_loss, length
-from maskmime.learn.models.controller import Goals
+from maskmime.learn.losses.tracking import Losses, heading_loss, length, on_feet
+from maskmime.learn.models.goals import Goals
 from maskmime.learn.models.layers import charbonnier, compiled_if
 from maskmime.learn.models.world_model import WorldModel, clip_per_env_gradient
 from maskmime.learn.utils.device import CudaGraphed, Tensors
@@ -62,7 +62,7 @@ class RolloutLoss:
         start = State(starts["features"], starts["heading_frame"])
         self.roll_out = self.roll_out or CudaGraphed(partial(self._roll_out, world_model))
         features, heading_frame, actions, corrections = self.roll_out(
-            policy, *start, starts["past"], episode, times[:-1]
+            policy, *start, starts["past"], starts["past_ctrl"], episode, times[:-1]
         )
         states = State(features, heading_frame)
         wanted = episodes.wanted(episode, times[1:])
@@ -72,10 +72,12 @@ class RolloutLoss:
             start, states
         )
         losses |= self.style_loss.footholds.losses(states, self.weights)
-        effort = torch.where(episodes.transition[episode] == GET_UP, self.weights.get_up_effort, self.weights.effort)
+        frames = episodes.reference_frames(episode, times[:-1])
+        standing = on_feet(self.style_loss.body_parts, episodes.motion_lib.states.features[frames, 0])
+        on_floor = torch.where(episodes.is_synthetic[episode], episodes.transition[episode] == GET_UP, standing < 0.5)
+        effort = torch.where(on_floor, self.weights.get_up_effort, self.weights.effort)
         roughness = actions.diff(dim=0, n=2).square().mean((0, 2))
         losses["effort"] = self.weights.action_acceleration * roughness + effort * actions.square().mean(2)
-        frames = episodes.reference_frames(episode, times[:-1])
         counted = episodes.is_synthetic[episode] | (frames < episodes.motion_lib.last[frames])
         means = {name: (loss * counted).mean() for name, loss in losses.items()}
         return means, ModelRollout(episode, times, states, corrections, counted)
@@ -91,7 +93,8 @@ class RolloutLoss:
     ) -> tuple[Tensor, Tensor, State]:
         """The moment holds the state as it is sensed, and `before` the last targets if actions are delayed."""
         targets, correction = policy(self.episodes, moment)
-        features, heading_frame = world_model(state, action_delay(targets, before) + action_noise)
+        loads = self.episodes.loads[moment.episode]
+        features, heading_frame = world_model(state, action_delay(targets, before) + action_noise, loads)
         return targets, correction, State(features.contiguous(), heading_frame.contiguous())
 
     def _roll_out(
@@ -101,6 +104,7 @@ class RolloutLoss:
         features: Tensor,
         heading_frame: Tensor,
         past: Tensor,
+        past_ctrl: Tensor,
         episode: Tensor,
         times: Tensor,
     ) -> Tensors:
@@ -110,15 +114,17 @@ class RolloutLoss:
         action_noise = torch.randn((*times.shape, len(controller.action_scale)), generator=self.generator)
         action_noise *= _ACTION_NOISE * controller.action_scale
         states = [State(features.clone().requires_grad_(), heading_frame.clone().requires_grad_())]
+        past_ctrl = past_ctrl.clone().requires_grad_()
         steps: list[list[Tensor]] = []
         for step in range(len(times)):
             # Copies, since compiled code would be made anew for each offset of a view.
             shown = Goals(*(part[step].clone() for part in goals))
             sensed = add_sensor_noise(self.kinematics, states[-1], self.generator)
             before = steps[-1][0] if steps and self.kinematics.body.capabilities.domain_randomization else None
-            moment = Moment(sensed, episode, times[step].clone(), shown, recall(past))
+            moment = Moment(sensed, episode, times[step].clone(), shown, recall(past), past_ctrl)
             *given, state = self.step(policy, world_model, moment, states[-1], action_noise[step].clone(), before)
             steps.append(given)
+            past_ctrl = torch.cat([(given[0] + action_noise[step])[:, None], past_ctrl[:, :-1]], 1)
             states.append(clip_per_env_gradient(state))
             with torch.no_grad():
                 remembered = self.kinematics.world_points(state).index_select(2, controller.remembered)
@@ -150,8 +156,16 @@ class RolloutLoss:
         axes = torch.stack([*turn(x, y, cos, sin), z], 1) - wanted.poses[steps, rows].flatten(0, 1)[..., links:]
         angle = length(axes.reshape(*steps.shape, 6, links), 2, 0.08)
         angle = (angle * (slack[..., None] * shares(ROTATION).clamp(max=1))[steps, rows]).sum(-1).mean(0)
-        position = self.weights.position * slack * (distance * shares(PLANAR)).sum(-1)
-        return {"position": position, "rotation": self.weights.rotation * angle}
+        planar = shares(PLANAR)
+        position = self.weights.position * slack * (distance * planar).sum(-1)
+        # A mean over many joints forgives one that is far off, such as a kicking foot.
+        given = torch.maximum(wanted.lasting, wanted.keyframe)[..., PLANAR, :]
+        worst = ((distance * given).pow(4).sum(-1) + 1e-8).pow(0.25) * planar.sum(-1) * given.mean(-1)
+        return {
+            "position": position,
+            "worst_joint": self.weights.worst_joint / 2 * worst,
+            "rotation": self.weights.rotation * angle,
+        }
 
     def _route_losses(self, states: State, points: Tensor, wanted: GoalTargets, episode: Tensor) -> Losses:
         leads = wanted.route_mask[:, PLANAR]

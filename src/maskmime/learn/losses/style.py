@@ -7,16 +7,18 @@ from torch import Tensor
 
 from maskmime.control.spec import HEIGHT, KEYFRAME_HORIZON, PLANAR, STYLES
 from maskmime.learn.config import RolloutLossSettings
-from maskmime.learn.data.gait_matching import Intent, MotionMatcher
+from maskmime.learn.data.gait_matching import NO_LEAP, Intent, MotionMatcher
 from maskmime.learn.data.gait_statistics import MATCHED_AHEAD
+from maskmime.learn.data.idling import IdleOffsets
 from maskmime.learn.data.transition_matching import TransitionMatcher
 from maskmime.learn.envs.episode_buffer import NONE, EpisodeBuffer, GoalTargets
+from maskmime.learn.features.body_frame import BodyFrame
 from maskmime.learn.features.body_parts import LEFT_LEG, LEGS, RIGHT_LEG, TORSO
 from maskmime.learn.features.state import State
+from maskmime.learn.features.state_error import error_to
 from maskmime.learn.losses.footholds import FootholdLoss
-from maskmime.learn.losses.tracking import Losses, balance_loss, length, pose_loss
+from maskmime.learn.losses.tracking import Losses, balance_loss, length, on_feet, pose_loss, turned
 from maskmime.learn.models.controller import bounded_style
-from maskmime.learn.models.tracker import state_error
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES
 
 _OUT_OF_STEP = 0.3
@@ -57,6 +59,8 @@ class StyleLoss:
         self.body_parts = matcher.body_parts
         self.kinematics = kinematics = episodes.kinematics
         body = kinematics.body
+        self.frame = BodyFrame(kinematics)
+        self.idle_offsets = IdleOffsets(kinematics)
         self.terrain = episodes.motion_lib.terrain
         self.lower_legs = [link for leg in ("left_leg", "right_leg") for link in body.indices(*body.parts[leg][1:])]
         self.leg_angles = self.body_parts.legs * (torch.arange(kinematics.width) >= 3 * kinematics.points)
@@ -82,16 +86,19 @@ class StyleLoss:
         with torch.no_grad():
             target = self._target(start, State(*(part.detach() for part in states)), wanted, episode, times)
             hidden = self.episodes.parts(episode, times[1:]) if self.spares_hidden_parts else None
-        in_world = state_error(kinematics, states, target.states)[0]
-        error = torch.where(target.free[:, None, None], target.states.features - states.features, in_world)
+        in_world, attitude = error_to(self.frame, states, target.states)
+        error = torch.where(target.free[:, None, None], states.features - target.states.features, in_world)
+        upright = on_feet(self.body_parts, target.states.features[:, :, 0])
         weights = target.weights
-        standing = torch.ones(())
+        # In a transition it is the feet's place under the mass that makes the next part possible.
+        standing = torch.where(self.episodes.is_synthetic[episode], 1, upright)
         if hidden is not None:
             weights = weights * (1 - hidden @ self.moved_by).clamp(min=0)
             # With one leg elsewhere, where the two would have been says little of the balance.
-            standing = 1 - 0.7 * (hidden[..., LEFT_LEG] - hidden[..., RIGHT_LEG]).abs() * target.free
+            standing = standing * (1 - 0.7 * (hidden[..., LEFT_LEG] - hidden[..., RIGHT_LEG]).abs() * target.free)
         return {
             "pose": pose_loss(kinematics, self.weights, error, weights),
+            "attitude": self.weights.attitude * (1 - 0.85 * upright) * ~target.free * turned(attitude),
             "drift": target.anchoring
             * length(target.states.heading_frame[..., :2] - states.heading_frame[..., :2], -1, 0.05),
             "balance": standing * balance_loss(self.body_parts, self.weights.balance, error, ~target.free[:, None]),
@@ -108,7 +115,7 @@ class StyleLoss:
         keyed = episodes.keyframes[episode, episodes.next_keyframe[episode, times[0]], PLANAR].float().mean(1)
         weights = (0.4 + 0.45 * shown + 0.25 * keyed)[:, None].repeat(1, self.kinematics.width)
         # Legs that are not shown fall out of step with the clip's, and being drawn to those would teach a shuffle.
-        legs_free = clip & (keyed < 0.9)
+        legs_free = clip & (keyed < 0.9) & (on_feet(self.body_parts, reference.features[:, :, 0]).amin(0) > 0.9)
         legs_free &= torch.maximum(wanted.lasting, wanted.keyframe)[..., self.lower_legs].amax((0, 2, 3)) == 0
         if self.spares_hidden_parts:
             legs_free &= episodes.spans[episode, 1][:, LEGS].amax(1) == 0
@@ -122,13 +129,16 @@ class StyleLoss:
         weights[clip & self.body_parts.legs_alone(wanted.lasting[..., PLANAR, :]).any(0)] += 0.6 * self.body_parts.upper
         target = StyleTarget(reference, weights, synthetic | out_of_step, (0.4 + 1.2 * keyed + 2.5 * headset) * clip)
         if (free := target.free).any():
+            idling = self.idle_offsets(episodes.idle_time(episode[free], times[:, free]))
             own = start.select(free)
+            own.features[:, 0] -= idling[0]
             gait, gait_weights = matcher.match(
                 self.footholds.flattened(own),
                 self._intent(own, episode[free], times[0, free]),
                 bounded_style(episodes.noise[episode[free], :STYLES]),
                 len(times) - 1,
             )
+            gait[:, :, 0] += idling[1:]
             flat = self.terrain.is_flat
             unevenness = torch.zeros(1) if flat else self.footholds.lay(gait, states.select(slice(None), free))
             taken = torch.where(synthetic[free, None], 1, self.body_parts.legs)
@@ -141,10 +151,8 @@ class StyleLoss:
             )
             reference.features[:, in_transition], reference.heading_frame[:, in_transition] = transition
             weights[in_transition] = self.weights.transition
-            # A tilt is measured in its own heading frame, which on the floor may be far from the transition's.
-            weights[in_transition, self.body_parts.tilt] = 0
             target.anchoring[in_transition] = 0.5 + 3.5 * episodes.seat[episode[in_transition]].any(1)
-        if (gesturing := episodes.gesture[episode] != NONE).any():
+        if (gesturing := (episodes.gesture[episode] != NONE) & ~episodes.leaps(episode)).any():
             self._add_gestures(target, gesturing, states, episode[gesturing], times[1:, gesturing])
         return target
 
@@ -195,4 +203,8 @@ class StyleLoss:
         goal[:, 2] -= self.terrain.level(start.heading_frame)[:, None]
         height = route[:, -1, 2] - self.terrain.level(route[:, -1, [0, 1, 3, 4]])
         height *= ~synthetic | (episodes.route_mask[episode, HEIGHT].amax(1) > 0)
-        return Intent(torch.cat([ahead, route[:, 1:, 3:]], 2), height, goal, reaching.float(), episodes.manner[episode])
+        # The token's clock goes round, and with it the jump comes again.
+        clock = (episodes.clock[episode] + time + 12) % LOOP_FRAMES - 12
+        clock = torch.where(episodes.leaps(episode) & (clock < 48), clock, NO_LEAP)
+        route = torch.cat([ahead, route[:, 1:, 3:]], 2)
+        return Intent(route, height, goal, reaching.float(), episodes.manner[episode], clock)

@@ -54,6 +54,18 @@ def balance_loss(body_parts: BodyPartMasks, weight: float, error: Tensor, anchor
     return weight * length(footing, -1, _BALANCE_KNEE) * torch.linspace(0.4, 1.6, len(footing))[:, None]
 
 
+def on_feet(body_parts: BodyPartMasks, pose: Tensor) -> Tensor:
+    """Of the features' first rows [..., *]: one for a body that stands, and zero for one that lies or is inverted."""
+    heights = body_parts.kinematics.split(pose)[0][..., 2, :] / body_parts.scale
+    rise = heights[..., -1] - heights[..., body_parts.ankles].amin(-1)
+    return ((rise - _OFF_FEET) / (_ON_FEET - _OFF_FEET)).clamp(0, 1)
+
+
+def turned(attitude: Tensor) -> Tensor:
+    """About the angle, of a `StateError`'s attitude."""
+    return (attitude.square().sum((-2, -1)) / 2 + _ANGLE_KNEE**2).sqrt()
+
+
 def tracking_losses(
     body_parts: BodyPartMasks,
     frame: BodyFrame,
@@ -66,27 +78,24 @@ def tracking_losses(
     kinematics = body_parts.kinematics
     error, attitude = error_to(frame, states, reference)
     offset = kinematics.split(error[..., 0, :])[0]
-    heights = kinematics.split(reference.features[..., 0, :])[0][..., 2, :] / body_parts.scale
-    rise = heights[..., -1] - heights[..., body_parts.ankles].amin(-1)
-    on_feet = ((rise - _OFF_FEET) / (_ON_FEET - _OFF_FEET)).clamp(0, 1)
+    standing = on_feet(body_parts, reference.features[..., 0, :])
     # A character that begins in a stumble may step where it must, and pull as hard as that takes.
     centre = kinematics.split(error[0].detach())[0][..., :2, -1]
     miss = (centre[:, 0] + _CAPTURE * centre[:, 1]).norm(dim=1, keepdim=True)
     slack = weights.stumble_slack * ((miss - _STEADY) / (_STUMBLING - _STEADY)).clamp(0, 1)
-    mask = 1 - slack * on_feet[0, :, None] * body_parts.legs
+    mask = 1 - slack * standing[0, :, None] * body_parts.legs
     bearing = (1 - weights.floor_slack) * (body_parts.action_scale / _BEARING_SCALE).clamp(max=1).square()
-    prices = bearing + (1 - bearing) * on_feet.amin(0)[:, None]
+    prices = bearing + (1 - bearing) * standing.amin(0)[:, None]
     effort = weights.effort * ((1 - slack) * prices * actions.square()).mean(-1)
-    turned = (attitude.square().sum((-2, -1)) / 2 + _ANGLE_KNEE**2).sqrt()
     velocity = kinematics.split(error[..., 1, :])[0]
     jitter = charbonnier(velocity.diff(dim=0, prepend=velocity[:1]), _VELOCITY_KNEE).mean((-2, -1))
     return {
         "acceleration": weights.acceleration * jitter,
         "position": weights.position * (charbonnier(offset, _POINT_KNEE) * kinematics.split(mask)[0]).mean((-2, -1)),
         "pose": pose_loss(kinematics, weights, error, mask),
-        "balance": balance_loss(body_parts, weights.balance, error) * on_feet,
+        "balance": balance_loss(body_parts, weights.balance, error) * standing,
         "effort": effort + weights.action_rate * (prices * actions.diff(dim=0).square()).mean((0, 2)),
-        "attitude": (weights.attitude * on_feet + weights.floor_attitude * (1 - on_feet)) * turned,
+        "attitude": (weights.attitude * standing + weights.floor_attitude * (1 - standing)) * turned(attitude),
     }
 
 

@@ -1,4 +1,4 @@
-"""The tokens for the ground, a seat, text and hidden parts. Each is exactly zero when there is nothing to tell."""
+"""The tokens for the ground, a seat, text, idling and hidden parts. Each is zero when there is nothing to tell."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.spec import MAP_POINTS, PARTS, SEAT_AIMS
+from maskmime.control.spec import IDLE_RATES, MAP_POINTS, PARTS, SEAT_AIMS
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State, as_tensor, turn_back
 from maskmime.learn.models.layers import Linear
@@ -31,6 +31,8 @@ class Context(NamedTuple):
     text: Tensor
     text_time: Tensor
     parts: Tensor
+    past_ctrl: Tensor
+    idle_time: Tensor
 
 
 class Footing(NamedTuple):
@@ -138,13 +140,20 @@ class ContextEncoder(nn.Module):
         self.pelvis_height = 2 * kinematics.points
         self.read = Linear(self.ground.width + _SEAT_TOKEN + _TEXT_TOKEN, outputs, 0, bias=False)
         self.hidden = Linear(len(PARTS), outputs, 0, bias=False)
+        self.idle = Linear(len(IDLE_RATES), outputs, 0, bias=False)
+        self.idle_rates = torch.tensor(IDLE_RATES)
+
+    def idling(self, seconds: Tensor) -> Tensor:
+        token: Tensor = self.idle(4 * (seconds * self.idle_rates).sin())
+        return token
 
     def forward(self, state: State, context: Context) -> tuple[Tensor, Tensor, Tensor]:
         """The `features` and `base` of the footing, and what the tokens add to their readers."""
         footing = self.ground.footing(state.features, context.ground)
         seat = self.seat(state, state.features[:, 0, self.pelvis_height, None], footing.base, context.seat)
         tokens = [self.ground(footing.heights), seat, self.text(context.text, context.text_time)]
-        return footing.features, footing.base, self.read(torch.cat(tokens, 1)) + self.hidden(4 * context.parts)
+        conditioning = self.read(torch.cat(tokens, 1)) + self.hidden(4 * context.parts) + self.idling(context.idle_time)
+        return footing.features, footing.base, conditioning
 
 
 class FlatContextEncoder(nn.Module):

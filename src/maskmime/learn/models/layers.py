@@ -16,7 +16,32 @@ _Result = TypeVar("_Result")
 
 
 def compiled_if(wanted: bool, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    return torch.compile(function, fullgraph=True, dynamic=False) if wanted else function
+    """The layers of any networks among its arguments are cast, and have their gradients formed, outside of it.
+
+    So it may call each layer only once. The first call is not compiled, and shows the layers their sizes.
+    """
+    if not wanted:
+        return function
+    compiled = torch.compile(function, fullgraph=True, dynamic=False)
+    layers: list[Linear] | None = None
+
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        nonlocal layers
+        if layers is None:
+            networks = [argument for argument in arguments if isinstance(argument, nn.Module)]
+            layers = [layer for network in networks for layer in network.modules() if isinstance(layer, Linear)]
+            result = function(*arguments, **options)
+            sizes.update({layer: layer.tape[-1][1].shape for layer in layers if layer.tape})
+            return result
+        for layer in layers:
+            layer.stage(sizes.get(layer))
+        result = compiled(*arguments, **options)
+        for layer in layers:
+            layer.collect()
+        return result
+
+    sizes: dict[Linear, torch.Size] = {}
+    return call
 
 
 class Linear(nn.Linear):
@@ -29,12 +54,13 @@ class Linear(nn.Linear):
             nn.init.zeros_(self.bias)
         self.tape: list[tuple[Tensor, Tensor]] | None = None
         self._copied: tuple[int, Tensor, Tensor | None] | None = None
+        self._staged: tuple[Tensor, Tensor | None, Tensor | None] | None = None
 
-    def _operands(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+    def _operands(self) -> tuple[Tensor, Tensor | None]:
         """The weight and the bias, in the precision of the product."""
         weight = self.weight
         bias = self.bias
-        if not (is_bf16() and x.is_cpu and weight.numel() >= LEAST_SIZE):
+        if not (is_bf16() and weight.is_cpu and weight.numel() >= LEAST_SIZE):
             return (weight, bias) if self.tape is None else (weight.detach(), None if bias is None else bias.detach())
         if torch.compiler.is_compiling() or (self.tape is None and weight.requires_grad and torch.is_grad_enabled()):
             return weight.bfloat16(), None if bias is None else bias.bfloat16()
@@ -43,11 +69,27 @@ class Linear(nn.Linear):
             self._copied = weight._version, weight.detach().bfloat16(), half_bias
         return self._copied[1:]
 
+    def stage(self, size: torch.Size | None) -> None:
+        """Before compiled code calls it. That adds a zero of the output's size, whose gradient is the output's."""
+        weight, bias = self._operands()
+        probe = None if size is None else weight.new_zeros(()).expand(size).requires_grad_()
+        self._staged = None if weight.requires_grad else (weight, bias, probe)
+
+    def collect(self) -> None:
+        """After compiled code has called it, which cannot add to the tape itself."""
+        if self.tape is not None and self._staged and (probe := self._staged[2]) is not None:
+            self.tape.append((self.input, probe))
+        self._staged = None
+
     def forward(self, x: Tensor) -> Tensor:
-        weight, bias = self._operands(x)
+        staged = self._staged if torch.compiler.is_compiling() else None
+        weight, bias, probe = staged or (*self._operands(), None)
         x = x.to(weight.dtype)
         y = functional.linear(x, weight, bias)
-        if self.tape is not None:
+        if probe is not None:
+            self.input = x.detach()
+            return y.float() + probe
+        if not staged and self.tape is not None:
             self.tape.append((x.detach(), y.requires_grad_()))
         return y.float()
 
@@ -73,12 +115,13 @@ class Mlp(nn.Module):
 class DeferredGrad:
     """Autograd forms a weight's gradient anew at each step of a rollout. This forms it once, in one large product.
 
-    Compiled code and CUDA graphs have no place for it, so there it leaves the work to autograd.
+    CUDA graphs have no place for it, so there it leaves the work to autograd.
     """
 
-    def __init__(self, network: nn.Module, *, compiled: bool = False) -> None:
-        wanted = not (compiled or on_gpu())
-        self.layers = [module for module in network.modules() if wanted and isinstance(module, Linear)]
+    def __init__(self, network: nn.Module) -> None:
+        self.layers = [module for module in network.modules() if isinstance(module, Linear) and not on_gpu()]
+        own = {id(weight) for layer in self.layers for weight in layer.parameters()}
+        self.others = [weight for weight in network.parameters() if id(weight) not in own and weight.requires_grad]
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -97,7 +140,9 @@ class DeferredGrad:
             return
         used = [(layer, layer.tape) for layer in self.layers if layer.tape]
         outputs = [y for _, tape in used for _, y in tape]
-        gradients = iter(torch.autograd.grad(loss, outputs, materialize_grads=True))
+        gradients = iter(torch.autograd.grad(loss, [*self.others, *outputs], materialize_grads=True))
+        for weight in self.others:
+            weight.grad = next(gradients)
         for layer, tape in used:
             x = torch.cat([x.flatten(0, -2) for x, _ in tape])
             dy = torch.cat([next(gradients).flatten(0, -2) for _ in tape])

@@ -11,6 +11,9 @@ from maskmime.learn.features.state import State, turn
 from maskmime.learn.models.contact_features import ContactEncoder, ContactFeatures
 from maskmime.learn.models.layers import Linear, Mlp
 
+LOADS = 2
+"""A load may hang from each wrist."""
+
 
 class WorldModel(nn.Module):
     """Predicts the next state from a state and its PD targets."""
@@ -32,14 +35,17 @@ class WorldModel(nn.Module):
         self.is_planar = torch.tensor([[1.0, 1, 0], [0, 0, 0]])[..., None]
         self.frame = BodyFrame(kinematics)
         self.gravity = Linear(self.frame.gravity_width, width, 0, bias=False)
+        self.loads = Linear(LOADS, width, 0, bias=False)
 
-    def forward(self, state: State, targets: Tensor) -> State:
+    def forward(self, state: State, targets: Tensor, loads: Tensor | None = None) -> State:
+        """`loads` are kilograms."""
         features = state.features
         pull = targets - self.kinematics.holding_targets(features)
         contacts = ContactFeatures(features, None) if self.senses is None else self.senses(state)
         clearance = torch.tanh(contacts.features[:, 0, self.sole_heights] * 40) * 2 - 1
         seen, gravity, axes = self.frame(contacts.features)
         signal = self.gravity(gravity) if contacts.signal is None else self.gravity(gravity) + contacts.signal
+        signal = signal if loads is None else signal + self.loads(loads)
         output = self.network(torch.cat([self.normaliser(seen), pull * 6, clearance], 1), signal)
         points, spin, joints = self.frame.split(output.unflatten(1, (2, -1)) * self.scale)
         points = matmul3(axes[:, None], points).flatten(2)

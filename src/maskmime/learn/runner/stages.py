@@ -119,11 +119,13 @@ def _simulating(
     return build
 
 
+def _width(saved: Saved) -> int:
+    return int(saved[1]["settings"]["model"]["width"])
+
+
 def _same_model(first: Saved, second: Saved) -> bool:
     """Whether two world models have one width, and see the body in one frame."""
-    kinds = [
-        (card["settings"]["model"]["width"], "dynamics.frame.tilts" in tensors) for tensors, card in (first, second)
-    ]
+    kinds = [(_width(saved), "dynamics.frame.tilts" in saved[0]) for saved in (first, second)]
     return kinds[0] == kinds[1]
 
 
@@ -150,6 +152,17 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
     )
 
 
+def _controller_weights(body: Body, origin: str | None, teacher: Path) -> Saved | None:
+    """Without their world model, if that is in the heading frame and the teacher's is in the body frame."""
+    if not (saved := _inherited(body, "controller", origin)):
+        return None
+    tensors, card = saved
+    own = checkpoint.load_weights(teacher, "tracker", body)
+    if "dynamics.frame.tilts" in own[0] and "dynamics.frame.tilts" not in tensors and _width(own) == _width(saved):
+        tensors = {key: value for key, value in tensors.items() if not key.startswith("dynamics.")}
+    return tensors, card
+
+
 def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
     """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run."""
     teacher = _holder(body, "tracker", run, origin, "learn from")
@@ -161,7 +174,7 @@ def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin
             return PriorLearner(motion_lib, load_tracker(teacher, kinematics), world_model, settings, seed)
         return ControllerLearner(motion_lib, load_tracker(teacher, kinematics), world_model, settings, seed)
 
-    first_weights = partial(_inherited, body, "controller", origin)
+    first_weights = partial(_controller_weights, body, origin, teacher)
     return Stage(
         "controller",
         settings,
@@ -174,7 +187,7 @@ def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin
 def prior_stage(body: Body, settings: PriorSettings, run: Path, origin: str | None) -> Stage:
     """Goes on from the run's controller, or failing that the origin's, and is saved as the run's controller."""
     base = _holder(body, "controller", run, origin, "go on from")
-    first_weights = partial(_inherited, body, "controller", str(base))
+    first_weights = partial(_controller_weights, body, str(base), _holder(body, "tracker", run, origin, "learn from"))
     return replace(
         controller_stage(body, settings, run, origin), name="prior", first_weights=first_weights, product="controller"
     )

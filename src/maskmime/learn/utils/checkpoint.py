@@ -15,6 +15,7 @@ from maskmime.control.inference.weights import INT8_SUFFIX, checksum, parse_card
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, read_text, write_bytes
 from maskmime.learn.utils import distributed
+from maskmime.learn.utils.formats import added_in
 
 HEADING_ONLY = (4.0, 5.0)
 """Tilts of a body frame that are never reached, so that it is always the heading frame."""
@@ -104,12 +105,15 @@ def load_weights(folder: Path, stage: str, body: Body) -> tuple[Tensors, Card]:
 
 
 def upgraded(tensors: Tensors, network: nn.Module) -> Tensors:
-    """Format 3 has no body frame. Its networks stay in the heading frame, and their new inputs begin at zero."""
-    blank = network.state_dict()
-    if not (frames := [key for key in blank if key.endswith("frame.tilts") and key not in tensors]):
+    """What later formats added begins with no effect, so that older weights act as they did."""
+    missing = {key: value for key, value in network.state_dict().items() if key not in tensors}
+    added = {key: value for key, value in missing.items() if added_in(key)}
+    if not added:
         return tensors
-    added = {key: value for key, value in blank.items() if key.endswith("gravity.weight") or ".moments." in key}
-    return added | tensors | {key: torch.tensor(HEADING_ONLY) for key in frames}
+    added |= {key: value for key, value in missing.items() if ".moments." in key}
+    added |= {key: torch.tensor(HEADING_ONLY) for key in added if key.endswith("frame.tilts")}
+    added |= {key: torch.zeros(()) for key in added if key.endswith("leg_estimator.enabled")}
+    return tensors | added
 
 
 def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from maskmime.learn.utils import distributed
+from maskmime.learn.utils.formats import added_in
 from maskmime.learn.utils.precision import product
 
 _MOMENTUM = 0.9
@@ -67,10 +68,8 @@ class Soap(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        # A checkpoint numbers the moments in this order, with the encoders' and then gravity's last.
-        named = sorted(
-            network.named_parameters(), key=lambda pair: ("gravity" in pair[0], "senses" in pair[0].split("."))
-        )
+        # A checkpoint numbers the moments in this order, with the encoders' and then each later format's last.
+        named = sorted(network.named_parameters(), key=lambda pair: (added_in(pair[0]), "senses" in pair[0].split(".")))
         self.targets = [weight for _, weight in named]
         self.moments = nn.ModuleList(_Moments(target.shape) for target in self.targets)
         self.register_buffer("steps", torch.tensor(0))

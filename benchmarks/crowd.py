@@ -1,15 +1,16 @@
-"""Times crowds of 64 to 640 characters, each with goals of its own. Run it on an idle machine."""
+"""Times crowds whose characters have goals of their own, against bare physics. Run it on an idle machine."""
 
 import os
-import time
 from collections.abc import Callable
 
+import mujoco
 import numpy as np
+from runtime import best_times, replay, scene
 
 from maskmime import Adapt, Crowd, Steer, Target, Text
 
-SIZES = (64, 160, 320, 640)
-WARM_UP, FRAMES = 20, 45
+SIZES = (64, 320)
+FRAMES, REPEATS = 20, 4
 
 Goals = Callable[[int, int], object]
 """By character and frame."""
@@ -25,27 +26,36 @@ def mixed(who: int, frame: int) -> object:
     return [steer, reach, Text("wave with the right hand"), [steer, Adapt("left_arm", text="wave")]][who % 4]
 
 
-def measure(name: str, count: int, goals: Goals, terrain: str = "flat") -> None:
-    """A frame includes making the goals and reading the poses, as a game would."""
-    crowd, clocks = Crowd(np.zeros((count, 2)), terrain=terrain), []
-    for frame in range(WARM_UP + FRAMES):
-        crowd.step([goals(who, frame) for who in range(count)])
-        assert np.isfinite(crowd.body_pos).all()
-        clocks.append((time.perf_counter(), time.process_time()))
-    wall, cpu = np.subtract(clocks[-1], clocks[WARM_UP - 1]) / FRAMES
-    print(
-        f"{name:6} {count:3} characters: {wall * 1e3:5.1f} ms a frame, {1 / 30 / wall:4.2f} times real time; "
-        f"{wall / count * 1e6:3.0f} µs a character ({cpu / count * 1e6:3.0f} of CPU); "
-        f"{(crowd.fallen | crowd.diverged).sum()} down"
-    )
+def stepping(count: int, goals: Goals, terrain: str = "flat") -> Callable[[], None]:
+    """A job of `FRAMES` frames, each with making the goals and reading the poses, as a game would."""
+    crowd = Crowd(np.zeros((count, 2)), terrain=terrain)
+
+    def job() -> None:
+        for _ in range(FRAMES):
+            frame = round(30 * crowd.time)
+            crowd.step([goals(who, frame) for who in range(count)])
+            assert np.isfinite(crowd.body_pos).all()
+        assert not (crowd.fallen | crowd.diverged).any()
+
+    job()
+    return job
 
 
 def main() -> None:
-    print(f"{os.cpu_count()} cores")
-    for count in SIZES:
-        measure("steer", count, steering)
-    measure("mixed", SIZES[0], mixed)
-    measure("rough", SIZES[0], steering, "rough")
+    take = scene({"steer": {}})()
+    model = mujoco.MjModel.from_xml_string(take.mjcf)
+    few = SIZES[0]
+    crowds = {("steer", count): stepping(count, steering) for count in SIZES}
+    crowds |= {("mixed", few): stepping(few, mixed), ("rough", few): stepping(few, steering, "rough")}
+    physics, *times = best_times(lambda: replay(take, model), *crowds.values(), repeats=REPEATS)
+    physics /= len(take.ctrl)
+    print(f"{os.cpu_count()} cores; one core's bare physics takes {physics * 1e6:.0f} µs a frame")
+    for (name, count), seconds in zip(crowds, times, strict=True):
+        each = seconds / FRAMES / count
+        print(
+            f"{name:6} {count:3} characters: {FRAMES / 30 / seconds:4.2f} times real time; {each * 1e6:4.0f} µs each, "
+            f"{each / physics:.2f} times bare physics and {each * FRAMES * few / times[0]:.2f} times {few} steering"
+        )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from maskmime.learn.config import AdapterSettings, ModelSettings, PriorSettings
 from maskmime.learn.data.augmentation import AugmentedMotions, Transition
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.policy import Moment
-from maskmime.learn.features.body_parts import LEFT_ARM, RIGHT_ARM
+from maskmime.learn.features.body_parts import LEFT_ARM, LEGS, RIGHT_ARM
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State
 from maskmime.learn.models.adapter import Adapter
@@ -76,6 +76,24 @@ def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
         return (first - second)[:, columns[kinematics.joints] == 0].abs().max()
 
     assert change(only(LEFT_ARM, 16)) < 1e-5 < 0.01 < change(only(RIGHT_ARM, 16))
+
+
+def test_a_hidden_leg_is_not_seen_but_is_estimated_from_its_past_targets(problem):
+    learner = prior_learner(problem)
+    controller, rows = learner.policies[0].controller, learner.starts.draw(64)
+    columns = learner.task_sampler.body_parts.parts[LEGS[0]].repeat(2)
+    actual = rows["features"].flatten(1)
+
+    def seen(features, past_ctrl):
+        return controller.leg_estimator(controller.normaliser, features, past_ctrl, only(LEGS[0], 64))
+
+    def error(estimate):
+        return ((estimate - actual) * controller.normaliser.gain).abs().mean()
+
+    estimate = seen(actual, rows["past_ctrl"])
+    assert torch.allclose(seen(actual + 0.3 * columns, rows["past_ctrl"]), estimate, atol=1e-5)
+    assert torch.equal(estimate[:, columns == 0], actual[:, columns == 0])
+    assert error(estimate) < error(seen(actual, 0 * rows["past_ctrl"]))
 
 
 def test_hiding_an_arm_barely_changes_the_shipped_controller_and_the_invariance_loss_keeps_it_so(problem):

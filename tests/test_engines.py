@@ -1,6 +1,7 @@
 """`maskmime export`, and the example that runs its folder in a browser."""
 
 import json
+import os
 import shutil
 import threading
 from functools import partial
@@ -27,8 +28,8 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "browser"
 UNITY = """
     Abs Add And Atan Cast Clip Concat Constant ConstantOfShape Cos Div Equal Exp Expand Flatten Gather GatherElements
     GatherND Gemm Greater GridSample Identity LayerNormalization Less MatMul Max Min Mul Neg Not Pad Pow Range
-    Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Round ScatterND Shape Sigmoid Sign Sin
-    Slice Softmax Split Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze Where
+    Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Round ScatterND
+    Shape Sigmoid Sign Sin Slice Softmax Split Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze Where
 """.split()  # noqa: SIM905
 
 
@@ -48,10 +49,8 @@ def check_folder(folder):
         onnx.checker.check_model(model)
         assert {node.op_type for node in model.graph.node} == set(graph["operators"]) <= set(UNITY)
         assert [(item.domain, item.version) for item in model.opset_import] == [("", graph["opset"])]
-        assert {tensor.data_type for tensor in model.graph.initializer} <= {
-            onnx.TensorProto.FLOAT,
-            onnx.TensorProto.INT64,
-        }
+        types = {onnx.TensorProto.DataType.Name(tensor.data_type) for tensor in model.graph.initializer}
+        assert types <= {"FLOAT", "INT64", "BOOL"}
         session = onnxruntime.InferenceSession(folder / graph["file"])
         assert {item.name: item.shape[1:] for item in session.get_inputs()} == graph["inputs"]
         vectors = json.loads((folder / graph["vectors"]).read_text())
@@ -68,7 +67,8 @@ def test_the_graphs_are_plain_and_compute_what_the_shipped_ones_do(exported):
     assert "parts" in graphs["adapter"]["inputs"]
 
 
-def test_a_robot_is_exported_too(g1, tmp_path):
+@pytest.mark.skipif("MENAGERIE_ROOT" not in os.environ, reason="needs MENAGERIE_ROOT")
+def test_a_robot_is_exported_too(tmp_path):
     assert run(["export", "-o", str(tmp_path), "--body", "g1"]) == 0
     assert "ground" not in check_folder(tmp_path)["graphs"]["steering"]["inputs"]
 

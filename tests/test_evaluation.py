@@ -314,8 +314,8 @@ def test_compositions_take_the_clips_that_a_library_has():
 def test_eval_trains_missing_ablations_and_compares_them(cli, library, monkeypatch, tmp_path):
     calls = []
 
-    def train(library, folder, minutes, origin, device, console):
-        calls.append((minutes, origin, device))
+    def train(library, folder, minutes, origin, device, console, updates):
+        calls.append((minutes, origin, device, updates))
         for name in STAGES:
             shutil.copytree(
                 PRETRAINED, folder / name, ignore=shutil.ignore_patterns("*.safetensors", "tracker.*", "g1")
@@ -328,7 +328,7 @@ def test_eval_trains_missing_ablations_and_compares_them(cli, library, monkeypat
     words = "--arms", tmp_path / "runs", "--arm-minutes", 3, "--episodes", 1, "--json", tmp_path / "a.json"
     status, printed = cli("eval", library, *words)
     found = json.loads((tmp_path / "a.json").read_text())["arms"]
-    assert status == 0 and calls == [(3, "pretrained", "cpu")] and "0.745" in printed and "55 mm" in printed
+    assert status == 0 and calls == [(3, "pretrained", "cpu", None)] and "0.745" in printed and "55 mm" in printed
     assert len(found) == 7 and 0 < found["unmasked/entropy"]["figures"]["entropy"] < 1
     assert found["invariant/adapt-text"]["strict_success"] == 1
 

@@ -18,9 +18,11 @@ from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError
 from maskmime.evaluation.ablations import STAGES, missing_ablations
 from maskmime.learn.algorithms.supertrack import SuperTrack
+from maskmime.learn.config import ModelSettings, RunSettings, TrackerSettings
 from maskmime.learn.envs.tracking_env import TrackingEnv
-from maskmime.learn.runner import ablations
+from maskmime.learn.runner import ablations, loop
 from maskmime.learn.runner.logger import Logger
+from maskmime.learn.runner.stages import tracker_stage
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.soap import Soap
 
@@ -196,8 +198,8 @@ def test_an_interrupted_ablation_is_still_missing(library, tmp_path, monkeypatch
         if trained.count("scratch") == 1:
             raise KeyboardInterrupt
 
-    def train_for(minutes):
-        ablations.train_ablations(library, tmp_path, minutes, "pretrained", "cpu", Console(quiet=True))
+    def train_for(minutes, updates=None):
+        ablations.train_ablations(library, tmp_path, minutes, "pretrained", "cpu", Console(quiet=True), updates)
 
     monkeypatch.setattr(ablations, "train", train)
     with pytest.raises(KeyboardInterrupt):
@@ -205,5 +207,17 @@ def test_an_interrupted_ablation_is_still_missing(library, tmp_path, monkeypatch
     assert missing_ablations(tmp_path) == ["scratch"] and set(trained) == set(STAGES)
     with pytest.raises(InputError, match="for 3 minutes each"):
         train_for(5)
+    with pytest.raises(InputError, match="for 3 minutes each"):
+        train_for(3, 3000)
     train_for(3)
     assert not missing_ablations(tmp_path) and trained[5:] == ["scratch", "scratch"]
+
+
+def test_a_run_of_so_many_updates_ends_with_them_and_lowers_its_rate_by_them(library, tmp_path, monkeypatch):
+    shortcuts(monkeypatch.setattr)
+    shares = []
+    monkeypatch.setattr(SuperTrack, "iterate", lambda learner, progress: shares.append(progress) or {})
+    model = ModelSettings(width=32, characters=2, warm_up_steps=20)
+    stage = tracker_stage(humanoid(), TrackerSettings(width=32, model=model))
+    loop.train(stage, library, tmp_path, RunSettings(1e5, updates=4), Console(quiet=True))
+    assert shares == pytest.approx([0, 0.25, 0.5, 0.75], abs=1e-3) and saved(tmp_path)[1]["iterations"] == 4

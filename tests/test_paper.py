@@ -116,7 +116,9 @@ def test_the_controller_is_updated_at_the_published_sizes(problem):  # noqa: F81
     assert [layer.query.weight.shape for layer in controller.prior.transformer.layers] == [(512, 512)] * 4
     for network in (controller.decoder, encoder.network):
         assert [layer.out_features for layer in (network.first, *network.hidden)] == [1024] * 3
-    assert all(".senses." in name or name.startswith("dynamics.") for name in unmoved(learner, 0.0))
+    # A walk on flat ground, with nothing hidden, teaches these nothing.
+    unused = ".senses.", "dynamics.", ".gravity.", ".leg_estimator.", ".near_goals."
+    assert [name for name in unmoved(learner, 0.0) if not any(part in name for part in unused)] == []
 
 
 NARROW = replace(PAPER_CONTROLLER, prior_width=16, width=16, layers=1)

@@ -17,7 +17,7 @@ from maskmime.learn.data import self_replay
 from maskmime.learn.data.augmentation import augment_for_controller
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.features.kinematics import Kinematics
-from maskmime.learn.runner import pipeline
+from maskmime.learn.runner import pipeline, text
 from maskmime.learn.utils import checkpoint
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 from maskmime.motion.clip import Clip
@@ -117,11 +117,15 @@ def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monke
     few_scenes(monkeypatch, "walk")
     monkeypatch.setattr(pipeline, "default_settings", small)
     run = tmp_path / "run"
+    (raw / "index.tsv").write_text("file\tdescription\nwalk.bvh\tthe night watchman's round\n")
+    # The run's graphs are not written here, so its takes are tried on the shipped controller.
+    monkeypatch.setattr(text, "folder_or_shipped", lambda *_: PRETRAINED)
     assert cli("train", "all", raw, "-o", run, "--from", "pretrained", "--minutes", 0.01)[0] == 0
     for stage in ("tracker", "controller", "adapter"):
         (shipped, _), (tuned, card) = (checkpoint.load_weights(folder, stage, body) for folder in (PRETRAINED, run))
         assert card["iterations"] == 1 and card["data"]["clips"] == 1
         assert 0 < max((tuned[key] - shipped[key]).abs().max() for key in shipped if key.startswith(stage)) < 0.01
+    assert "the motion of clip walk" in np.load(run / "acts.npz")["names"]
     # A second for each of the clip's 5, the replayed take's 6 and their mirror images', and two to spare.
     assert len(saved(run, "adapter")[0]["episodes.priorities.visits"]) == 24
 

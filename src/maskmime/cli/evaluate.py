@@ -32,7 +32,7 @@ from maskmime.motion.library import read_library, select_clips
 FORMAT_VERSION = 1
 MAX_EPISODES = 2000
 MAX_ABLATION_MINUTES = 100_000
-_OTHER_ABLATIONS = "MaskAdapt's ablations need training for equal time: --ablations FOLDER trains and compares them."
+_OTHER_ABLATIONS = "MaskAdapt's ablations need equal training: --ablations FOLDER trains and compares them."
 
 _Key = TypeVar("_Key")
 
@@ -71,7 +71,9 @@ def _measure(chosen: Mapping[_Key, Protocol]) -> dict[_Key, Result]:
     }
 
 
-def _train_missing_ablations(library: Path, folder: Path, minutes: float, origin: str, device: Device) -> None:
+def _train_missing_ablations(
+    library: Path, folder: Path, minutes: float, updates: int | None, origin: str, device: Device
+) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is a file; --ablations names a folder, which may be new")
     if not (missing := missing_ablations(folder)):
@@ -83,7 +85,8 @@ def _train_missing_ablations(library: Path, folder: Path, minutes: float, origin
             f"{folder}: lacks the ablations {', '.join(missing)}, and training them needs {error.name}; "
             "install maskmime with its extra, as 'maskmime[train]'"
         ) from error
-    train_ablations(library, folder, minutes, origin, device, Console(markup=False))
+    minutes = MAX_ABLATION_MINUTES if updates else minutes
+    train_ablations(library, folder, minutes, origin, device, Console(markup=False), updates)
 
 
 def _runnable(evaluator: Evaluator, known: Mapping[str, Protocol]) -> list[str]:
@@ -126,6 +129,7 @@ def evaluate(
     alone: bool = False,
     ablations: Annotated[Path | None, tyro.conf.arg(aliases=["--arms"])] = None,
     ablation_minutes: Annotated[float, tyro.conf.arg(aliases=["--arm-minutes"])] = 10,
+    ablation_updates: int | None = None,
     device: Device = "cpu",
     body: BodyFlag = "humanoid",
 ) -> int:
@@ -143,10 +147,13 @@ def evaluate(
         ablations: Compare MaskAdapt's ablations in this folder, in place of the other protocols. Any that are missing
             are trained first.
         ablation_minutes: The training time, which is the same for each ablation.
+        ablation_updates: Train each for so many updates instead, however long that takes.
         device: Where the ablations are trained.
     """
     if not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"--episodes must be from 1 to {MAX_EPISODES}, not {episodes}")
+    if ablation_updates is not None and ablation_updates < 1:
+        raise InputError(f"--ablation-updates must be 1 or more, not {ablation_updates}")
     if not 0 < ablation_minutes <= MAX_ABLATION_MINUTES:
         raise InputError(
             f"--ablation-minutes must be above 0 and at most {MAX_ABLATION_MINUTES}, not {ablation_minutes:g}"
@@ -180,7 +187,9 @@ def evaluate(
     for name in names:
         read_card(folder, known[name].stage, evaluator.body)
     if ablations:
-        _train_missing_ablations(library, ablations, ablation_minutes, weights or "pretrained", device)
+        _train_missing_ablations(
+            library, ablations, ablation_minutes, ablation_updates, weights or "pretrained", device
+        )
 
     console = Console(markup=False)
     results = _measure({name: known[name] for name in names})

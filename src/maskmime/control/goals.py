@@ -20,7 +20,7 @@ from maskmime.control.commands import (
     SitCommand,
     SteerCommand,
 )
-from maskmime.control.commands.reading import MAX_SECONDS, ReadContext
+from maskmime.control.commands.reading import MAX_DEGREES, MAX_SECONDS, MAX_SPEED, ReadContext, in_radians
 from maskmime.control.commands.sentence import SentenceCommand
 from maskmime.control.commands.sit import LieCommand
 from maskmime.control.trajectory import TOP_SPEED, limited
@@ -30,9 +30,14 @@ from maskmime.geometry.rotations import Array
 Vector = Sequence[float] | Array
 _Keyed = tuple[Hashable, Command]
 _Last = Mapping[Hashable, Command]
+_PLAIN = frozenset({int, float, str, type(None)})
 _FASTEST_TARGET = 2 * TOP_SPEED
 _SMOOTHING = 0.3
 """The share of a moving target's last velocity that is kept."""
+
+
+def _is_within(value: object, limit: float) -> bool:
+    return (isinstance(value, float) or type(value) is int) and -limit <= value <= limit
 
 
 class Goal(ABC):
@@ -41,6 +46,17 @@ class Goal(ABC):
     @abstractmethod
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         """Its command, and the key under which the next step finds that in `last`. A step keeps one for each key."""
+
+    @property
+    def _lasts(self) -> bool:
+        """Whether its command goes on unchanged for as long as an equal goal is given."""
+        return isinstance(self, (Text, Sit, Carry, Adapt))
+
+    def _identity(self) -> Hashable:
+        """What a lasting goal is known by in the next step, so that it need not be read again; otherwise None."""
+        values = tuple(vars(self).values()) if self._lasts else None
+        flat = (item for value in values or () for item in (value if type(value) is tuple else (value,)))
+        return values and (type(self), values) if all(type(item) in _PLAIN for item in flat) else None
 
     @staticmethod
     def _kept(kind: type[Command], node: Node, time: int, context: ReadContext, last: _Last) -> _Keyed:
@@ -52,7 +68,7 @@ class Goal(ABC):
         values = vars(self)
         name = type(self).__name__
         # A goal is read in every frame, and plain numbers and words need no converting.
-        if all(value is None or type(value) in (int, float, str) for value in values.values()):
+        if all(type(value) in _PLAIN for value in values.values()):
             return Node({key: Node(value, name, key) for key, value in values.items()}, name, "")
         return from_data(values, name)
 
@@ -68,6 +84,12 @@ class Steer(Goal):
     """None looks along the direction."""
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
+        direction, speed, facing = self.direction, self.speed, self.facing
+        # A crowd reads thousands a second, so a sound one is not made into a document.
+        plain = _is_within(direction, MAX_DEGREES) and (facing is None or _is_within(facing, MAX_DEGREES))
+        if plain and _is_within(speed, MAX_SPEED) and speed >= 0:
+            turned = None if facing is None else in_radians(facing)
+            return Steer, SteerCommand(time, FOREVER, in_radians(direction), float(speed), turned)
         return Steer, SteerCommand.read(self._node(), time, FOREVER, context)
 
 
@@ -84,6 +106,10 @@ class Target(Goal):
     within: float = 0
     """Seconds to get there, walking if need be, counted from the first step given an equal target; it is then held.
     Zero is for a target that moves, such as a headset: it is followed at once, and its velocity is carried forward."""
+
+    @property
+    def _lasts(self) -> bool:
+        return _is_within(self.within, MAX_SECONDS) and self.within >= 1 / CONTROL_HZ
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         if isinstance(self.position, str):

@@ -33,6 +33,8 @@ class StepCommands(NamedTuple):
 
     commands: dict[Hashable, Command]
     force: Array | None
+    keys: dict[Hashable, Hashable]
+    """The key of each lasting goal's command, by the goal's identity."""
 
 
 class CharacterSession:
@@ -41,18 +43,27 @@ class CharacterSession:
     def __init__(self, context: ReadContext) -> None:
         self.planner = Planner(context.body, (), context.world)
         self._context = context
-        self._last = StepCommands({}, None)
+        self._last = StepCommands({}, None, {})
 
     def read(self, goals: Iterable[Goal], push: Vector | None, time: int) -> StepCommands:
         """This changes nothing, so that a step which is refused leaves no trace."""
-        step = StepCommands({}, None if push is None else read_force(from_data(push, "push")))
+        step = StepCommands({}, None if push is None else read_force(from_data(push, "push")), {})
+        last = self._last
         for goal in goals:
             if not isinstance(goal, Goal):
                 raise InputError(f"a goal must be a Steer, a Target, a Text or the like, not {type(goal).__name__}")
-            key, command = goal._command(time, self._context, self._last.commands)
-            step.commands.pop(key, None)
+            identity = goal._identity()
+            if key := last.keys.get(identity):
+                command = last.commands[key]
+            else:
+                key, command = goal._command(time, self._context, last.commands)
+            if step.commands.pop(key, None):
+                step.keys.clear()
             step.commands[key] = command
-        check_overlaps(step.commands.values())
+            if identity:
+                step.keys[identity] = key
+        if len(step.commands) > 1:
+            check_overlaps(step.commands.values())
         return step
 
     def apply(self, step: StepCommands) -> None:
@@ -89,7 +100,7 @@ def is_list(value: object) -> bool:
 
 def listed(goals: Any) -> Sequence[Goal]:
     """One character's goals for a step, given as a list, a goal or None."""
-    own = () if goals is None else goals if is_list(goals) else (goals,)
+    own = () if goals is None else (goals,) if isinstance(goals, Goal) or not is_list(goals) else goals
     if len(own) > MAX_GOALS:
         raise InputError(f"past the limit of {MAX_GOALS} goals in a step")
     return own
@@ -149,10 +160,12 @@ class LiveCharacters:
         count = self._world.character_count
         runner.prepare_for([command for step in steps.values() for command in step.commands.values()])
         forces = np.zeros((len(self._sessions), 3))
+        pushed = set()
         for who, step in steps.items():
             self._sessions[who].apply(step)
-            forces[who] = 0 if step.force is None else step.force
-        pushed = {who // count for who, step in steps.items() if step.force is not None}
+            if step.force is not None:
+                forces[who] = step.force
+                pushed.add(who // count)
         if pushed or self._pushed:
             runner.set_pushes(forces)
         self._pushed = bool(pushed)

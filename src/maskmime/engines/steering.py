@@ -98,7 +98,8 @@ def steering_graph(controller: onnx.ModelProto, body: Body) -> onnx.ModelProto:
     rising = stays_down.apply("Max", pelvis < DOWN_PELVIS, head < DOWN_HEAD, ~(low < KNEELING_FRAMES + 0.5))
 
     root = _route_start(qpos, qvel, memory)
-    velocity = _limited(velocity, min(TOP_SPEED if "past_ctrl" in given else RUNNING_SPEED, body.capabilities.top_speed))
+    top_speed = TOP_SPEED if "past_ctrl" in given else RUNNING_SPEED
+    velocity = _limited(velocity, min(top_speed, body.capabilities.top_speed))
     _write_goals(body, [root.after(frames, velocity, facing) for frames in GOALS_AHEAD[ROUTE_SLOTS]], ~rising)
     still = root.after(GOALS_AHEAD[ROUTE_SLOTS][0], velocity, facing).velocity.length() < 1e-6
     idle = (memory.columns([8]) + memory.columns([9])) * still * ~rising

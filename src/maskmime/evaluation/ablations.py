@@ -1,4 +1,4 @@
-"""MaskAdapt's comparisons, over ablations that were trained for equal time. Each is a folder of weights."""
+"""MaskAdapt's comparisons, over ablations that were trained alike. Each is a folder of weights."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -383,6 +383,12 @@ class RunSettings:
     seed: Annotated[int, Bounds(0)] = 0
     device: Device = "cpu"
     body: str = "humanoid"
+    updates: int | None = None
+    """After so many it ends, even with minutes left."""
+
+    def progress(self, minutes: float, updates: int) -> float:
+        """From 0 to 1 over the run."""
+        return max(minutes / self.minutes, updates / self.updates if self.updates else 0)
 
 
 StageSettings = TrackerSettings | ControllerSettings | AdapterSettings

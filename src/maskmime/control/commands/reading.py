@@ -51,8 +51,12 @@ class ReadContext:
         return Generator(self.weights)
 
 
+def in_radians(degrees: float) -> float:
+    return math.remainder(math.radians(degrees), math.tau)
+
+
 def read_angle(node: Node) -> float:
-    return math.remainder(math.radians(node.number(-MAX_DEGREES, MAX_DEGREES)), math.tau)
+    return in_radians(node.number(-MAX_DEGREES, MAX_DEGREES))
 
 
 def read_rotation(node: Node) -> Array:

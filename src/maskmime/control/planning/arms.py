@@ -34,9 +34,15 @@ class Arms:
         self._blended: dict[str, int] = {}
         self._targets: dict[str, Array] = {}
 
+    @property
+    def is_active(self) -> bool:
+        return bool(self._blended)
+
     def update(self, hands: Mapping[str, Pose]) -> Array | None:
         """Given by its name each hand's pose in the world for this frame, return how far each part is hidden [P]."""
         self._hands = hands
+        if not (hands or self._blended):
+            return None
         for name in {*hands, *self._blended}:
             self._blended[name] = min(_BLEND_FRAMES, self._blended.get(name, 0) + (1 if name in hands else -1))
         self._blended = {name: frames for name, frames in self._blended.items() if frames}

@@ -29,9 +29,13 @@ class Gaze:
         self._angles = np.zeros(2)
         """The head's yaw and pitch on the chest."""
 
+    @property
+    def is_active(self) -> bool:
+        return self.point is not None or self._blended > 0
+
     def apply(self, surroundings: Surroundings, ctrl: Array) -> None:
         """Change this frame's PD targets."""
-        if self.point is None and not self._blended:
+        if not self.is_active:
             return
         body = self.body
         neck, head = body.indices("neck", "head")

@@ -28,6 +28,12 @@ _HIGHEST_HEAD = 1.57
 IDLE_SPREAD = 0.2
 
 
+def idle_time(frames: Array | int, noise: Array) -> Array:
+    """The graph's input, after so many frames of idling. It begins slowly, and its rate differs from seed to seed."""
+    rate = np.copysign(1 + IDLE_SPREAD * np.tanh(noise[..., -1]), noise[..., -2])
+    return np.asarray(rate * (frames**2 / (frames + CONTROL_HZ) / CONTROL_HZ))
+
+
 @cache
 def _free_links(body: Body, adapted: tuple[bool, ...]) -> Array:
     return ~links_of(body, np.array(adapted))
@@ -89,11 +95,7 @@ class GoalBuffer:
         return self.adapted is not None and not (mask & self._free).any()
 
     def set_idle(self, frames: int) -> None:
-        """The clock begins slowly, and its rate differs from seed to seed."""
-        rate = 1 + IDLE_SPREAD * math.tanh(self.row["noise"][-1])
-        self.row["idle_time"][0] = (
-            math.copysign(rate * frames**2 / (frames + CONTROL_HZ), self.row["noise"][-2]) / CONTROL_HZ
-        )
+        self.row["idle_time"][0] = idle_time(frames, self.row["noise"])
 
     def set_seat(self, seat: Seat, aim: int) -> None:
         self.row["seat"][:] = seat_row(seat, aim)

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 
 from maskmime.body import Body
 from maskmime.control.commands import Command
-from maskmime.control.planning.goal_buffer import GoalBuffer
 from maskmime.control.planning.planner import Planner
-from maskmime.control.trajectory import CharacterState
-from maskmime.geometry.rotations import Array
 from maskmime.world import World
 
 
@@ -40,11 +37,11 @@ class OnlinePlanner(Planner):
         """Goals that begin in the coming frame. Any that were withdrawn before they began are forgotten."""
         self.coming = deque([*(goal for goal in self.coming if goal.command.start < goal.end), *live])
 
-    def step(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
+    def _refresh(self, time: int) -> None:
         running = self.running.copy()
         while self.coming and self.coming[0].command.start <= time:
             running.append(self.coming.popleft())
         if (running := [goal for goal in running if time < goal.end]) != self.running:
             self.running = running
             self.set_commands([*self.planned, *(goal.command for goal in running)])
-        super().step(time, state, qpos, goals)
+        super()._refresh(time)

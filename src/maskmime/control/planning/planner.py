@@ -5,14 +5,16 @@ a root trajectory that a walker could keep, which stays near the character. A ch
 which the controller takes as "get up". While both legs are adapted, the route is their source's.
 """
 
+import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD, floor_heights
 from maskmime.control.adaptation.blend import Adaptation
-from maskmime.control.commands import FOREVER, Command, PoseCommand
+from maskmime.control.commands import FOREVER, Command, PoseCommand, SteerCommand
 from maskmime.control.commands.intent import Intent
 from maskmime.control.commands.surroundings import Surroundings
 from maskmime.control.parts import LEGS, TORSO
@@ -22,7 +24,7 @@ from maskmime.control.planning.goal_buffer import RUN, GoalBuffer
 from maskmime.control.planning.navigation import Navigator
 from maskmime.control.planning.posture import PostureStateMachine
 from maskmime.control.planning.reach import Approach, feasible_positions, merged, plan_approach
-from maskmime.control.planning.routing import Router
+from maskmime.control.planning.routing import LAST_DECISION, Router
 from maskmime.control.planning.wayfinding import is_clear
 from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, LEAVE, ROUTE_SLOTS, SLOTS
 from maskmime.control.trajectory import (
@@ -48,6 +50,14 @@ def _root_after(frames: int, route: RootTrajectory) -> RootState:
     """Between the route's hops, or beyond its last, the root keeps its velocity."""
     hop = max(hop for hop in route if hop <= frames)
     return route[hop]._replace(position=route[hop].position + route[hop].velocity * (frames - hop) / CONTROL_HZ)
+
+
+class RouteMemory(NamedTuple):
+    """All that a planner keeps from frame to frame while its character only walks or stands."""
+
+    root: RootState
+    heading: complex
+    idle_since: int
 
 
 class Planner:
@@ -102,10 +112,46 @@ class Planner:
             self._near.append(min(later, key=lambda command: command.due))
         self._feasible: dict[PoseCommand, Array] = {}
 
-    def step(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
-        """Write this frame's goals."""
+    def _refresh(self, time: int) -> None:
         if time > self._selected_until:
             self._select(time)
+
+    def steady_command(self, time: int) -> tuple[complex, float] | None:
+        """The velocity and the facing, if those are all that an upright character is asked, for as far as it can see.
+
+        Without a steer it stands, and its facing is not a number.
+        """
+        self._refresh(time)
+        steer = None
+        for command in self._near:
+            if not isinstance(command, SteerCommand):
+                return None
+            if command.start <= time + LAST_DECISION and time < command.end:
+                steer = command
+        surroundings = self.navigator.surroundings
+        shared = surroundings.walkers or surroundings.hands
+        blending = self.adaptation or self._gaze.is_active or self._arms.is_active
+        if shared or blending or not (self.aids and self._root) or self._leader or not self._router.is_free(time):
+            return None
+        if not steer:
+            return 0j, math.nan
+        velocity, facing, _ = steer.velocity_command()
+        lasts = steer.start <= time and time + LAST_DECISION < steer.end
+        return (limited(velocity, self._router.top_speed), facing) if lasts else None
+
+    @property
+    def memory(self) -> RouteMemory:
+        assert self._root
+        return RouteMemory(self._root, self._heading, self._idle_since)
+
+    def resume(self, memory: RouteMemory) -> None:
+        """After steady frames that were planned elsewhere."""
+        self._root, self._heading, self._idle_since = memory
+        self.posture.note_upright()
+
+    def step(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
+        """Write this frame's goals."""
+        self._refresh(time)
         intent = Intent(time, state, self.navigator.surroundings)
         for command in self._near:
             command.plan(intent)

@@ -53,6 +53,9 @@ class PostureStateMachine:
         seat = self.seat or (self.approach and self.approach.seat)
         return seat.owner if seat else None
 
+    def note_upright(self) -> None:
+        self._low = 0
+
     def begin(self, world: World, pelvis: Array, head: Array) -> None:
         """A character that starts on a seat stays there, as after a `sit` or a `lie`."""
         under = [

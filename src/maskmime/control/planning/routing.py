@@ -13,6 +13,8 @@ from maskmime.control.trajectory import ACCELERATION, RootState, RootTrajectory,
 
 _HOPS = (1, 4, 10, 17, 24)
 """The frames ahead at which the route is worked out. They include `GOALS_AHEAD`."""
+LAST_DECISION = _HOPS[-2]
+"""The furthest frame ahead whose goals a route depends on."""
 _GLANCE = 0.7
 """Radians to the side at which a standing character looks without turning."""
 _AVOIDING_FRAMES = 4 * CONTROL_HZ
@@ -32,6 +34,11 @@ class Router:
         """An adapted leg keeps the character on the spot."""
         self.beyond: tuple[float, complex] | None = None
         """The direction of a steer that leads away from a seat, and a point past the seats that lies that way."""
+
+    def is_free(self, time: int) -> bool:
+        """Whether a steer would be followed just as it is: it is on its feet, and has no seat to go round."""
+        posture = self.posture
+        return not (posture.rising or posture.seat or posture.approach) and time - posture.left_at >= _AVOIDING_FRAMES
 
     def find_way(self, intent: Intent, path: PathCommand | None, here: complex, approach: Approach | None) -> None:
         """To wherever the first goal that has a say walks by itself."""

@@ -1,6 +1,5 @@
 """Characters in one batch of simulations, each moved by nothing but a network's PD targets."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command
 from maskmime.control.commands.surroundings import Surroundings, Walkers
 from maskmime.control.inference.session import OnnxPolicy
-from maskmime.control.planning.goal_buffer import GoalBuffer
+from maskmime.control.planning.crowd_planner import CrowdPlanner
 from maskmime.control.planning.planner import Planner
 from maskmime.control.spec import (
     HISTORY_LAGS,
@@ -22,7 +21,7 @@ from maskmime.control.spec import (
     TRACKER_AHEAD,
     controller_inputs,
 )
-from maskmime.control.trajectory import RUNNING_SPEED, CharacterState, RootState
+from maskmime.control.trajectory import RUNNING_SPEED
 from maskmime.errors import InputError, UnstableSimulationError
 from maskmime.geometry.rotations import Array
 from maskmime.world import EMPTY, Backend, Simulator, World, make_simulator
@@ -197,10 +196,7 @@ class ControllerRunner(Runner):
         self.adapter: OnnxPolicy | None = None
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
-        rows = ({name: values[who] for name, values in self.inputs.items()} for who in range(len(qpos)))
-        self.goal_buffers = [
-            GoalBuffer(body, self.terrain, row, aids=planner.aids) for row, planner in zip(rows, planners, strict=True)
-        ]
+        self.planner = CrowdPlanner(planners, self.inputs)
         # The graph's defaults stand in for inputs that are not in use.
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
         if not self.terrain.is_flat or (self.floor.has_steps and policy.takes("ground")):
@@ -249,29 +245,21 @@ class ControllerRunner(Runner):
         qpos, qvel = self.qpos, self.qvel
         inputs = self.fed
         now = self.time % _MEMORY
-        scale = self.body.scale
-        grounds = None
+        stepped = range(len(qpos)) if ids is None else ids.tolist()
+        grounds = np.zeros(1)
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
-            grounds = inputs["ground"].reshape(len(qpos), -1).dot(NEAR_ROOT).tolist()
+            grounds = inputs["ground"].reshape(len(qpos), -1).dot(NEAR_ROOT)
         if self.walkers:
             self.walkers.positions[:] = qpos[:, 0] + 1j * qpos[:, 1]
-        for who in range(len(qpos)) if ids is None else ids.tolist():
-            x, y, z, w, _, _, k = qpos[who, :7].tolist()
-            head_x, head_y, head_z = self.past[who, now - 1, self.head].tolist()
-            actual = RootState(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
-            head = complex(head_x, head_y) + actual.velocity / CONTROL_HZ
-            ground = grounds[who] if grounds else 0
-            state = CharacterState(actual, head, (head_z - ground) / scale, (z - ground) / scale)
-            self.planners[who].step(self.time, state, qpos[who], self.goal_buffers[who])
+        self.planner.step(self.time, stepped, qpos, qvel, self.past[:, now - 1, self.head], grounds)
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
         ctrl, positions = self._infer(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
         self.past[slice(None) if ids is None else ids, now] = positions
         if self.adapter:
             self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
-        for row, who in enumerate(range(len(qpos)) if ids is None else ids.tolist()):
-            self.planners[who].adjust(ctrl[row])
+        self.planner.adjust(stepped, ctrl)
         past_ctrl, rows = self.inputs["past_ctrl"], slice(None) if ids is None else ids
         past_ctrl[rows, 1:] = past_ctrl[rows, :-1]
         past_ctrl[rows, 0] = ctrl

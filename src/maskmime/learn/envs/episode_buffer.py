@@ -29,7 +29,7 @@ from maskmime.learn.envs.synthetic_tasks import SyntheticTask
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import as_tensor
 from maskmime.learn.models.encoders import Context
-from maskmime.learn.models.goals import NEAR_SLOTS, Goals, prepare_goals
+from maskmime.learn.models.goals import Goals, near_slots, prepare_goals
 from maskmime.learn.models.world_model import LOADS
 from maskmime.motion.captions.vocabulary import GESTURES, MANNER_SLOTS
 
@@ -259,7 +259,7 @@ class EpisodeBuffer:
         on_route = functional.pad(routed.index_select(-2, self.channels), (0, 2 * self.kinematics.links))
         poses = torch.lerp(wanted.poses, wanted.route[..., :3, None], on_route)
         facing = wanted.route[..., 3:] * routed.amax((-2, -1))[..., None]
-        near = self.reference_frames(episode[:, None], when[..., NEAR_SLOTS])
+        near = self.reference_frames(episode[:, None], near_slots(when, -1))
         angles = self.motion_lib.states.features[:, 0, self.kinematics.joints][near]
         seconds = left.clamp(max=KEYFRAME_HORIZON) / CONTROL_HZ
         return prepare_goals(self.kinematics, poses, angles, torch.maximum(mask, routed), facing, seconds)

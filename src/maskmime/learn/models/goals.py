@@ -34,6 +34,11 @@ class Goals(NamedTuple):
     """Like `angles`: about the share of each error that is to be made up at once; zero where no angle is given."""
 
 
+def near_slots(values: Tensor, dim: int) -> Tensor:
+    """Without indexing by a list, which a CUDA graph cannot record."""
+    return torch.cat([values.narrow(dim, 0, 2), values.narrow(dim, NEAR_SLOTS[2], 1)], dim)
+
+
 def prepare_goals(
     kinematics: Kinematics, poses: Tensor, angles: Tensor, mask: Tensor, facing: Tensor, seconds: Tensor
 ) -> Goals:
@@ -51,12 +56,12 @@ def prepare_goals(
     volume = 2.4 / (count + 6) ** 0.25
     clock = torch.cat([seconds, 0.3 * urgency, 3 * torch.exp(-12 * seconds), 2 * torch.exp(-3 * seconds)], -1)
     # A joint's angle is given if the rotations of the links on both of its sides are.
-    joined = (rotation[..., NEAR_SLOTS, :] @ kinematics.joint_sides - 1).clamp(min=0)
+    joined = (near_slots(rotation, -2) @ kinematics.joint_sides - 1).clamp(min=0)
     return Goals(
         torch.cat([poses, functional.pad(facing, (0, 1))[..., None]], -1),
         torch.stack([level, level, upward], -2) * volume[..., None],
         torch.cat([given * (volume * volume * 0.6), clock], -1),
         (count[..., 0].clamp(max=1) - 1) * 1e4,
         angles,
-        joined * (3 / (CONTROL_HZ * seconds[..., NEAR_SLOTS, :] + 2)),
+        joined * (3 / (CONTROL_HZ * near_slots(seconds, -2) + 2)),
     )

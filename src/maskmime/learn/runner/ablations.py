@@ -1,4 +1,4 @@
-"""MaskAdapt's ablations, each trained for the same time."""
+"""MaskAdapt's ablations, each trained for the same time or the same number of updates."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from maskmime.learn.runner.stages import adapter_stage, prior_stage
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.lock import holding
 
-_PLAN = "arms"
+_PLAN, _UPDATES = "arms", "updates"
 _PRIORS: dict[str, dict[str, Any]] = {
     "unmasked": {"hidden_share": 0, "invariance": 0},
     "masked": {"invariance": 0},
@@ -39,24 +39,40 @@ def _train_ablation(name: str, library: Path, run: Path, options: RunSettings, c
         train(stage, library, run, options, console)
 
 
-def train_ablations(library: Path, folder: Path, minutes: float, origin: str, device: Device, console: Console) -> None:
+def train_ablations(
+    library: Path,
+    folder: Path,
+    minutes: float,
+    origin: str,
+    device: Device,
+    console: Console,
+    updates: int | None = None,
+) -> None:
     """Those that the folder lacks: a prior from the controller in `origin`, then an adapter, for `minutes` each.
 
-    An ablation's folder gets its name only once it is finished. Until then, the same call resumes it.
+    With `updates`, each ends after so many. An ablation's folder gets its name only once it is finished. Until then,
+    the same call resumes it.
     """
     with holding(folder):
-        plan = {"from": recorded_origin(folder, origin, None), "minutes": minutes}
-        first = checkpoint.load_plan(folder, _PLAN, plan)
-        if first != plan and any(folder.glob("*/*.checkpoint.safetensors")):
+        plans: dict[str, checkpoint.Card] = {
+            _PLAN: {"from": recorded_origin(folder, origin, None), "minutes": minutes},
+            _UPDATES: {"updates": updates},
+        }
+        first = {name: checkpoint.load_plan(folder, name, plan) for name, plan in plans.items()}
+        if first != plans and any(folder.glob("*/*.checkpoint.safetensors")):
+            began, count = first[_PLAN], first[_UPDATES]["updates"]
+            amount, unit = (count, "updates") if count else (began["minutes"], "minutes")
             raise InputError(
-                f"{folder}: its ablations were begun from {first['from']} for {first['minutes']:g} minutes each, "
-                "and must all be alike; repeat that --weights and --ablation-minutes, or name a new folder"
+                f"{folder}: its ablations were begun from {began['from']} for {amount:g} {unit} each, "
+                f"and must all be alike; repeat that --weights and --ablation-{unit}, or name a new folder"
             )
-        checkpoint.save_card(folder, _PLAN, plan)
+        for name, plan in plans.items():
+            checkpoint.save_card(folder, name, plan)
+        options = RunSettings(minutes, origin, device=device, updates=updates)
         for name in missing_ablations(folder):
             finished = folder / name
             unfinished = folder / f"{name}.unfinished"
             if finished.exists():
                 checkpoint.rename(finished, unfinished)
-            _train_ablation(name, library, unfinished, RunSettings(minutes, origin, device=device), console)
+            _train_ablation(name, library, unfinished, options, console)
             checkpoint.rename(unfinished, finished)

@@ -76,7 +76,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
                 logger = Logger(run / "logs" / stage.name, card, console)
                 with _setting_on_signal(stop):
                     with bf16_autocast():
-                        _loop(learner, logger, began - 60 * card["minutes"], settings.minutes, save, stop)
+                        _loop(learner, logger, began - 60 * card["minutes"], settings, save, stop)
                     card.update(learner.conclude(console))
                     save()
             finally:
@@ -162,10 +162,11 @@ def _tally(learner: Learner, card: Card) -> None:
 
 
 def _loop(
-    learner: Learner, logger: Logger, zero: float, minutes: float, save: Callable[[], None], stop: threading.Event
+    learner: Learner, logger: Logger, zero: float, run: RunSettings, save: Callable[[], None], stop: threading.Event
 ) -> None:
     card = logger.card
     console = logger.console
+    minutes = run.minutes
 
     def look() -> tuple[float, bool]:
         """The run's seconds by the main rank's clock, and whether any rank is to stop: they must all act alike."""
@@ -174,20 +175,22 @@ def _loop(
 
     columns = TextColumn(card["stage"]), BarColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("", total=minutes, completed=card["minutes"])
+        bar = progress.add_task("", total=1)
         now, stopping = look()
         saved_at = logged_at = now
-        while card["minutes"] < minutes and not stopping:
-            logger.add(learner.iterate(now / 60 / minutes))
+        while run.progress(card["minutes"], card["iterations"]) < 1 and not stopping:
+            logger.add(learner.iterate(run.progress(now / 60, card["iterations"])))
             _tally(learner, card)
             now, stopping = look()
             card["minutes"] = round(now / 60, 4)
-            status = f"{max(0, minutes - card['minutes']):.1f} min left  {card['steps'] / 1e6:.2f}M steps"
-            progress.update(bar, completed=card["minutes"], description=status)
+            done = run.progress(card["minutes"], card["iterations"])
+            left = card["minutes"] * (1 / done - 1) if done else minutes
+            status = f"{max(0, left):.1f} min left  {card['steps'] / 1e6:.2f}M steps"
+            progress.update(bar, completed=done, description=status)
             if now - saved_at > CHECKPOINT_SECONDS:
                 save()
                 saved_at = now
-            if now - logged_at > _LOG_SECONDS or card["minutes"] >= minutes:
+            if now - logged_at > _LOG_SECONDS or done >= 1:
                 logger.flush(status)
                 logged_at = now
     if stopping:

@@ -9,7 +9,8 @@ from typing import Any
 from rich.console import Console
 
 from maskmime.body import Body, load_body
-from maskmime.control.inference.weights import has_stage, read_card, weights_folder
+from maskmime.control.inference.weights import checksum, has_stage, read_card, weights_folder
+from maskmime.control.text import motion_model
 from maskmime.errors import InputError
 from maskmime.learn.config import (
     AdapterSettings,
@@ -26,6 +27,7 @@ from maskmime.learn.data.self_replay import record_self_replay
 from maskmime.learn.runner.loop import train
 from maskmime.learn.runner.resume import recorded_origin
 from maskmime.learn.runner.stages import stage_for
+from maskmime.learn.runner.text import train_motion_model
 from maskmime.learn.utils import checkpoint, distributed
 from maskmime.learn.utils.device import check_device
 from maskmime.learn.utils.lock import holding
@@ -93,6 +95,22 @@ def _check_preset(body: Body, run: Path, origin: str | None, preset: Preset, dev
             raise InputError(f"{run}: was begun with --preset {began}; repeat that, or train into a new folder")
 
 
+def _learn_captions(library: Path, run: Path, origin: str, options: RunSettings, console: Console) -> None:
+    """Make the clips' captions into prompts, unless that was done for this controller."""
+    stage = motion_model.STAGE
+    made_for = read_card(run, stage, load_body(options.body)).get("controller") if has_stage(run, stage) else None
+    captioned = any(clip.caption or clip.segments for clip in list_library(library, split="train", kinds=options.kinds))
+    if not captioned or made_for == checksum(run / "controller.onnx"):
+        return
+    if origin != "pretrained" and has_stage(Path(origin), stage):
+        console.print(f"The run keeps the acts of {origin}; 'maskmime train text' would replace them with these clips'")
+        return
+    try:
+        train_motion_model(library, run, None, options.seed, console)
+    except InputError as error:
+        console.print(f"warning: the captions are not prompts yet; 'maskmime train text' tries again: {error}")
+
+
 def train_all(
     source: Path, run: Path, options: RunSettings, index: Path | None, console: Console, preset: Preset = "default"
 ) -> list[str]:
@@ -146,4 +164,6 @@ def train_all(
                 preparing = distributed.on_main(partial(charge, time.monotonic() / 60 - zero - spent - _EXPORT_MINUTES))
             minutes -= spent
             shares -= share
+        if origin and body.capabilities.text:
+            distributed.on_main(partial(_learn_captions, Path(library), run, origin, options, console))
     return problems

@@ -1,0 +1,46 @@
+"""The planner that works on arrays must show the controller what each character's own planner would."""
+
+import numpy as np
+
+from maskmime.control.planning.planner import Planner
+from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
+from maskmime.control.scene.loader import load_scene
+
+GOALS = (
+    [{"from": 1, "to": 3, "steer": {"direction": 170, "speed": 2}}, {"from": 3, "to": 5, "steer": {"facing": -100}}],
+    [{"steer": {"direction": 90, "speed": 0.6, "facing": 0}}, {"from": 2, "to": 3, "look_at": [3, -2, 1]}],
+    [{"to": 2, "reach": {"joint": "left_hand", "position": [0.5, 0.3, 1.4]}}],
+    [{"steer": {"speed": 1}}],
+)
+FRAMES = 210
+
+
+class NeverSteady(Planner):
+    def steady_command(self, time):
+        return None
+
+
+def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body, monkeypatch):
+    def runner(kind):
+        planners = [kind(body, load_scene({"seconds": 7, "goals": own}, body).commands) for own in GOALS]
+        noise = np.array([seeded_noise(seed) for seed in range(len(GOALS))])
+        return ControllerRunner(body, np.tile(body.standing, (len(GOALS), 1)), np.zeros(1), planners, noise, None)
+
+    alone, step = [], Planner.step
+    monkeypatch.setattr(Planner, "step", lambda planner, *given: (alone.append(planner), step(planner, *given)))
+    together, each = runner(Planner), runner(NeverSteady)
+    idled = fell = False
+    for frame in range(FRAMES):
+        each.qpos[:], each.qvel[:] = together.qpos, together.qvel
+        together.simulator.push[-1, 1] = 2500 * (60 <= frame < 69)
+        together.step(), each.step()
+        ours, theirs = together.inputs, each.inputs
+        assert np.array_equal(ours["goal_mask"], theirs["goal_mask"])
+        given = ours["goal_mask"][:, :, 0] > 0
+        np.testing.assert_allclose(ours["goal_pos"][given], theirs["goal_pos"][given], atol=1e-5)
+        for name in ("goal_facing", "idle_time"):
+            np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
+        idled |= ours["idle_time"].any()
+        fell |= together.planners[-1].posture.rising
+    assert idled and fell
+    assert all(0 < alone.count(planner) < FRAMES - 30 for planner in together.planners)

@@ -14,7 +14,8 @@ from maskmime.body import humanoid, load_body
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.rollout.runner import Recording
 from maskmime.control.rollout.tracking import track_clips
-from maskmime.evaluation import robots, tasks
+from maskmime.errors import InputError
+from maskmime.evaluation import falls, robots, tasks
 from maskmime.evaluation.ablations import STAGES
 from maskmime.evaluation.clips import score_clip, summarise_clips
 from maskmime.evaluation.compositions import COMPOSITIONS, Pairing, find_pairings
@@ -93,8 +94,28 @@ def statue(walk):
     return rows(Statue(BODY), Clip(walk.qpos, "walk"))
 
 
-UNMOVED = ("idle", "text-captions", "text-warnings")
-"""A statue passes the first, and test_acts.py has the others."""
+UNMOVED = ("idle", "text-captions", "text-warnings", "get-up-falls", "adapt-kick")
+"""A statue passes the first, test_acts.py has the next two, and the last two have tests of their own."""
+
+
+def test_a_statue_that_lies_down_never_gets_up_and_one_that_stands_gives_nothing_to_measure(statue):
+    class Toppled(Statue):
+        def record(self, episodes, first_seed):
+            return [recorded(still(BODY.clear_of(BODY.lying, FLAT.under), one.frames)) for one in episodes]
+
+    assert falls.real_falls(Toppled(BODY), 2).success == 0
+    with pytest.raises(InputError, match="no push knocked"):
+        statue["get-up-falls"].run()
+
+
+def test_a_statue_does_not_kick_and_a_walk_has_no_kick_to_try(statue):
+    rotations = np.repeat(BODY.kinematics(BODY.standing)[1][None], 70, 0)
+    leg, lift = BODY.indices(*BODY.parts["left_leg"]), -1.4 * np.sin(np.linspace(0, np.pi, 70)) ** 4
+    rotations[:, leg] = about_axis(1, lift)[:, None] @ rotations[:, leg]
+    kick = Clip(BODY.qpos_from(np.tile(BODY.standing[:3], (70, 1)), rotations))
+    assert rows(Statue(BODY), kick)["adapt-kick"].run().success == 0
+    with pytest.raises(InputError, match="no kick"):
+        statue["adapt-kick"].run()
 
 
 @pytest.mark.parametrize("name", [name for name in rows(Statue(BODY), Clip(np.zeros(0))) if name not in UNMOVED])

@@ -18,6 +18,7 @@ GOALS_AHEAD = (1, 4, 10, 24)
 """The frames, counted from the present, at which the controller sees goals that last."""
 ROUTE_SLOTS = slice(2, 4)
 """Which of those hold a route. It is left out of the near ones, so that the body may sway about it."""
+ROUTE_AHEAD = tuple(GOALS_AHEAD[slot] for slot in range(ROUTE_SLOTS.start, ROUTE_SLOTS.stop))
 KEYFRAME_SLOTS = 2
 """The next keyframes follow, each with its own time."""
 KEYFRAME_HORIZON = 75

@@ -15,7 +15,7 @@ from maskmime.control.planning.goal_buffer import IDLE_SPREAD
 from maskmime.control.planning.planner import MAX_FACING_LAG, MAX_LAG
 from maskmime.control.planning.posture import KNEELING_FRAMES, KNEELING_PELVIS
 from maskmime.control.rollout.runner import NEAR_ROOT
-from maskmime.control.spec import GOALS_AHEAD, HISTORY_LAGS, NOISE, PLANAR, ROUTE_SLOTS, SLOTS, controller_inputs
+from maskmime.control.spec import HISTORY_LAGS, NOISE, PLANAR, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS, controller_inputs
 from maskmime.control.trajectory import ACCELERATION, RUNNING_SPEED, TOP_SPEED, TURN_RATE
 from maskmime.engines.expressions import GraphWriter, Value
 from maskmime.engines.plain import rebuilt
@@ -100,8 +100,8 @@ def steering_graph(controller: onnx.ModelProto, body: Body) -> onnx.ModelProto:
     root = _route_start(qpos, qvel, memory)
     top_speed = TOP_SPEED if "past_ctrl" in given else RUNNING_SPEED
     velocity = _limited(velocity, min(top_speed, body.capabilities.top_speed))
-    _write_goals(body, [root.after(frames, velocity, facing) for frames in GOALS_AHEAD[ROUTE_SLOTS]], ~rising)
-    still = root.after(GOALS_AHEAD[ROUTE_SLOTS][0], velocity, facing).velocity.length() < 1e-6
+    _write_goals(body, [root.after(frames, velocity, facing) for frames in ROUTE_AHEAD], ~rising)
+    still = root.after(ROUTE_AHEAD[0], velocity, facing).velocity.length() < 1e-6
     idle = (memory.columns([8]) + memory.columns([9])) * still * ~rising
     rate = (noise.columns([NOISE - 1]).apply("Tanh") * IDLE_SPREAD + 1) * ((noise.columns([NOISE - 2]) < 0) * -2 + 1)
     (idle * idle / (idle + CONTROL_HZ) * rate / CONTROL_HZ).reshaped([1], "idle_time")

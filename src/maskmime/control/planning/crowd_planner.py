@@ -13,11 +13,11 @@ from maskmime.body.posture import DOWN_HEAD
 from maskmime.control.planning.goal_buffer import GoalBuffer, idle_time
 from maskmime.control.planning.planner import MAX_FACING_LAG, MAX_LAG, Planner, RouteMemory
 from maskmime.control.planning.posture import KNEELING_PELVIS
-from maskmime.control.spec import GOALS_AHEAD, PLANAR, ROUTE_SLOTS
+from maskmime.control.spec import PLANAR, ROUTE_AHEAD, ROUTE_SLOTS
 from maskmime.control.trajectory import ACCELERATION, TURN_RATE, CharacterState, RootState
 from maskmime.geometry.rotations import Array, wrap_angle
 
-_SECONDS = np.array([1, *GOALS_AHEAD[ROUTE_SLOTS]]) / CONTROL_HZ
+_SECONDS = np.array([1, *ROUTE_AHEAD]) / CONTROL_HZ
 _MOST_CHANGE, _MOST_TURN = ACCELERATION * _SECONDS, TURN_RATE * _SECONDS
 
 

@@ -63,7 +63,7 @@ def test_a_hidden_arm_does_not_affect_the_other_joints(problem):
     learner, kinematics = prior_learner(problem), problem[1]
     controller, episodes = load_controller(PRETRAINED, kinematics), learner.episodes
     state, episode, time, goals, past, past_ctrl = Moment.of(episodes, learner.starts.draw(16))
-    goals = goals._replace(gains=0 * goals.gains)
+    goals = goals._replace(gains=0 * goals.gains, angle_gains=0 * goals.angle_gains)
     columns = learner.task_sampler.body_parts.parts[LEFT_ARM]
     moved = State(state.features + 0.3 * columns, state.heading_frame)
 

@@ -66,11 +66,12 @@ def test_no_effort_is_the_tracker_alone(body, skating):
 
 
 def test_a_clip_that_cannot_be_done_is_reported_and_rejoined(body, tmp_path):
-    clip = np.tile(body.standing, (210, 1))
+    # There is time to fall in trying to follow it, and to get up.
+    clip = np.tile(body.standing, (390, 1))
     clip[30:90, 2] += np.sin(np.linspace(0, np.pi, 60)) ** 0.5
     save_clip(tmp_path / "flying.npz", Clip(clip), body)
     take = maskmime.track(tmp_path / "flying.npz", effort=0.05)
-    assert take.report.lost[0][0] == pytest.approx(1, abs=0.4) and take.report.lost[-1][1] < 6
+    assert take.report.lost[0][0] == pytest.approx(1, abs=0.4) and take.report.lost[-1][1] < 12
     assert errors(body, take.qpos, clip)[-15:].max() < 0.1
     assert_unbroken(body, take)
 

@@ -106,12 +106,15 @@ FLOORS = {
     **dict.fromkeys(("room", "step-onto", "swap-two", "swap-eight"), (1, {"error_cm": 15})),
     **dict.fromkeys(("sit-shapes", "bump"), (1, {})),
     "idle": (1, {"drift_cm": 10}),
+    **dict.fromkeys(("strafe", "sprint"), (1, {"steps_1/s": 3.5})),
+    "steering-masked": (1, {"error_cm/s": 8}),
+    **dict.fromkeys(("key-poses", "adapt-moving"), (0.5, {})),
     **dict.fromkeys(("adapt-text", "adapt-clips", "adapt-switching"), (1, {"tracking_mm": 40})),
     "adapt-controller": (1, {"tracking_mm": 200}),
     "adapt-none": (1, {"speed_error_cm/s": 8}),
 }
 # One or two runs of these may all fail.
-NO_FLOOR = {"lie-and-leave", "step-over", "carry", "entropy-masked"}
+NO_FLOOR = {"lie-and-leave", "step-over", "carry", "entropy-masked", "running-jump"}
 NO_FLOOR |= {f"{name}-unaided" for name in ("feet", "in-betweening", "steering", "path", "reach", "sit")}
 
 

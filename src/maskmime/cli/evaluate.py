@@ -139,7 +139,7 @@ def evaluate(
         library: A folder made by 'maskmime import'.
         weights: A training run to measure in place of the shipped weights.
         json: Write the results to this file too.
-        only: Run just these protocols. The slow ones, best, range-best and text-*, run only when named.
+        only: Run just these protocols. best, range-best, text-*, get-up-falls and adapt-kick run only when named.
         episodes: For each task.
         split: The clips to measure on: by default the test split, or the train split if there is none.
         kinds: The kinds of clip to measure on.

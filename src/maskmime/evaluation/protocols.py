@@ -40,7 +40,7 @@ class Protocol:
     needs: str = ""
     """An input that the stage's graph must have."""
     slow: bool = False
-    """Such a protocol is run only when it is named."""
+    """Such a protocol is run only when it is named, and so is one that may find nothing to measure."""
 
 
 @cache
@@ -116,7 +116,7 @@ def _task_protocols(evaluator: Evaluator, clips: Sequence[Clip], episodes: int) 
         "text-sentences": Protocol("controller", partial(follow_sentences, evaluator), "text", slow=True),
         "text-warnings": Protocol("controller", partial(check_warnings, evaluator), "text", slow=True),
         "get-up": task(falls.get_up),
-        "get-up-falls": Protocol("controller", partial(falls.real_falls, evaluator, episodes)),
+        "get-up-falls": Protocol("controller", partial(falls.real_falls, evaluator, episodes), slow=True),
         "knock-down": task(falls.knock_down, fewer=4),
         "walk-off": task(partial(tasks.walk_off, clips=clips)),
         "idle": task(tasks.idle, fewer=10),
@@ -159,7 +159,9 @@ def _adaptation_protocols(
         "adapt-switching": Protocol("adapter", partial(part_adaptation.switch_parts, evaluator, clips, episodes)),
         "adapt-behaviours": Protocol("adapter", partial(part_adaptation.show_behaviours, evaluator, gestures)),
         "adapt-moving": Protocol("adapter", partial(adapted_limbs.on_the_move, evaluator, clips, episodes), "seat"),
-        "adapt-kick": Protocol("adapter", partial(adapted_limbs.kicks, evaluator, clips, max(1, episodes // 2))),
+        "adapt-kick": Protocol(
+            "adapter", partial(adapted_limbs.kicks, evaluator, clips, max(1, episodes // 2)), slow=True
+        ),
         "steering-masked": Protocol("controller", partial(entropy.steer_masked, evaluator, episodes), "parts"),
         "entropy": Protocol("controller", unmasked, "text"),
         "entropy-masked": Protocol("controller", masked, "parts"),

@@ -23,7 +23,7 @@ _START, _END = 4 * CONTROL_HZ, 9 * CONTROL_HZ
 _KICK_HEIGHT = 0.35
 """Metres by which a kicking or lifted ankle is above the other."""
 _BEFORE_PEAK, _AFTER_PEAK = 27, 21
-_NEAR_PEAK = 0.15
+NEAR_PEAK = 0.15
 _PEAK_SLACK = 5
 
 
@@ -69,6 +69,13 @@ def find_kicks(body: Body, clips: Sequence[Clip]) -> list[tuple[int, Array]]:
     return found
 
 
+def miss_of_peak(body: Body, rollout: Rollout, frame: int, peak: Array, side: int) -> float:
+    """How near, about this frame, an ankle comes to the place beside the pelvis that it has in the pose `peak`."""
+    frames = (frame + np.arange(-_PEAK_SLACK, _PEAK_SLACK + 1)).clip(0, len(rollout.qpos) - 1)
+    offsets = pose_offsets(body, rollout.positions[frames], rollout.facings[frames], np.tile(peak, (len(frames), 1)))
+    return float(norm(offsets[:, body.indices(*body.joint_sets["feet"])[side]]).min())
+
+
 def kicks(evaluator: Evaluator, clips: Sequence[Clip], count: int) -> Result:
     """Begun at any point of a walk's stride. The ankle must come within 15 cm of its peak's place about the pelvis."""
     body = evaluator.body
@@ -82,11 +89,8 @@ def kicks(evaluator: Evaluator, clips: Sequence[Clip], count: int) -> Result:
         adapt = AdaptCommand.of_clip(body, start, start + len(source) - 1, [("left_leg", "right_leg")[side]], source)
 
         def score(rollout: Rollout) -> Score:
-            frames = start + _BEFORE_PEAK + np.arange(-_PEAK_SLACK, _PEAK_SLACK + 1)
-            peak = source[[_BEFORE_PEAK] * len(frames)]
-            offsets = pose_offsets(body, rollout.positions[frames], rollout.facings[frames], peak)
-            miss = norm(offsets[:, body.indices(*body.joint_sets["feet"])[side]]).min()
-            return Score(miss <= _NEAR_PEAK, {"peak_error_cm": 100 * miss, "fell_%": 100 * rollout.down.any()})
+            miss = miss_of_peak(body, rollout, start + _BEFORE_PEAK, source[_BEFORE_PEAK], side)
+            return Score(miss <= NEAR_PEAK, {"peak_error_cm": 100 * miss, "fell_%": 100 * rollout.down.any()})
 
         return Episode(8, [walk, adapt], score)
 

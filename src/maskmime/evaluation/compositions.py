@@ -12,18 +12,22 @@ from maskmime.control.commands import AdaptCommand, TrackCommand
 from maskmime.control.parts import chosen, links_of
 from maskmime.control.rollout.runner import clip_starts
 from maskmime.control.spec import BLEND_FRAMES
+from maskmime.evaluation.adapted_limbs import NEAR_PEAK, miss_of_peak
 from maskmime.evaluation.entropy import visitation
 from maskmime.evaluation.episodes import Episode, Rng, Rollout, score_episodes, seeded
 from maskmime.evaluation.evaluator import Evaluator
 from maskmime.evaluation.part_adaptation import excerpt, score_parts
 from maskmime.evaluation.results import Result, Score, summarise
-from maskmime.geometry.rotations import norm
+from maskmime.geometry.rotations import Array, norm
 from maskmime.motion.clip import Clip
 
 _SECONDS = 8
 _SHORTEST = 2 * CONTROL_HZ
 _KEPT_TOLERANCE = 0.15
 """The mean error, in metres, that a strict success allows the joints that are not adapted."""
+_LEAST_JUMP = 0.05
+"""Metres by which the pelvis, both ankles and both toes are above their standing heights, all at once."""
+_LEGS = ("left_leg", "right_leg")
 
 
 class Composition(NamedTuple):
@@ -37,7 +41,7 @@ class Composition(NamedTuple):
 
 COMPOSITIONS = {
     "jump-and-kick": Composition(
-        (r"^jump up and down", r"^jump", r"\bjump"), (r"^front kick", r"^kick", r"\bkick"), ("left_leg", "right_leg")
+        (r"^jump up and down", r"^jump", r"\bjump"), (r"^front kick", r"^kick", r"\bkick"), _LEGS
     ),
     "walk-and-circle": Composition(
         (r"^walk$", r"^walk"), (r"arm circles|(circl|rotat)\w* arms|windmill", r"swing\w* arms", r"\barms\b"), ("arms",)
@@ -77,6 +81,17 @@ def find_pairings(body: Body, library: Sequence[Clip]) -> list[Pairing]:
     return pairings
 
 
+def _jumps_and_kicks(body: Body, rollout: Rollout, source: Array, side: int) -> Score:
+    """The kick is the source's highest, and the jump must come within a second of it."""
+    ankles = body.indices(*body.joint_sets["feet"])
+    peak = BLEND_FRAMES + int(body.kinematics(source[BLEND_FRAMES:])[0][:, ankles[side], 2].argmax())
+    miss = miss_of_peak(body, rollout, peak, source[peak], side)
+    nearby = slice(max(0, peak - CONTROL_HZ), peak + CONTROL_HZ + 1)
+    heights = rollout.positions[nearby, :, 2] - body.kinematics(body.standing)[0][:, 2]
+    jump = heights[:, [0, *body.indices(*body.soles)]].min(1).max()
+    return Score(miss <= NEAR_PEAK and jump >= _LEAST_JUMP, {"peak_error_cm": 100 * miss, "jump_cm": 100 * jump})
+
+
 def compose(evaluator: Evaluator, pairing: Pairing, count: int) -> Result:
     body = evaluator.body
     seconds = min(_SECONDS, (len(pairing.kept.qpos) - 1) // CONTROL_HZ)
@@ -86,14 +101,19 @@ def compose(evaluator: Evaluator, pairing: Pairing, count: int) -> Result:
 
     def episode(rng: Rng) -> Episode:
         clip = excerpt(pairing.kept.qpos, frames, rng)
-        adapt = AdaptCommand.of_clip(body, 0, frames, [pairing.part], excerpt(pairing.adapted.qpos, frames, rng))
+        source = excerpt(pairing.adapted.qpos, frames, rng)
+        adapt = AdaptCommand.of_clip(body, 0, frames, [pairing.part], source)
         (qpos,), (qvel,) = clip_starts(body, [clip])
 
         def score(rollout: Rollout) -> Score:
             parts = score_parts(adapt.errors(rollout.positions, rollout.facings))
             error = norm(rollout.positions - body.kinematics(clip[: frames + 1])[0])[:, kept].mean()
             figures = {**parts.figures, "kept_error_mm": 1000 * error}
-            return Score(parts.success, figures, parts.strict and error <= _KEPT_TOLERANCE)
+            strict = parts.strict and error <= _KEPT_TOLERANCE
+            if pairing.part not in _LEGS:
+                return Score(parts.success, figures, strict)
+            both = _jumps_and_kicks(body, rollout, source[:frames], _LEGS.index(pairing.part))
+            return Score(parts.success and both.success, {**figures, **both.figures}, strict)
 
         return Episode(seconds, [TrackCommand.of(body, clip, body.mask_of("full")), adapt], score, qpos, qvel)
 

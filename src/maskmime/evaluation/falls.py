@@ -1,6 +1,7 @@
 """Protocols on getting up."""
 
 import math
+from itertools import islice
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from maskmime.world.terrain import FLAT
 _UP_BY = 8 * CONTROL_HZ
 _RISING_FRAMES = 5 * CONTROL_HZ
 _WALKING_BY = 14 * CONTROL_HZ
+_MOST_DRAWS = 4
+"""Pushes for each fall that is wanted."""
 
 
 def get_up(body: Body, rng: Rng) -> Episode:
@@ -58,11 +61,13 @@ def real_falls(evaluator: Evaluator, count: int) -> Result:
         walk = SteerCommand(0, start + CONTROL_HZ // 2, 0, rng.choice([0, 1.2]))
         return Episode(10, [walk], score, pushes=_shove(rng, 10 * CONTROL_HZ, start, (900, 1800)), may_fall=True)
 
-    episodes = [episode(rng) for rng in seeded(count + count // 3 + 1)]
-    fallen = [pair for pair in zip(episodes, evaluator.rollouts(episodes), strict=True) if pair[1].down.any()][:count]
+    fallen: list[tuple[Episode, Rollout]] = []
+    draws = map(episode, seeded(_MOST_DRAWS * count))
+    while len(fallen) < count and (episodes := list(islice(draws, 2 * (count - len(fallen))))):
+        fallen += [pair for pair in zip(episodes, evaluator.rollouts(episodes), strict=True) if pair[1].down.any()]
     if not fallen:
         raise InputError("no push knocked the character over, so there is no getting up to measure")
-    return summarise(score_episodes(*zip(*fallen, strict=True)))
+    return summarise(score_episodes(*zip(*fallen[:count], strict=True)))
 
 
 def knock_down(body: Body, rng: Rng) -> Episode:

@@ -158,7 +158,7 @@ def _adaptation_protocols(
         "adapt-clips": Protocol("adapter", partial(part_adaptation.adapt_to_clips, evaluator, clips, quarter)),
         "adapt-switching": Protocol("adapter", partial(part_adaptation.switch_parts, evaluator, clips, episodes)),
         "adapt-behaviours": Protocol("adapter", partial(part_adaptation.show_behaviours, evaluator, gestures)),
-        "adapt-moving": Protocol("adapter", partial(adapted_limbs.on_the_move, evaluator, clips, episodes), "seat"),
+        "adapt-moving": Protocol("adapter", partial(adapted_limbs.on_the_move, evaluator, clips, episodes)),
         "adapt-kick": Protocol(
             "adapter", partial(adapted_limbs.kicks, evaluator, clips, max(1, episodes // 2)), slow=True
         ),

@@ -127,7 +127,7 @@ class RolloutLossSettings(PoseLossSettings):
     jerk: Weight = 6e-4
     tangle: Weight = 1.3
     """Against legs that catch on each other."""
-    sliding: Weight = 0.5
+    sliding: Weight = 1.0
     stubbing: Weight = 3.0
     """Against soles that are about to strike a riser."""
     edges: Weight = 0.1

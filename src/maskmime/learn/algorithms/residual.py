@@ -9,7 +9,7 @@ from maskmime.learn.config import AdapterSettings
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.part_sampler import AdapterTaskSampler
 from maskmime.learn.envs.policy import Moment, Policy
-from maskmime.learn.features.body_parts import LEFT_LEG, RIGHT_LEG
+from maskmime.learn.features.body_parts import LEFT_LEG, LEGS, RIGHT_LEG
 from maskmime.learn.losses.rollout import ModelRollout
 from maskmime.learn.losses.tracking import Losses, length
 from maskmime.learn.models.adapter import Adapter, carrying
@@ -24,6 +24,8 @@ _PART_WEIGHTS = (1.0, 1.0, 0.55, 0.55, 0.7)
 """In the order of `PARTS`. Legs weigh less, since they must also keep the body up."""
 _ASTRAY_LEG = 0.7
 """A leg whose source has nothing to do with the other leg's steps weighs this share of that again."""
+_LIFTED_LEG = 3.0
+"""A leg that its source has off the floor carries nothing, and weighs this many times more."""
 
 
 class AdapterLearner(GoalConditionedLearner[Policy]):
@@ -58,6 +60,7 @@ class AdapterLearner(GoalConditionedLearner[Policy]):
         links = self.rollout_loss.style_loss.body_parts.part_links
         self.link_shares = links / links.sum(1, keepdim=True)
         self.part_weights = torch.tensor(_PART_WEIGHTS)
+        self.ankles = self.rollout_loss.style_loss.body_parts.ankles
 
     def prepare(self, device: str = "cpu") -> None:
         self.warm_up(self.policies[1], (self.episodes, self.starts, self.fitter), device)
@@ -99,6 +102,8 @@ class AdapterLearner(GoalConditionedLearner[Policy]):
         astray = episodes.is_synthetic[episode] * (parts[..., LEFT_LEG] + parts[..., RIGHT_LEG])
         # A part is held to its source only once it is nearly all the source's; until then it is to move gently.
         weights = parts**4 * self.part_weights * (1 - (1 - _ASTRAY_LEG) * astray[..., None])
+        heights = kinematics.split(source.features[:, :, 0])[0][:, :, 2, self.ankles] / kinematics.body.scale
+        weights[..., list(LEGS)] *= 1 + _LIFTED_LEG * ((heights - 0.2) / 0.3).clamp(0, 1)
         kept = (1 - parts @ adapter.drives) * (1 - 0.8 * carrying(parts))
         residual = (rollout.corrections / (adapter.tracker.action_scale + 0.1)).square()
         terms = {

@@ -188,7 +188,7 @@ class MotionMatcher:
         weights = (
             (1 - 0.9 * intent.reaching @ self.body_parts.arms)
             * (1 - 0.35 * reaching[:, None])
-            * (1 + 0.6 * mannered[:, None])
+            * (1 + 0.6 * mannered + 1.2 * (manner == _LEAP))[:, None]
         )
         if (low := ~free & (rise[:, 0] < -0.03)).any():
             depth = (-rise[low] - 0.03).clamp(max=0.65)

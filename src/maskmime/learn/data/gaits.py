@@ -20,13 +20,15 @@ _SPEEDS = np.arange(0.35, 1.7, 0.13)
 _GRAVITY = 9.81
 _NARROWEST = 0.2
 """Metres between the ankles as they pass or close."""
+_STAGGER = 0.34
+"""Metres by which one foot is ahead of the other in a fast strafe."""
 _FASTEST_CYCLE = 0.72
 """Seconds for two steps."""
 _RUN_PERIODS = range(17, 26)
 _MOST_RUNS = 3
 _SPRINT_FRAMES = 50
 LEAP_RUN_UP = 28
-_FLIGHT, _RUN_ON = 16, 42
+_FLIGHT, _RUN_ON = 17, 42
 _DIP = 0.27
 """Seconds."""
 
@@ -48,24 +50,25 @@ def _periodic(forcing: Array, stiffness: Array | float) -> Array:
 def strafe(body: Body, velocity: complex) -> Array:
     """Three cycles at a steady velocity, facing +X and going to the left or straight back.
 
-    Sideways, one foot steps out and the other closes, which above a walk's speed becomes a gallop. The pelvis moves
-    as the forces on those feet would move a mass.
+    Sideways, one foot steps out and the other closes. Above a slow walk's speed the feet take separate tracks, so that
+    one can pass the other and there need be no flight. The pelvis moves as the forces on those feet would move a mass.
     """
     speed = abs(velocity)
     sideways = float(smoothstep(velocity.imag / speed, 0.75, 0.92))
-    gallop = sideways * float(smoothstep(speed, 0.65, 1.1))
+    stagger = _STAGGER * sideways * float(smoothstep(speed, 0.6, 1.45)) * np.sign(velocity.real + 0.1 * speed)
     period = round(CONTROL_HZ * max(_FASTEST_CYCLE, 1.17 - 0.25 * speed - 0.18 * velocity.imag))
-    stance = 0.63 - 0.04 * speed - 0.14 * gallop
+    stance = 0.63 - 0.04 * speed
     stride = velocity * period / CONTROL_HZ
-    # Each foot lands at a phase of zero; in a gallop the leading one does so soon after the other.
-    phases = (np.arange(period) / period - np.array([[0.5 - 0.17 * gallop], [0]])) % 1
+    # Each foot lands at a phase of zero.
+    phases = (np.arange(period) / period - np.array([[0.5], [0]])) % 1
     swing = ((phases - stance) / (1 - stance)).clip(0, 1)
-    feet = stride * (stance / 2 - phases + smoothstep(swing))
+    feet = stride * (stance / 2 - phases + smoothstep(swing)) + stagger / 2 * np.array([[-1], [1]])
     apart = feet[0] - feet[1]
     positions, rotations = (np.repeat(part[None], period, 0) for part in body.kinematics(body.standing))
     legs = leg_links(body)
     x, y, z = positions[0, legs[0][2]]
-    width = max(2 * y, (_NARROWEST - apart.imag - 2.5 * apart.real**2).max())
+    passing = (2.5 * apart.real**2).clip(max=0.9 - 0.6 * sideways)
+    width = max(2 * y, (_NARROWEST - apart.imag - passing).max())
     feet += x + 0.5j * width * np.array([[1], [-1]])
 
     pressing = np.sin(np.pi * (phases / stance).clip(max=1)).clip(min=1e-9) ** 0.6
@@ -76,8 +79,9 @@ def strafe(body: Body, velocity: complex) -> Array:
     # The heel of a foot that trails leaves the floor before its toes do.
     heel = smoothstep(phases, stance - 0.2, stance) * (1 - smoothstep(swing, 0, 0.9)) * min(0.5, 0.4 * speed)
     heel *= velocity.real > -0.3 * speed
-    heights = z + 0.13 * np.sin(heel) + (0.05 + 0.025 * speed) * np.sin(np.pi * swing)
-    ankles = np.stack([feet.real, feet.imag, heights], -1)
+    toes = body.offsets[legs[0][3]]
+    ankles = np.stack([feet.real, feet.imag, z + (0.05 + 0.025 * speed) * np.sin(np.pi * swing)], -1)
+    ankles += toes - about_axis(1, heel) @ toes
     positions += np.column_stack([sway.real, sway.imag, bounce])[:, None]
     need = max(sinking(body, links, ankle, positions).max() for links, ankle in zip(legs, ankles, strict=True))
     positions[..., 2] -= need + 0.008
@@ -85,7 +89,7 @@ def strafe(body: Body, velocity: complex) -> Array:
         bend_leg(body, links, ankle, positions, rotations)
         rotations[:, links[2]] = about_axis(1, pitch) @ rotations[:, links[2]]
         hanging = body.indices(*body.parts[arm][1:])
-        pendulous = about_axis(1, 0.35 * sign * apart.real) @ about_axis(0, sign * 0.12 * sideways * speed)
+        pendulous = about_axis(1, 0.35 * sign * (apart.real + stagger)) @ about_axis(0, sign * 0.12 * sideways * speed)
         rotations[:, hanging] = pendulous[:, None] @ rotations[:, hanging]
     qpos = np.tile(body.qpos_from(positions[:, 0], rotations), (3, 1))
     qpos[:, :2] += np.arange(len(qpos))[:, None] / CONTROL_HZ * [velocity.real, velocity.imag]

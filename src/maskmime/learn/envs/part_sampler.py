@@ -116,13 +116,16 @@ class AdapterTaskSampler(PartMaskSampler):
         )[:, :2]
         in_place = (travel.norm(dim=1) < 0.4) & (position[:, 2, 0] > 0.75)
         ankles = position[:, 2, body_parts.ankles]
-        kicking = (ankles > 0.3) * (ankles.flip(1) < 0.2) * (in_place & upright)[:, None]
+        on_one_leg = (ankles.flip(1) < 0.2) & ((travel.norm(dim=1) < 0.8) & (position[:, 2, 0] > 0.75))[:, None]
+        # A high, quick kick is brief, so its few frames count for more than those of a leg that is held up.
+        swing = velocity[..., body_parts.ankles].norm(dim=1).clamp(max=4)
+        kicking = on_one_leg * (ankles - 0.27).clamp(0, 0.7) * (0.5 + swing) * (0.3 + upright)[:, None]
         jumping = (ankles.amin(1) > 0.22) & in_place & upright
         self.jumps = frames[jumping] if jumping.any() else frames
         self.lively = frames[torch.multinomial(lively + 1e-6, 50_000, replacement=True, generator=env.generator)]
         walking = upright & (velocity[:, 0, 0] > 0.5) & (velocity[:, 0, 0] < 1.7) & (travel.norm(dim=1) > 1.2)
         self.walks = ahead[walking] if walking.any() else frames
-        self.kicks = [frames[side] if side.any() else frames for side in kicking.T]
+        self.kicks = frames[torch.multinomial(kicking.T + 1e-9, 10_000, replacement=True, generator=env.generator)]
 
     def _next(self, env_id: int, noise: Tensor, *, failed: bool, down: bool) -> tuple[TaskType, int]:
         task_type, episode = super()._next(env_id, noise, failed=failed, down=down)

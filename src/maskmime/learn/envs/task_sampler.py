@@ -45,16 +45,16 @@ def shares_of(**shares: float) -> Tensor:
 
 
 SHARES = shares_of(
-    CLIP=0.36,
-    SYNTHETIC=0.08,
-    TERRAIN_CLIP=0.04,
-    TERRAIN_SYNTHETIC=0.08,
-    MANNER=0.035,
-    GESTURE=0.045,
+    CLIP=0.34,
+    SYNTHETIC=0.09,
+    TERRAIN_CLIP=0.03,
+    TERRAIN_SYNTHETIC=0.07,
+    MANNER=0.03,
+    GESTURE=0.04,
     GET_UP=0.11,
-    SEAT=0.08,
-    GAIT=0.125,
-    KEY_POSE=0.06,
+    SEAT=0.11,
+    GAIT=0.115,
+    KEY_POSE=0.065,
 )
 _GAITS: Mix = {"strafe": 0.45, "sprint": 0.2, "leap": 0.2, "stay": 0.15}
 _LOADED = (TaskType.CLIP, TaskType.SYNTHETIC, TaskType.GESTURE)

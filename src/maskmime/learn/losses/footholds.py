@@ -89,9 +89,10 @@ class FootholdLoss:
             ground = self.terrain.height(x, y)
             along_x, along_y = turn(*velocity.unbind(2), *states.heading_frame[..., 2:].split(1, 2))
             ahead = torch.maximum(*(self.terrain.height(x + t * along_x, y + t * along_y) for t in (0.05, 0.11)))
-            touching = _ramp(z - ground, 0.015, 0)
             rising = _ramp(ahead - ground, 0.02, 0.07)
-            planted = touching.unflatten(2, (2, -1)).amax(3)
+        # A sole that scuffs may be lifted as well as slowed.
+        touching = _ramp(z - ground, 0.02, -0.005)
+        planted = touching.detach().unflatten(2, (2, -1)).amax(3)
         middles = (part.unflatten(2, (2, -1))[..., [0, -1]].mean(3) for part in (x, y))
         return {
             "sliding": weights.sliding * (touching * length(velocity, 2, 0.05)).mean(-1),

@@ -75,6 +75,7 @@ class RolloutLoss:
         frames = episodes.reference_frames(episode, times[:-1])
         standing = on_feet(self.style_loss.body_parts, episodes.motion_lib.states.features[frames, 0])
         on_floor = torch.where(episodes.is_synthetic[episode], episodes.transition[episode] == GET_UP, standing < 0.5)
+        losses["sliding"] = losses["sliding"] * ~on_floor
         effort = torch.where(on_floor, self.weights.get_up_effort, self.weights.effort)
         roughness = actions.diff(dim=0, n=2).square().mean((0, 2))
         losses["effort"] = self.weights.action_acceleration * roughness + effort * actions.square().mean(2)

@@ -312,9 +312,7 @@ def test_the_slow_rows_ask_for_the_best_model(walk):
             asked.append((joints, model))
             return super().track(clips)
 
-    slow = {
-        name: one for name, one in rows(Listening(BODY), Clip(walk.qpos)).items() if one.slow and "text" not in name
-    }
+    slow = {name: one for name, one in rows(Listening(BODY), Clip(walk.qpos)).items() if one.slow and "best" in name}
     assert {name: one.run().episodes for name, one in slow.items()} == {"best": 1, "range-best": 2}
     assert set(asked) == {("full", "best")}
 

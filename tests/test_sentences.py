@@ -27,6 +27,8 @@ CHAIR = {"name": "my chair", "kind": "chair", "position": [1.5, 0], "facing": 18
         ("never stop running", ["running"]),
         ("jump, bow, repeat", ["jump", "bow"] * 2),
         ("do not jump", []),
+        ("a man stands and looks around", ["a man looks around"]),
+        ("walk forward, with both arms by your sides", ["walk forward"]),
     ],
 )
 def test_clauses_come_in_the_order_of_doing(sentence, order):
@@ -40,6 +42,8 @@ def test_clauses_come_in_the_order_of_doing(sentence, order):
         ("back up 10 ft at 3.6 km/h", {"metres": 3.048, "speed": 1}),
         ("turn two hundred and seventy degrees", {"degrees": 270}),
         ("make three quarters of a turn", {"degrees": 270}),
+        ("do a 180 turn", {"degrees": 180}),
+        ("do 2 turns", {"degrees": 720}),
         ("hop on one foot thrice", {"repeats": 3}),
         ("do a dozen squats", {"repeats": 12}),
         ("take a couple of big steps", {"steps": 2}),

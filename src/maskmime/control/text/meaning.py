@@ -32,6 +32,8 @@ _WAY = (
     r" (?:(?:a?round )?in (?:a circle|circles)|to the (?:left|right)|backwards?|sideways|slowly|quickly|\S*clockwise)\b"
 )
 """Where and how fast a gait goes, which is no part of what it is."""
+_REFERS_BACK = r"\b(?:it|them)\b"
+"""Such a clause, as in 'and lowers them', cannot be read by itself."""
 _WORD_FOR_WORD = 0.97
 _SAME = 0.75
 """A cosine at which two texts say the same, whatever their words."""
@@ -45,7 +47,7 @@ _FAMILIAR = 0.7
 """The share of a prompt's words that captions must have used, for it to be read as one of them."""
 _CAPTION_MARGIN = 0.08
 _CAPTION_NEAR = 0.55
-_LIKENESS = 0.5
+_LIKENESS = 1.0
 """The weight of a caption's likeness of motion, beside its cosine."""
 _AS_GOOD = 0.03
 _MOST_CAPTIONS = 3
@@ -134,7 +136,7 @@ class Lexicon:
             if model.able[entries].any() and cosines.max() > best[0] + _AS_GOOD:
                 scores = np.where(model.able[entries], cosines + _LIKENESS * model.likeness(text, embedding)[rows], -9)
                 # A caption that is given word for word is taken at its word.
-                scores += (cosines > _WORD_FOR_WORD) * model.able[entries]
+                scores += 2 * (cosines > _WORD_FOR_WORD) * model.able[entries]
                 order = np.argsort(-scores)[:_MOST_CAPTIONS]
                 chosen = entries[order[scores[order] > scores.max() - _AS_GOOD]]
                 able = cosines[model.able[entries]].max() > cosines.max() - 2 * _CAPTION_MARGIN
@@ -172,14 +174,14 @@ class Lexicon:
         return self._nearest_able(scores, doubt) if best.doubt else best._replace(doubt=doubt)
 
     def description(self, sentence: str, clauses: Sequence[str]) -> Act | None:
-        """A captioned take for a whole sentence, if some clause is too loose to do by name and none is refused."""
+        """A captioned take for a whole sentence, if its clauses are too loose to do by name and none is refused."""
         meanings = [self.meaning(clause) for clause in clauses]
-        loose = any(
-            (meaning.act and meaning.act.form == "captioned")
-            or len(set(_telling(plain(clause))) - self._said(meaning)) > 1
+        unexplained = sum(
+            len(set(_telling(plain(clause))) - self._said(meaning)) + bool(re.search(_REFERS_BACK, clause))
             for clause, meaning in zip(clauses, meanings, strict=True)
             if not plain_pace(plain(clause))
         )
+        loose = unexplained > 1 or any(meaning.act and meaning.act.form == "captioned" for meaning in meanings)
         if not loose or any(meaning.doubt.startswith("asks") for meaning in meanings):
             return None
         cosine, takes, able = self._captioned(plain(sentence), encoder.embed([plain(sentence)])[0])

@@ -63,6 +63,8 @@ _REWRITES = (
     (r"\b(?:for )?a (?:moment|beat)\b", "for 1 second"),
 )
 _BODY = re.compile(r"(?:hand|arm|leg|knee|finger|fist|elbow|shoulder|side|year|eye|toe)(?:s|ed)?|foot|feet|footed")
+_ANGLES = r"\b(?:45|90|135|180|270|360|540|720)\b"
+"""Beside a turn, these are degrees with or without the word."""
 LIMITS = {"repeats": 100, "steps": 1000, "metres": 1000, "degrees": 36_000, "seconds": 3600, "speed": 100}
 
 
@@ -116,9 +118,9 @@ def split_quantities(clause: str) -> tuple[Quantities, str]:
         guard = r"(?<!\bon )(?<!with )(?<!using )(?<!lift )(?<!raise )(?<!lifts )(?<!raises )" * (unit.startswith("ft"))
         take(name, rf"{about}{guard}{_NUMBER}[ -]?(?:{unit})(?![\w/])", factor, " ")
     take("steps", rf"(?:\bfor )?{_NUMBER} ((?:\w+ ){{0,2}}?(?:side ?)?)(?:step|pace|stride)s?\b", 1, r"\2step")
-    take("degrees", rf"{_NUMBER} (?:full |complete |whole )?((?:\w+ )?(?:{_TURNS}))\b", 360, r"\2")
+    take("degrees", rf"(?!{_ANGLES}){_NUMBER} (?:full |complete |whole )?((?:\w+ )?(?:{_TURNS}))\b", 360, r"\2")
     if re.search(r"\b(?:turn|spin|rotat|pivot)|\ba (?:180|360)\b", text):
-        take("degrees", r"(?:\ba )?\b(45|90|135|180|270|360|540|720)\b", 1, "turn")
+        take("degrees", rf"(?:\ba )?({_ANGLES})", 1, "turn")
     for match in re.finditer(rf"(?<!figure )(?<!figure of ){_NUMBER} (?=((?:[a-z-]+ ?){{1,3}}))", text):
         after = match[2].split()
         if not any(map(_BODY.fullmatch, after[:2])) and any(verb_of(word) or word.endswith("s") for word in after):

@@ -22,7 +22,10 @@ HELD_FRAMES = 55
 """A counted gesture that would otherwise be kept up is done for so long in each loop."""
 _LEG_WORDS = r"\b(?:foot|feet|footed|leg|knee|ankle|kick)"
 _WAYS = r"backw|\bsideways|\bcircl|diagonal|\b(?:left|right)\b(?![ -](?:hand|arm|leg|foot))"
-_ACCOUNT = r"(?:(?:an?|the|this) )?(?:\w+ )?(?:person|man|woman|figure|human|sim|subject|someone|s?he)\b"
+_ACCOUNT = (
+    r"(?:(?:an?|the|this) )?(?:\w+ )?"
+    r"(?:person|man|woman|figure|human|sim|subject|toon|guy|individual|character|some(?:one|body)|s?he|they)\b"
+)
 _NEGATION = r"n.t\b|\b(?:never|without|instead)\b"
 _WALKING = 1.0
 
@@ -127,7 +130,7 @@ def read_description(sentence: str, lexicon: Lexicon) -> Reading | None:
     if len(clauses) < 2 or any(numbers.given for numbers, _ in clauses):
         return None
     act = lexicon.description(sentence, [words for _, words in clauses])
-    return act and Reading(act=act, score=Score.of(act.takes(), act.form, Handedness(), 1, None))
+    return act and Reading(act=act, score=Score.of(act.takes(), act.form, _handedness(sentence.lower()), 1, None))
 
 
 @lru_cache(maxsize=256)

@@ -50,6 +50,20 @@ def test_new_wordings_find_their_act(prompt, act):
     assert str(reading(prompt)).startswith(act) and not reading(prompt).doubt
 
 
+def test_a_loose_account_is_played_whole_and_a_plain_one_by_name():
+    assert reading("a person has both hands together").act.form == "captioned"
+    assert maskmime.plan("a person has both hands together").seconds == 5
+    assert str(reading("a person raises both arms")) == "raise both arms"
+    assert str(reading("a man mopes")) == "walk sadly" and str(reading("a man mops")) == "mop the floor"
+    assert len(maskmime.plan("a woman walks three steps, turns left and bows").goals) == 3
+
+
+def test_an_account_that_is_played_whole_still_warns():
+    assert "no clip" in reading("a person walks to a pool, bends over and swims away with big strokes").doubt
+    account = "a man fiddles with a contraption, twiddles its knobs three times, and admires his handiwork"
+    assert reading(account).act.form == "captioned" and reading(account).doubt
+
+
 @pytest.mark.parametrize(("prompt", "why"), [("open the door", "no clip"), ("weld two pipes", "far from all")])
 def test_what_cannot_be_done_warns_and_names_an_act_that_can(prompt, why):
     with pytest.warns(PromptWarning, match=why):

@@ -173,19 +173,30 @@ class Lexicon:
             return Meaning(act=takes, doubt=doubt)
         return self._nearest_able(scores, doubt) if best.doubt else best._replace(doubt=doubt)
 
-    def description(self, sentence: str, clauses: Sequence[str]) -> Act | None:
-        """A captioned take for a whole sentence, if its clauses are too loose to do by name and none is refused."""
+    def description(self, sentence: str, clauses: Sequence[str], *, numbered: bool) -> Meaning | None:
+        """A captioned take for a whole sentence, if its clauses are too loose to do by name. It keeps their doubt."""
         meanings = [self.meaning(clause) for clause in clauses]
         unexplained = sum(
             len(set(_telling(plain(clause))) - self._said(meaning)) + bool(re.search(_REFERS_BACK, clause))
             for clause, meaning in zip(clauses, meanings, strict=True)
-            if not plain_pace(plain(clause))
+            if not plain_pace(plain(clause)) and not self.exact(clause)
         )
-        loose = unexplained > 1 or any(meaning.act and meaning.act.form == "captioned" for meaning in meanings)
-        if not loose or any(meaning.doubt.startswith("asks") for meaning in meanings):
+        lone = len(clauses) == 1
+        if numbered:
+            loose = not lone and unexplained > 2
+        elif lone:
+            # A behaviour is one fixed motion, so it is a poor answer as soon as a word is left over.
+            loose = not meanings[0].act and unexplained > (meanings[0].labels[1:] == (None, None))
+        else:
+            loose = unexplained > 1 or any(meaning.act and meaning.act.form == "captioned" for meaning in meanings)
+        if not loose:
             return None
-        cosine, takes, able = self._captioned(plain(sentence), encoder.embed([plain(sentence)])[0])
-        return takes if able and cosine > _CAPTION_NEAR else None
+        embedding = encoder.embed([plain(sentence)])[0]
+        cosine, takes, able = self._captioned(plain(sentence), embedding)
+        if not able or cosine < max(_CAPTION_NEAR, lone * (self.keys @ embedding).max()):
+            return None
+        doubts = (meaning.doubt for meaning in meanings if lone or meaning.doubt.startswith("asks"))
+        return Meaning(act=takes, doubt=next(doubts, "is too loose for its numbers to be held to" * numbered))
 
     def _said(self, meaning: Meaning) -> set[str]:
         """The words of all its wordings."""

@@ -193,7 +193,8 @@ def make_plan(
     """For a character at `root`. With `seconds`, the plan is fitted to so long."""
     sentence = check_prompt(sentence)
     if not places and (described := read_description(sentence, lexicon)) and described.score:
-        length = seconds or max(USUAL_SECONDS, round(described.score.seconds, 1))
+        ordered = len(clauses_of(sentence, lexicon.unsplit)) > 1
+        length = seconds or max(USUAL_SECONDS, ordered * round(described.score.seconds, 1))
         return Plan([{"from": 0.0, "to": length, "text": sentence}], length, open_ended=True)
     whole = not places and lexicon.exact(without_subject(sentence))
     clauses = [Clause(sentence)] if whole else clauses_of(sentence, lexicon.unsplit) or [Clause("stand still")]

@@ -123,14 +123,16 @@ def _with_side(labels: PromptLabels, words: str) -> PromptLabels:
 
 @lru_cache(maxsize=256)
 def read_description(sentence: str, lexicon: Lexicon) -> Reading | None:
-    """A loose account of what someone does, in several clauses with no number, is played whole, not in pieces."""
+    """A loose account of what someone does is played whole, not in pieces."""
     if not re.match(_ACCOUNT, sentence.lower().strip()) or re.search(_NEGATION, sentence.lower()):
         return None
     clauses = [split_quantities(without_subject(clause.words)) for clause in clauses_of(sentence, lexicon.unsplit)]
-    if len(clauses) < 2 or any(numbers.given for numbers, _ in clauses):
+    numbered = any(numbers.given for numbers, _ in clauses)
+    meaning = lexicon.description(sentence, [words for _, words in clauses if words], numbered=numbered)
+    if not meaning or not (act := meaning.act):
         return None
-    act = lexicon.description(sentence, [words for _, words in clauses])
-    return act and Reading(act=act, score=Score.of(act.takes(), act.form, _handedness(sentence.lower()), 1, None))
+    score = Score.of(act.takes(), act.form, _handedness(sentence.lower()), 1, None)
+    return Reading(act=act, score=score, doubt=meaning.doubt and f"{meaning.doubt}; doing the nearest, {act.name!r}")
 
 
 @lru_cache(maxsize=256)

@@ -63,6 +63,8 @@ _OWNER = re.compile(r"\b(?:his|her|their|your|its|my)\b")
 
 def stem(word: str) -> str:
     """The same for a word's inflections; it need not be a word."""
+    if re.fullmatch("mop(?:e[sd]?|ing)", word):  # It would be cut to that of mopping.
+        return "mope"
     word = _IRREGULAR.get(word, word)
     if (cut := re.sub(r"(?:ing|(?<!e)ed|(?<!s)s)$", "", word)) and len(cut) > 1 and re.search("[aeiouy]", cut):
         word = cut

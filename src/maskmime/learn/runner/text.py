@@ -24,7 +24,7 @@ from maskmime.learn.text.classifier import fit_classifier
 from maskmime.learn.text.examples import captioned_clips, find_subjects
 from maskmime.learn.text.flow_matching import GeneratorLearner
 from maskmime.learn.text.motion_model import fit_motion_model
-from maskmime.learn.text.screening import followed
+from maskmime.learn.text.screening import departures
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.checkpoint import Saved
 from maskmime.motion.captions.labelling import caption_library
@@ -81,7 +81,7 @@ def train_motion_model(library: Path, run: Path, captions: Path | None, seed: in
         return
     controller = folder_or_shipped(run, "controller")
     console.print(f"Trying {sum(bool(subject.examples) for subject in subjects)} acts and captions on the controller")
-    arrays = fit_motion_model(subjects, partial(followed, body, controller, seed=seed))
+    arrays = fit_motion_model(subjects, partial(departures, body, controller, seed=seed))
     able = np.isin(range(len(subjects)), arrays["takes"][:, 0])
     if failed := [one.name for one, kept in zip(subjects, able, strict=True) if one.examples and not kept]:
         names = [*dict.fromkeys(failed)]

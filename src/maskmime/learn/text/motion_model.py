@@ -13,9 +13,10 @@ from maskmime.control.text.words import plain, stem, words_of
 from maskmime.geometry.rotations import Array, unit
 from maskmime.learn.text.codes import fit_codes
 from maskmime.learn.text.examples import Subject
+from maskmime.learn.text.screening import CLOSE, PASSABLE
 
-Screen = Callable[[Sequence[tuple[Array, Form]]], list[bool]]
-"""Says which of some takes the controller can follow."""
+Screen = Callable[[Sequence[tuple[Array, Form]]], list[float]]
+"""Says how far the controller strays from each of some takes."""
 
 _WIDTH, _STEP = 96, 0.1
 """Numbers in a code, and their rounding. A decoded joint is about 1 cm from the clip's."""
@@ -27,20 +28,27 @@ _LEAST_USES = 8
 
 
 def _passing(subjects: Sequence[Subject], takes: Sequence[list[Array]], screen: Screen) -> list[list[int]]:
-    """Each subject's clearest takes that pass. Further ones are tried only while it has too few."""
+    """Each subject's clearest takes that are followed closely, or else its best if that is passable.
+
+    Further ones are tried only while it has too few.
+    """
     kept: list[list[int]] = [[] for _ in subjects]
-    tried = [0] * len(subjects)
+    offs: list[list[float]] = [[] for _ in subjects]
     while True:
         due = []
         for entry, subject in enumerate(subjects):
             wanted = (1 if subject.form == "captioned" else _TAKES) - len(kept[entry])
-            due += [(entry, index) for index in range(len(takes[entry]))[tried[entry] :][:wanted]]
-            tried[entry] += wanted
+            due += [(entry, index) for index in range(len(takes[entry]))[len(offs[entry]) :][:wanted]]
         if not due:
-            return kept
-        verdicts = screen([(takes[entry][index], subjects[entry].form) for entry, index in due])
-        for (entry, index), passed in zip(due, verdicts, strict=True):
-            kept[entry] += [index] * passed
+            break
+        measured = screen([(takes[entry][index], subjects[entry].form) for entry, index in due])
+        for (entry, index), off in zip(due, measured, strict=True):
+            offs[entry].append(off)
+            kept[entry] += [index] * (off < CLOSE)
+    return [
+        own or ([int(np.argmin(tried))] if min(tried, default=np.inf) < PASSABLE else [])
+        for own, tried in zip(kept, offs, strict=True)
+    ]
 
 
 def _motion_arrays(subjects: Sequence[Subject], screen: Screen) -> dict[str, Any]:

@@ -16,23 +16,21 @@ from maskmime.geometry.rotations import Array
 _BATCH = 128
 _SEAM = 30
 """Frames of a named act's second round that are tried too."""
-_MOST_OFF = {"captioned": 0.3}
-_USUAL_MOST_OFF = 0.2
+CLOSE, PASSABLE = 0.2, 0.3
+"""Departures from a take, in metres."""
 
 
-def followed(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, Form]], seed: int) -> list[bool]:
-    """Whether a character that begins by standing keeps to each take. That of a named act must pass twice."""
-    passed = _trial(body, weights, takes, seed)
-    again = [row for row, (_, form) in enumerate(takes) if passed[row] and form != "captioned"]
-    for row, verdict in zip(
-        again, _trial(body, weights, [takes[row] for row in again], seed + len(takes)), strict=True
-    ):
-        passed[row] = verdict
-    return passed
+def departures(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, Form]], seed: int) -> list[float]:
+    """How far a character that begins by standing strays from each take. For a named act's, the worse of two tries."""
+    offs = _trial(body, weights, takes, seed)
+    again = [row for row, (_, form) in enumerate(takes) if offs[row] < PASSABLE and form != "captioned"]
+    for row, off in zip(again, _trial(body, weights, [takes[row] for row in again], seed + len(takes)), strict=True):
+        offs[row] = max(offs[row], off)
+    return offs
 
 
-def _trial(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, Form]], seed: int) -> list[bool]:
-    passed = [False] * len(takes)
+def _trial(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, Form]], seed: int) -> list[float]:
+    offs = [np.inf] * len(takes)
     order = sorted(range(len(takes)), key=lambda index: len(takes[index][0]))
     for first in range(0, len(order), _BATCH):
         rows = order[first : first + _BATCH]
@@ -45,7 +43,7 @@ def _trial(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, 
         noise = np.array([seeded_noise(seed + row) for row in rows])
         runner = ControllerRunner(body, np.tile(body.standing, (len(rows), 1)), np.zeros(1), planners, noise, weights)
         for row, track, recording in zip(rows, tracks, runner.run(lengths), strict=True):
-            positions = body.kinematics(recording.qpos)[0]
-            off = departure(body, positions, track.positions[: len(positions)]).max()
-            passed[row] = not recording.diverged and bool(off < _MOST_OFF.get(takes[row][1], _USUAL_MOST_OFF))
-    return passed
+            if not recording.diverged:
+                positions = body.kinematics(recording.qpos)[0]
+                offs[row] = float(departure(body, positions, track.positions[: len(positions)]).max())
+    return offs

@@ -35,6 +35,9 @@ acts:
   shoot a bow: {titled: bow and arrow, also: [shoot a bow and arrow, do archery, draw a bow, fire an arrow]}
   shoot a gun: {titled: shooting a gun, cue: reach, also: [shoot, fire a pistol, aim a gun, aim a rifle]}
   draw a gun: {titled: pulling a gun, cue: quick hand, form: once, also: [pull a gun, draw a pistol from a holster]}
+  fake a shot: {titled: ^fake shot, cue: hands high, form: once, also: [do a pump fake, do a shot fake]}
+  do a sprint start: {titled: ^crouch to run, cue: low, form: once, also: [start from the blocks, do a crouch start]}
+  swerve: {titled: walk evasive, cue: lively, also: [take evasive action, swerve out of the way]}
   # Jumps
   jump forward: {titled: ^forward jump|jump forward|^hop forward, cue: flight, form: once, also: [leap forward, hop forward, do a long jump, do a broad jump, jump ahead, jump over something, jump across a gap]}
   jump sideways: {titled: jumping sideways, cue: flight, form: once, also: [jump to the right, jump to the side, hop from side to side]}
@@ -43,6 +46,8 @@ acts:
   hop on one foot: {titled: hop on (left|one) foot, cue: hopping, also: [hop on one leg, hop on the right foot]}
   play hopscotch: {titled: hopscotch, cue: lively, also: [hopscotch]}
   leap while running: {titled: ^run leap|^run jump over|walk to leap|run to jump, cue: flight, form: once, also: [take a running jump, hurdle, leap over an obstacle]}
+  click the heels: {titled: singing in the rain, cue: flight, form: once, also: [do a heel click, jump and click the heels]}
+  step over something: {said: 'steps? over|stepping over', cue: kick, form: once, also: [step over an obstacle, step over a puddle, step across a gap]}
   # Fighting
   box: {titled: ^boxing, also: [shadow box, fight like a boxer, spar, fight, throw a combination of punches]}
   throw a hook: {titled: ^hook, cue: quick hand, form: once, also: [throw a right hook, throw a left hook, swing a hook punch]}
@@ -53,6 +58,8 @@ acts:
   dodge: {titled: ^dodge, cue: side bend, form: once, also: [dodge a punch, evade a blow, slip to the side]}
   duck a punch: {titled: ^duck, cue: stoop, form: once, also: [duck, bob and weave]}
   stand on guard: {titled: ^bounce$|switch stance, cue: lively, also: [take a fighting stance, put the fists up, bounce on the toes, get ready to fight]}
+  advance on guard: {titled: advance$, cue: lively, also: [advance in a fighting stance, close in on an opponent]}
+  retreat on guard: {titled: retreat$, cue: lively, also: [retreat in a fighting stance, back off from an opponent]}
   do a roundhouse kick: {titled: ^roundhouse|mawashigeri, cue: kick, form: once, also: [roundhouse, throw a turning kick]}
   do a side kick: {titled: ^sidekick|yokogeri, cue: kick, form: once, also: [kick to the side, kick sideways]}
   do a push kick: {titled: push kick, cue: kick, form: once, also: [kick a door open, thrust kick]}
@@ -60,6 +67,7 @@ acts:
   do a back kick: {titled: ^back kick, cue: kick, form: once, also: [kick backwards, kick behind, do a donkey kick]}
   do a spinning kick: {titled: spin crescent|spinning back kick|spin kick, cue: kick, form: once, also: [do a spin kick, do a spinning back kick]}
   do a jump kick: {titled: ^jump kick, cue: kick, form: once, also: [do a flying kick]}
+  do a double kick: {titled: ^double kick, cue: kick, form: once, also: [double kick]}
   do karate: {titled: bassai|empi|heiansyodan|gedanbarai|oiduki|syutouuke, cue: lively, also: [perform a kata, practise martial arts, do kung fu, do taekwondo]}
   taunt: {titled: taunt, also: [beckon, gesture come here, challenge an opponent]}
   celebrate a victory: {titled: ^victory, cue: hand high, also: [pump a fist, celebrate, celebrate a win]}
@@ -68,6 +76,9 @@ acts:
   dance ballet: {titled: ^dance - (glissade|small jetes|arms held|expressive|sideways|lean), cue: wide, also: [dance like a ballerina, do a modern dance, dance gracefully]}
   pirouette: {titled: pirouette|whirl, cue: spin, form: once, also: [do a pirouette, spin like a ballerina, twirl, spin on one foot, whirl]}
   do an arabesque: {titled: arabesque, cue: one leg, form: once, also: [hold a ballet pose, lift a leg behind]}
+  do a grand jete: {titled: jete, cue: flight, form: once, also: [do a ballet leap, leap like a dancer, do a jete]}
+  dance with the arms overhead: {titled: ^hippo, cue: hands high, also: [dance with the hands in the air]}
+  dance like a bear: {titled: ^dancing bear, cue: lively, also: [be a dancing bear]}
   dance the charleston: {titled: charleston, cue: lively, also: [do a twenties dance, dance like a flapper]}
   dance the lindy hop: {titled: 'lindy ?hop', cue: lively, also: [swing dance, jive]}
   dance the lambada: {titled: lambada, cue: lively, also: [shake the hips, sway the hips, belly dance]}
@@ -77,6 +88,7 @@ acts:
   dance like a cartoon: {titled: mickey dance, cue: lively, also: [do a silly dance, do a goofy dance, do a happy dance]}
   moonwalk: {titled: moonwalk, cue: lively, also: [do the moonwalk, dance like Michael Jackson]}
   act out a little teapot: {titled: teapot, also: [do the teapot song, act out a nursery rhyme]}
+  play ring around the rosie: {titled: ring around, cue: lively, also: [play ring a ring of roses]}
   curtsey: {titled: curtsey, cue: low, form: once, also: [do a curtsey, drop a curtsy]}
   sway: {titled: ^sway|shifting weight, cue: lively, also: [sway from side to side, shift the weight, rock from foot to foot]}
   # Chores and work
@@ -98,6 +110,11 @@ acts:
   coil a rope: {titled: coiling, also: [wind up a cable, gather a hose]}
   sew: {titled: ^sewing, also: [stitch, pull a needle and thread]}
   lift a box: {titled: ^lift box|box lift|^pick up box|moving heavy box, cue: stoop, form: once, also: [lift something heavy, pick up a crate with both hands, heave a load]}
+  put down a box: {titled: ^put down box, cue: stoop, form: once, also: [set a crate down with both hands, lower a box to the floor]}
+  move a stool: {titled: moving a stool, cue: lively, also: [move furniture, shift a stool]}
+  tidy up: {titled: ^cleaning up, also: [clean up, clear up a mess, tidy the room]}
+  reach across a table: {titled: ^lean forward.*reach, cue: reach, form: once, also: [lean forward and reach, lean over to grab something]}
+  pull out a nail: {titled: pulling a nail, also: [pry out a nail, use a crowbar]}
   open a box: {titled: opening a box|closing a box, also: [unpack a parcel, close a box, unwrap a present]}
   open an umbrella: {titled: opening.*umbrella, also: [put up an umbrella, hold an umbrella, close an umbrella]}
   push a swing: {titled: 'pushing (a )?swing', cue: reach, also: [push, push something, shove someone, push with both hands]}
@@ -110,23 +127,28 @@ acts:
   type: {titled: typing, also: [type on a keyboard, use a laptop, work at a computer]}
   drive a car: {titled: ^driving, also: [drive, turn a steering wheel, steer]}
   direct traffic: {titled: direct traffic, also: [wave cars through, act like a traffic cop]}
+  roll the forearms: {titled: revolve forearms, also: [roll the hands around each other, signal travelling]}
   pay: {titled: buying something|paying for, also: [buy something, hand over money, give something to someone]}
   film with a camera: {titled: taking a movie, also: [take a photo, record a video, take a picture]}
   # Daily life
   eat: {titled: ^eating (a sandwich|dinner)|^eating$, cue: face, also: [eat food, have a meal, take a bite, eat a snack]}
   eat soup: {titled: eating soup, also: [eat with a spoon, eat cereal]}
   chug a drink: {titled: ^chug, cue: face, also: [chug a beer, gulp it down]}
+  open a bottle: {titled: unscrew bottlecap, cue: hands together, also: [unscrew a cap, open a jar, twist off a lid]}
   smoke: {titled: smoking, cue: face, also: [smoke a cigarette, puff on a cigar]}
   brush the teeth: {titled: brushing teeth, cue: face, also: [use a toothbrush, clean the teeth]}
   comb the hair: {titled: combing hair, cue: hand high, also: [brush the hair, fix the hair]}
   shave: {titled: ^shaving, cue: face, also: [shave the face, use a razor]}
   wash the body: {titled: ^washing$, also: [take a shower, wash the face, wash the hair, wash]}
+  put on deodorant: {titled: deoderant, cue: hand high, also: [apply deodorant, spray the armpits]}
   put on a coat: {titled: 'putting on (a )?(coat|jacket|button)', also: [get dressed, put on clothes, put on a shirt]}
   pull on a sweater: {titled: putting on a (sweater|pull over|dress), cue: hands high, also: [put on a sweater, pull a jumper over the head]}
   put on a hat: {titled: putting on a (hat|ball cap), cue: hand high, form: once, also: [put on a cap, adjust a hat, put on a helmet]}
   put on headphones: {titled: headphones, cue: hands high, also: [listen to music, cover the ears]}
   answer the phone: {titled: answering .*phone, cue: face, also: [make a phone call, hold a phone to the ear, talk on a mobile, chat on a cell phone, call someone]}
   use a phone: {titled: dialing phone|palm pilot, also: [dial a number, send a text message, tap on a tablet, look at a smartphone]}
+  use a remote control: {titled: channel surfing, also: [change the channel, flick through the channels]}
+  pose like the thinker: {titled: ^thinker, cue: face, also: [pose like Rodin's statue, crouch with the chin on a fist]}
   check the time: {titled: wait, said: watch, cue: wrist, form: once, also: [look at a watch, check a wristwatch]}
   wait impatiently: {titled: ^wait$|normal wait, cue: glance, also: [wait for a bus, fidget, be bored, stand around restlessly]}
   look around: {titled: '^look(ing)? around|^look$', cue: glance, also: [look left and right, glance about, scan the surroundings, look over the shoulder, look behind, search for someone]}
@@ -164,6 +186,12 @@ acts:
   act like a mouse: {titled: '^mouse|squirrel \(|chip ?m[ou]nk', also: [scurry like a squirrel, nibble like a rodent]}
   act like a snake: {titled: ^snake, also: [slither, wriggle]}
   act like a ghost: {titled: ^ghost, also: [haunt, float like a spirit]}
+  act like a prairie dog: {titled: prairie dog, also: [act like a meerkat, hold the paws up]}
+  act like a praying mantis: {titled: mantis, also: [act like an insect, act like a bug]}
+  act like a tiger: {titled: ^tiger, also: [act like a lion, swipe with the claws]}
+  act like a genie: {titled: ^genie, also: [grant a wish]}
+  act like a superhero: {titled: ^superhero, also: [pretend to be Superman]}
+  hover like a hummingbird: {titled: hummingbird, also: [act like a hummingbird, buzz like a bee]}
   flap like a bird: {titled: ^bird|pterosaur|^dragon, cue: wide, also: [flap the arms, flap the wings, fly like a bird, fly like a dragon]}
   fly like an airplane: {titled: ^airplane, cue: wide, also: [pretend to be a plane]}
   # Ways of walking
@@ -180,6 +208,7 @@ acts:
   walk elegantly: {titled: graceful lady walk|^lavish, cue: lively, form: gait, also: [walk gracefully, walk like a queen]}
   walk like a cool guy: {titled: '^(too )?cool', cue: lively, form: gait, also: [walk coolly, walk like a gangster]}
   walk like a child: {titled: childish, cue: lively, form: gait, also: [walk childishly, toddle]}
+  walk like a cartoon: {titled: ^mickey walk, cue: lively, form: gait, also: [do a cartoon walk, walk like Mickey Mouse]}
   walk like a teenager: {titled: gangly teen walk, cue: lively, form: gait, also: [walk loosely, lope along]}
   walk bouncily: {titled: bouncy walk, cue: lively, form: gait, also: [do a bouncy walk, bob along]}
   walk with a sore stomach: {titled: hurt stomach, cue: lively, form: gait, also: [walk clutching the belly, walk holding a wound]}
@@ -195,6 +224,8 @@ acts:
   scurry: {titled: ^quail, cue: lively, form: gait, also: [take quick little steps, take tiny steps]}
   carry a suitcase: {titled: suitcase, cue: lively, form: gait, also: [carry a heavy bag, walk with luggage, carry a bucket]}
   carry a box: {titled: ^(walk with box|walk and carry), cue: reach, form: gait, also: [carry something, walk holding a parcel, carry a tray]}
+  run with a box: {titled: ^run with box, cue: reach, form: gait, also: [run carrying something, run holding a parcel]}
+  back away bowing: {titled: ^walk backwards bent, cue: lively, also: [walk backwards bent over, back away stooping]}
   skip: {titled: '^skip(ping)?$|to skip|skip to', cue: flight, form: gait, also: [skip forward, skip like a child, skip along happily]}
   pace back and forth: {titled: ^pacing|^walk and turn \(, cue: lively, also: [pace, pace the room, walk back and forth, walk up and down]}
   walk in a zigzag: {titled: 'walk zig ?zag', cue: lively, also: [zigzag, weave from side to side]}

@@ -30,7 +30,8 @@ _LEAST_USES = 8
 def _passing(subjects: Sequence[Subject], takes: Sequence[list[Array]], screen: Screen) -> list[list[int]]:
     """Each subject's clearest takes that are followed closely, or else its best if that is passable.
 
-    Further ones are tried only while it has too few.
+    An act that is done once is all in its peak, so passable will not do for it. Further takes are tried only while a
+    subject has too few.
     """
     kept: list[list[int]] = [[] for _ in subjects]
     offs: list[list[float]] = [[] for _ in subjects]
@@ -46,8 +47,8 @@ def _passing(subjects: Sequence[Subject], takes: Sequence[list[Array]], screen: 
             offs[entry].append(off)
             kept[entry] += [index] * (off < CLOSE)
     return [
-        own or ([int(np.argmin(tried))] if min(tried, default=np.inf) < PASSABLE else [])
-        for own, tried in zip(kept, offs, strict=True)
+        own or ([int(np.argmin(tried))] if subject.form != "once" and min(tried, default=np.inf) < PASSABLE else [])
+        for subject, own, tried in zip(subjects, kept, offs, strict=True)
     ]
 
 

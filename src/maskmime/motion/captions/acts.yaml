@@ -36,8 +36,6 @@ acts:
   shoot a gun: {titled: shooting a gun, cue: reach, also: [shoot, fire a pistol, aim a gun, aim a rifle]}
   draw a gun: {titled: pulling a gun, cue: quick hand, form: once, also: [pull a gun, draw a pistol from a holster]}
   fake a shot: {titled: ^fake shot, cue: hands high, form: once, also: [do a pump fake, do a shot fake]}
-  do a sprint start: {titled: ^crouch to run, cue: low, form: once, also: [start from the blocks, do a crouch start]}
-  swerve: {titled: walk evasive, cue: lively, also: [take evasive action, swerve out of the way]}
   # Jumps
   jump forward: {titled: ^forward jump|jump forward|^hop forward, cue: flight, form: once, also: [leap forward, hop forward, do a long jump, do a broad jump, jump ahead, jump over something, jump across a gap]}
   jump sideways: {titled: jumping sideways, cue: flight, form: once, also: [jump to the right, jump to the side, hop from side to side]}
@@ -47,7 +45,6 @@ acts:
   play hopscotch: {titled: hopscotch, cue: lively, also: [hopscotch]}
   leap while running: {titled: ^run leap|^run jump over|walk to leap|run to jump, cue: flight, form: once, also: [take a running jump, hurdle, leap over an obstacle]}
   click the heels: {titled: singing in the rain, cue: flight, form: once, also: [do a heel click, jump and click the heels]}
-  step over something: {said: 'steps? over|stepping over', cue: kick, form: once, also: [step over an obstacle, step over a puddle, step across a gap]}
   # Fighting
   box: {titled: ^boxing, also: [shadow box, fight like a boxer, spar, fight, throw a combination of punches]}
   throw a hook: {titled: ^hook, cue: quick hand, form: once, also: [throw a right hook, throw a left hook, swing a hook punch]}
@@ -76,7 +73,6 @@ acts:
   dance ballet: {titled: ^dance - (glissade|small jetes|arms held|expressive|sideways|lean), cue: wide, also: [dance like a ballerina, do a modern dance, dance gracefully]}
   pirouette: {titled: pirouette|whirl, cue: spin, form: once, also: [do a pirouette, spin like a ballerina, twirl, spin on one foot, whirl]}
   do an arabesque: {titled: arabesque, cue: one leg, form: once, also: [hold a ballet pose, lift a leg behind]}
-  do a grand jete: {titled: jete, cue: flight, form: once, also: [do a ballet leap, leap like a dancer, do a jete]}
   dance with the arms overhead: {titled: ^hippo, cue: hands high, also: [dance with the hands in the air]}
   dance like a bear: {titled: ^dancing bear, cue: lively, also: [be a dancing bear]}
   dance the charleston: {titled: charleston, cue: lively, also: [do a twenties dance, dance like a flapper]}
@@ -88,7 +84,6 @@ acts:
   dance like a cartoon: {titled: mickey dance, cue: lively, also: [do a silly dance, do a goofy dance, do a happy dance]}
   moonwalk: {titled: moonwalk, cue: lively, also: [do the moonwalk, dance like Michael Jackson]}
   act out a little teapot: {titled: teapot, also: [do the teapot song, act out a nursery rhyme]}
-  play ring around the rosie: {titled: ring around, cue: lively, also: [play ring a ring of roses]}
   curtsey: {titled: curtsey, cue: low, form: once, also: [do a curtsey, drop a curtsy]}
   sway: {titled: ^sway|shifting weight, cue: lively, also: [sway from side to side, shift the weight, rock from foot to foot]}
   # Chores and work
@@ -148,7 +143,6 @@ acts:
   answer the phone: {titled: answering .*phone, cue: face, also: [make a phone call, hold a phone to the ear, talk on a mobile, chat on a cell phone, call someone]}
   use a phone: {titled: dialing phone|palm pilot, also: [dial a number, send a text message, tap on a tablet, look at a smartphone]}
   use a remote control: {titled: channel surfing, also: [change the channel, flick through the channels]}
-  pose like the thinker: {titled: ^thinker, cue: face, also: [pose like Rodin's statue, crouch with the chin on a fist]}
   check the time: {titled: wait, said: watch, cue: wrist, form: once, also: [look at a watch, check a wristwatch]}
   wait impatiently: {titled: ^wait$|normal wait, cue: glance, also: [wait for a bus, fidget, be bored, stand around restlessly]}
   look around: {titled: '^look(ing)? around|^look$', cue: glance, also: [look left and right, glance about, scan the surroundings, look over the shoulder, look behind, search for someone]}

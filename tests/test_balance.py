@@ -27,7 +27,7 @@ def test_the_route_over_the_feet_is_near_the_pelvis_that_it_never_saw(body, walk
 
 def test_a_stumble_hides_the_legs_until_it_is_well_over(body, walk):
     balance, (here, there) = balance_of(body, walk, "full"), walk.qpos[60:62, :2] @ [1, 1j]
-    shown = [balance.shown(60, RootState(here + miss, (there - here) * 30, 0)) for miss in (0, 0.085, 0.3, 0.085, 0.05)]
+    shown = [balance.shown(60, RootState(here + miss, (there - here) * 30, 0)) for miss in (0, 0.14, 0.3, 0.14, 0.05)]
     for mask, joints in zip(shown, ["full", "full", "vr", "vr", "full"], strict=True):
         assert np.array_equal(mask, body.mask_of(joints))
 

@@ -106,7 +106,7 @@ FLOORS = {
     **dict.fromkeys(("room", "step-onto", "swap-two", "swap-eight"), (1, {"error_cm": 15})),
     **dict.fromkeys(("sit-shapes", "bump"), (1, {})),
     "idle": (1, {"drift_cm": 10}),
-    **dict.fromkeys(("strafe", "sprint"), (1, {"steps_1/s": 3.5})),
+    "sprint": (1, {"steps_1/s": 3.5}),
     "steering-masked": (1, {"error_cm/s": 8}),
     **dict.fromkeys(("key-poses", "adapt-moving"), (0.5, {})),
     **dict.fromkeys(("adapt-text", "adapt-clips", "adapt-switching"), (1, {"tracking_mm": 40})),
@@ -114,7 +114,7 @@ FLOORS = {
     "adapt-none": (1, {"speed_error_cm/s": 8}),
 }
 # One or two runs of these may all fail.
-NO_FLOOR = {"lie-and-leave", "step-over", "carry", "entropy-masked", "running-jump"}
+NO_FLOOR = {"lie-and-leave", "step-over", "carry", "entropy-masked", "running-jump", "strafe"}
 NO_FLOOR |= {f"{name}-unaided" for name in ("feet", "in-betweening", "steering", "path", "reach", "sit")}
 
 
@@ -126,6 +126,14 @@ def test_eval_runs_every_protocol_and_each_meets_its_floor(cli, library, tmp_pat
     for name, (least, most) in FLOORS.items():
         assert results[name]["success"] >= least, name
         assert all(results[name]["figures"][figure] <= limit for figure, limit in most.items()), results[name]
+
+
+def test_strafing_meets_its_floor_over_several_runs(cli, library, tmp_path):
+    """The first run is among the fastest, and may fall."""
+    assert cli("eval", library, "--only", "strafe", "--alone", "--episodes", 24, "--json", tmp_path / "a.json")[0] == 0
+    result = json.loads((tmp_path / "a.json").read_text())["results"]["strafe"]
+    assert result["success"] >= 0.9
+    assert result["figures"]["steps_1/s"] < 3 and result["figures"]["foot_slide_cm/s"] < 5
 
 
 def test_eval_fails_a_clip_that_is_lost(body, cli, tmp_path):

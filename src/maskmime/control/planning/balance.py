@@ -66,7 +66,7 @@ class Balance:
         (x, y, _), (next_x, next_y, _) = self.pelvis[frame : frame + 2].tolist()
         velocity = complex(next_x - x, next_y - y) * CONTROL_HZ
         miss = complex(x, y) - actual.position + _CAPTURE * (velocity - actual.velocity)
-        self.stumbling = abs(miss) > self.limits[self.stumbling]
+        self.stumbling = bool(abs(miss) > self.limits[self.stumbling])
         return self.loosened if self.stumbling else self.mask
 
     def root(self, frame: int, shift: complex) -> RootState | None:

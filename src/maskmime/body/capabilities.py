@@ -21,6 +21,10 @@ class Capabilities:
     """The lowest that a path takes its head, in metres at the humanoid's size."""
     walking_speeds: tuple[float, float] = (0.6, 1.6)
     """The range in which it is evaluated, in m/s."""
+    stumble_limits: tuple[float, float] = (0.16, 0.12)
+    """How far the pelvis is about to be from a followed clip's, in metres, when a stumble begins and when it ends. On
+    training clips, larger values lose more clips, and smaller ones give up kicks and keep the legs hidden after the
+    character is steady again."""
 
 
 ROBOT = Capabilities(
@@ -31,4 +35,5 @@ ROBOT = Capabilities(
     top_speed=1.5,
     lowest_head=1.2,
     walking_speeds=(0.3, 1.0),
+    stumble_limits=(0.1, 0.07),
 )

@@ -3,7 +3,7 @@ fewer joints to follow while it stumbles."""
 
 import numpy as np
 
-from maskmime.body import CONTROL_HZ, Body, humanoid
+from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.spec import PLANAR
 from maskmime.control.trajectory import RootState
 from maskmime.geometry.rotations import Array, norm, quat_to_matrix
@@ -13,9 +13,6 @@ _SWAY = np.exp(-np.abs(np.arange(-40, 41)) / 7)
 _AHEAD_OF_ANKLE = 0.025
 _CAPTURE = 0.3
 """Seconds for which an error in the pelvis's velocity is taken to last."""
-_STUMBLE, _ROBOT_STUMBLE = (0.16, 0.12), (0.1, 0.07)
-"""Metres from the clip's pelvis, by then, at which a stumble begins and ends. On training clips, larger values lose
-more clips, and smaller ones give up kicks and keep the legs hidden after the character is steady again."""
 
 
 def feet_alone(body: Body, mask: Array) -> bool:
@@ -55,7 +52,7 @@ class Balance:
         self.mask = mask
         self.pelvis = positions[:, 0]
         self.stumbling = False
-        self.limits = _STUMBLE if body is humanoid() else _ROBOT_STUMBLE
+        self.limits = body.capabilities.stumble_limits
         binding = mask[PLANAR, [0, *ankles]].all() and mask[PLANAR, headset[PLANAR]].all()
         self.loosened = mask & headset if binding else None
 
@@ -66,7 +63,8 @@ class Balance:
         (x, y, _), (next_x, next_y, _) = self.pelvis[frame : frame + 2].tolist()
         velocity = complex(next_x - x, next_y - y) * CONTROL_HZ
         miss = complex(x, y) - actual.position + _CAPTURE * (velocity - actual.velocity)
-        self.stumbling = bool(abs(miss) > self.limits[self.stumbling])
+        begins, ends = self.limits
+        self.stumbling = abs(miss) > (ends if self.stumbling else begins)
         return self.loosened if self.stumbling else self.mask
 
     def root(self, frame: int, shift: complex) -> RootState | None:

@@ -185,8 +185,10 @@ class Lexicon:
         if numbered:
             loose = not lone and unexplained > 2
         elif lone:
-            # A behaviour is one fixed motion, so it is a poor answer as soon as a word is left over.
-            loose = not meanings[0].act and unexplained > (meanings[0].labels[1:] == (None, None))
+            # A manner or a gesture is one fixed motion, so it is a poor answer as soon as a word is left over.
+            labels = meanings[0].labels
+            only_pace = labels.manner is None and labels.gesture is None
+            loose = not meanings[0].act and unexplained > (1 if only_pace else 0)
         else:
             loose = unexplained > 1 or any(meaning.act and meaning.act.form == "captioned" for meaning in meanings)
         if not loose:

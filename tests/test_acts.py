@@ -20,7 +20,7 @@ from maskmime.evaluation.sentences import Events
 from maskmime.evaluation.text import check_warnings
 from maskmime.geometry.rotations import norm
 from maskmime.learn.runner import text
-from maskmime.learn.text import examples
+from maskmime.learn.text import examples, screening
 from maskmime.learn.text.codes import fit_codes
 from maskmime.motion.clip import Clip, save_clip
 
@@ -56,6 +56,23 @@ def test_a_loose_account_is_played_whole_and_a_plain_one_by_name():
     assert str(reading("a person raises both arms")) == "raise both arms"
     assert str(reading("a man mopes")) == "walk sadly" and str(reading("a man mops")) == "mop the floor"
     assert len(maskmime.plan("a woman walks three steps, turns left and bows").goals) == 3
+
+
+def test_what_is_going_on_is_an_account_and_an_order_that_ends_like_it_is_not():
+    assert reading("taking a deep breath and shaking it off").act.form == "captioned"
+    assert len(maskmime.plan("swing the arms loosely and shake the tension off").goals) == 2
+
+
+def test_a_face_that_belongs_to_somebody_is_no_turn():
+    assert reading("move both hands in front of the face").travel is None
+    assert reading("face left").travel.turn > 0
+
+
+def test_screening_forgives_one_failure_but_not_two(body, monkeypatch):
+    offs = {"sound": [0.1] * 3, "unlucky": [0.5, *[0.1] * 6], "shaky": [0.1, 0.5, 0.1, 0.1, 0.4], "caption": [0.25]}
+    monkeypatch.setattr(screening, "_trial", lambda _, __, takes, seed: [offs[name].pop(0) for name, _ in takes])
+    takes = [(name, "captioned" if name == "caption" else "loop") for name in offs]
+    assert screening.departures(body, None, takes, 0) == [0.1, 0.1, 0.4, 0.25] and not any(offs.values())
 
 
 def test_an_account_that_is_played_whole_still_warns():

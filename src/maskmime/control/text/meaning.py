@@ -47,7 +47,7 @@ _FAMILIAR = 0.7
 """The share of a prompt's words that captions must have used, for it to be read as one of them."""
 _CAPTION_MARGIN = 0.08
 _CAPTION_NEAR = 0.55
-_LIKENESS = 1.0
+_LIKENESS = 1.5
 """The weight of a caption's likeness of motion, beside its cosine."""
 _AS_GOOD = 0.03
 _MOST_CAPTIONS = 3
@@ -185,10 +185,10 @@ class Lexicon:
         if numbered:
             loose = not lone and unexplained > 2
         elif lone:
-            # A manner or a gesture is one fixed motion, so it is a poor answer as soon as a word is left over.
+            # An act, a manner or a gesture is one fixed motion, so it is a poor answer as soon as a word is left over.
             labels = meanings[0].labels
-            only_pace = labels.manner is None and labels.gesture is None
-            loose = not meanings[0].act and unexplained > (1 if only_pace else 0)
+            only_pace = not meanings[0].act and labels.manner is None and labels.gesture is None
+            loose = unexplained > (1 if only_pace else 0)
         else:
             loose = unexplained > 1 or any(meaning.act and meaning.act.form == "captioned" for meaning in meanings)
         if not loose:
@@ -239,9 +239,9 @@ class Lexicon:
             return best, bool(known), scores
         if foreign:
             return best, bool(cosine > _SAME or (share == 1 and head in self.words[row] and cosine > _NEAR)), scores
-        # It is apt to hear a pace in a word such as 'quickly' or 'left'.
+        # It is apt to hear a pace in a word such as 'quickly' or 'left', or in somebody's face.
         if labels.gesture is not None and not (
-            self._said(Meaning(PromptLabels(labels.pace))) & set(_telling(re.sub(r"\w+ly\b", "", text)))
+            self._said(Meaning(PromptLabels(labels.pace))) & set(_telling(re.sub(r"\w+ly\b| face\b", "", text)))
         ):
             labels = labels._replace(pace=None)
         return Meaning(labels), bool(known or scores[row] > _NEAR_WITH_VERB), scores

@@ -31,6 +31,7 @@ Form = Literal["loop", "once", "gait", "captioned", "unshown"]
 """As in `acts.yaml`; or a stretch that is known by its captions alone; or something that no clip showed."""
 STYLE_STEPS = 100
 _BAG_WEIGHT = 0.8
+_KERNEL_SHARPNESS = 3.0
 
 
 def with_neighbours(codes: Array) -> Array:
@@ -47,13 +48,14 @@ def decode(codes: Array, decoder: Array, start: int, end: int) -> Array:
     return np.asarray((rows[:-2] + 2 * rows[1:-1] + rows[2:])[start - first * BLOCK :][: end - start] / 4)
 
 
-def with_words(embeddings: Array, texts: Sequence[str], vocabulary: Sequence[str]) -> Array:
-    """Each embedding, and then its text as a bag of stems, which tells apart the directions that an embedding blurs."""
+def text_features(embeddings: Array, texts: Sequence[str], vocabulary: Sequence[str], keys: Array) -> Array:
+    """Each embedding; a bag of stems, which tells apart the directions that it blurs; and its nearness to each key."""
     columns = {word: column for column, word in enumerate(vocabulary)}
     bags = np.zeros((len(texts), len(columns)), np.float32)
     for bag, text in zip(bags, texts, strict=True):
         bag[[columns[word] for word in map(stem, words_of(text)) if word in columns]] = 1
-    return np.hstack([embeddings, _BAG_WEIGHT * bags / np.sqrt(bags.sum(1, keepdims=True)).clip(min=1)])
+    bags *= _BAG_WEIGHT / np.sqrt(bags.sum(1, keepdims=True)).clip(min=1)
+    return np.hstack([embeddings, bags, np.exp(_KERNEL_SHARPNESS * (embeddings @ keys.T - 1))])
 
 
 class MotionModel:
@@ -102,7 +104,9 @@ class MotionModel:
 
     def likeness(self, text: str, embedding: Array) -> Array:
         """For each key, how like its entry's motion is to the motion that such a text is usually said of."""
-        return np.asarray(self._styles @ unit(with_words(embedding[None], [text], self.vocabulary)[0] @ self._to_style))
+        features = text_features(embedding[None], [text], self.vocabulary, self.keys[len(self.wordings) :])[0]
+        # An older model has no weights for the nearness.
+        return np.asarray(self._styles @ unit(features[: len(self._to_style)] @ self._to_style))
 
 
 class Act(NamedTuple):

@@ -24,8 +24,10 @@ _LEG_WORDS = r"\b(?:foot|feet|footed|leg|knee|ankle|kick)"
 _WAYS = r"backw|\bsideways|\bcircl|diagonal|\b(?:left|right)\b(?![ -](?:hand|arm|leg|foot))"
 _ACCOUNT = (
     r"(?:(?:an?|the|this) )?(?:\w+ )?"
-    r"(?:person|man|woman|figure|human|sim|subject|toon|guy|individual|character|some(?:one|body)|s?he|they)\b"
+    r"(?:person|man|woman|figure|human|sim|subject|toon|guy|individual|character|some(?:one|body)|s?he|they)\b|"
+    r"\w*[aeiouy]\w*ing [^,]*$"
 )
+"""It begins with who does it, or is all about what is going on, as in 'walking and talking'."""
 _NEGATION = r"n.t\b|\b(?:never|without|instead)\b"
 _WALKING = 1.0
 

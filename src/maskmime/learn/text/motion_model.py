@@ -8,7 +8,7 @@ import numpy as np
 
 from maskmime.control.text import encoder
 from maskmime.control.text.features import TURN, lever_arms
-from maskmime.control.text.motion_model import BLOCK, STYLE_STEPS, Form, decode, with_words
+from maskmime.control.text.motion_model import BLOCK, STYLE_STEPS, Form, decode, text_features
 from maskmime.control.text.words import plain, stem, words_of
 from maskmime.geometry.rotations import Array, unit
 from maskmime.learn.text.codes import fit_codes
@@ -22,7 +22,10 @@ _WIDTH, _STEP = 96, 0.1
 """Numbers in a code, and their rounding. A decoded joint is about 1 cm from the clip's."""
 _TAKES = 3
 _KEY_STEPS = 40
-_STYLE_WIDTH = 24
+_STYLE_WIDTH = 48
+_WHITENING = 0.6
+"""The power of a style's spread by which it is divided. Left alone, whether it travels would drown all else."""
+_RIDGE = 1.5
 _LEAST_USES = 8
 """Of a word in the captions, for it to be in the vocabulary."""
 
@@ -109,14 +112,17 @@ def _text_arrays(subjects: Sequence[Subject]) -> dict[str, Any]:
     styles = np.zeros((len(subjects), _STYLE_WIDTH))
     styles[shown] = _styles([subjects[entry].examples[0].features for entry in shown])
     rows = np.isin(entries, shown)
-    inputs = with_words(embeddings, texts, vocabulary)[rows].astype(float)
+    keys = np.rint(_KEY_STEPS * unit(np.array([*embeddings[: len(worded)], *means]))).astype(np.int8)
+    inputs = text_features(embeddings, texts, vocabulary, unit(keys[len(worded) :].astype(float)))[rows]
+    # What sets a motion apart from the others is what a text is asked to tell.
+    telling = (styles - styles[shown].mean(0)) / (styles[shown].std(0) + 0.01) ** _WHITENING
     return {
-        "keys": np.rint(_KEY_STEPS * unit(np.array([*embeddings[: len(worded)], *means]))).astype(np.int8),
+        "keys": keys,
         "meanings": np.array([*entries[: len(worded)], *captioned], np.int32),
         "wordings": texts[: len(worded)],
         "vocabulary": np.array(vocabulary, str),
         "to_style": np.linalg.solve(
-            inputs.T @ inputs + np.eye(inputs.shape[1]), inputs.T @ styles[entries[rows]]
+            inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]), inputs.T @ telling[entries[rows]]
         ).astype(np.float16),
         "styles": np.rint(STYLE_STEPS * styles).astype(np.int8),
     }

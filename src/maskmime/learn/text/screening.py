@@ -16,17 +16,29 @@ from maskmime.geometry.rotations import Array
 _BATCH = 128
 _SEAM = 30
 """Frames of a named act's second round that are tried too."""
+_FEWEST_TRIES, _MOST_TRIES = 3, 7
 CLOSE, PASSABLE = 0.2, 0.3
 """Departures from a take, in metres."""
 
 
 def departures(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, Form]], seed: int) -> list[float]:
-    """How far a character that begins by standing strays from each take. For a named act's, the worse of two tries."""
-    offs = _trial(body, weights, takes, seed)
-    again = [row for row, (_, form) in enumerate(takes) if offs[row] < PASSABLE and form != "captioned"]
-    for row, off in zip(again, _trial(body, weights, [takes[row] for row in again], seed + len(takes)), strict=True):
-        offs[row] = max(offs[row], off)
-    return offs
+    """How far a character that begins by standing strays from each take.
+
+    A named act's take is tried several times, and more if it fails once. Its worst try is forgiven.
+    """
+    tries: list[list[float]] = [[] for _ in takes]
+    due = list(range(len(takes)))
+    while due:
+        offs = _trial(body, weights, [takes[row] for row in due], seed + len(takes) * len(tries[due[0]]))
+        for row, off in zip(due, offs, strict=True):
+            tries[row].append(off)
+        due = [row for row in due if takes[row][1] != "captioned" and _undecided(tries[row])]
+    return [sorted(own)[-min(2, len(own))] for own in tries]
+
+
+def _undecided(offs: Sequence[float]) -> bool:
+    failures = sum(off >= PASSABLE for off in offs)
+    return failures < 2 and len(offs) < (_MOST_TRIES if failures else _FEWEST_TRIES)
 
 
 def _trial(body: Body, weights: str | Path | None, takes: Sequence[tuple[Array, Form]], seed: int) -> list[float]:

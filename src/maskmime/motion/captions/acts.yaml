@@ -20,7 +20,7 @@ acts:
   do jumping jacks: {titled: jumping jacks, cue: jacks, also: [do star jumps, do a jumping jack, exercise, work out, warm up]}
   jog in place: {titled: jumping jacks, said: (jog|run)\w* in place, cue: treading, also: [run on the spot, run in place, do high knees]}
   twist the torso: {titled: side twists, cue: twist, also: [do side twists, twist at the waist, twist from side to side]}
-  touch the toes: {titled: bend over, cue: fold, form: once, also: [do toe touches, stretch the hamstrings, bend down to the feet]}
+  touch the toes: {said: 'bends (over|down).*touch.*toes', cue: fold, form: once, also: [do toe touches, stretch the hamstrings, bend down to the feet]}
   lunge: {titled: lunges, cue: low, form: once, also: [do lunges, step into a deep lunge]}
   lift weights: {titled: weight lifting, also: [do bicep curls, pump iron, lift a barbell, lift dumbbells]}
   flex the muscles: {titled: flexing, also: [flex, pose like a bodybuilder, show off the biceps]}
@@ -226,7 +226,7 @@ acts:
   walk a figure eight: {titled: ^walk figure, cue: lively, also: [walk in a figure eight, trace an eight]}
   duck under something: {titled: run duck underneath, cue: stoop, form: once, also: [duck under a bar]}
   # On the floor and in the air
-  kneel: {titled: ready to crouch|lunges|^crouch$, said: kneel, cue: low, form: once, also: [kneel down, get down on one knee, take a knee, propose]}
+  kneel: {titled: (ready|walk) to crouch|^crouch$, said: kneel, cue: low, form: once, also: [kneel down, get down on one knee, take a knee, propose]}
   crawl: {titled: ^crawl(ing| forward)|walk crawl, cue: low, also: [crawl on all fours, crawl on hands and knees, crawl forward]}
   lie down: {titled: ^lay down|crouch to lie, cue: low, form: once, also: [lie on the floor, lie on the back, go to sleep]}
   get up from the floor: {titled: lie to crouch, form: once, cue: low, also: [rise from the ground]}

@@ -118,9 +118,13 @@ class Crowd(LiveCharacters):
         steps: dict[int, StepCommands] = {}
         given = self._sessions, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
         for who, (session, own, push) in enumerate(zip(*given, strict=True)):
-            if not self._records[who].diverged:
-                with located(f"character {who}"):
+            try:
+                if not self._records[who].diverged:
                     steps[who] = session.read(listed(own), push, self._runner.time)
+            except InputError:
+                # Entering it for everyone would cost as much as reading their goals.
+                with located(f"character {who}"):
+                    raise
         if steps:
             self._advance(steps)
         else:

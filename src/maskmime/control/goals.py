@@ -50,13 +50,17 @@ class Goal(ABC):
     @property
     def _lasts(self) -> bool:
         """Whether its command goes on unchanged for as long as an equal goal is given."""
-        return isinstance(self, (Text, Sit, Carry, Adapt))
+        return type(self) in _LASTING
 
     def _identity(self) -> Hashable:
         """What a lasting goal is known by in the next step, so that it need not be read again; otherwise None."""
-        values = tuple(vars(self).values()) if self._lasts else None
-        flat = (item for value in values or () for item in (value if type(value) is tuple else (value,)))
-        return values and (type(self), values) if all(type(item) in _PLAIN for item in flat) else None
+        if not self._lasts:
+            return None
+        values = tuple(vars(self).values())
+        for value in values:
+            if not (_PLAIN.issuperset(map(type, value)) if type(value) is tuple else type(value) in _PLAIN):
+                return None
+        return type(self), values
 
     @staticmethod
     def _kept(kind: type[Command], node: Node, time: int, context: ReadContext, last: _Last) -> _Keyed:
@@ -218,3 +222,6 @@ class Adapt(Goal):
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         return self._kept(AdaptCommand, self._node(), time, context, last)
+
+
+_LASTING = frozenset({Text, Sit, Carry, Adapt})

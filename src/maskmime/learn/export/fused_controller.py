@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from maskmime.learn.export.fused import FusedKinematics
 from maskmime.learn.features.body_parts import LEGS
 from maskmime.learn.features.state import State
 from maskmime.learn.models.controller import PAST_HEIGHT, Controller
 from maskmime.learn.models.encoders import Context, ContextEncoder
-from maskmime.learn.models.goals import Goals
+from maskmime.learn.models.goals import Goals, near_slots
 from maskmime.learn.models.prior import Observation
 
 
@@ -25,6 +26,7 @@ class FusedController(Controller):
         with torch.random.fork_rng([]):
             super().__init__(kinematics, controller.widths[0], controller.widths[1], controller.variant)
         self.load_state_dict(controller.state_dict())
+        self.fused = FusedKinematics(kinematics.body)
         self.turns = torch.zeros(4, 3, 3)
         self.vertical = torch.diag(torch.tensor([0.0, 0, 1]))
         self.turns[[2, 2, 3, 3], [0, 1, 0, 1], [0, 1, 1, 0]] = torch.tensor([1.0, 1, 1, -1])
@@ -56,8 +58,9 @@ class FusedController(Controller):
             return seen.flatten(1), gravity, axes.flatten(1)
 
         def upright(features: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            zeros = features.new_zeros(features.shape[0], 1)
-            return features.flatten(1).clone(), zeros.repeat(1, sum(self.widths)), zeros + self.frame.identity.flatten()
+            count = features.shape[0]
+            axes = features.new_zeros(count, 1) + self.frame.identity.flatten()
+            return features.flatten(1).clone(), features.new_zeros(count, sum(self.widths)), axes
 
         first = 3 * self.kinematics.points
         tilt = torch.linalg.vector_norm(features[:, 0, first : first + 2], dim=1).max()
@@ -80,7 +83,10 @@ class FusedController(Controller):
         return torch.cond(hidden, estimated, actual, (features, context.past_ctrl, context.parts)), base, conditioning
 
     def read_near_goals(self, seen: Observation, goals: Goals) -> tuple[Tensor, Tensor]:
-        def given(features: Tensor, errors: Tensor, angles: Tensor, gains: Tensor) -> tuple[Tensor, Tensor]:
+        """The goals' `angles` are still all of the links' quaternions, since most goals have no use for them."""
+
+        def given(features: Tensor, errors: Tensor, quats: Tensor, gains: Tensor) -> tuple[Tensor, Tensor]:
+            angles = self.fused.angles(near_slots(quats, 1))
             conditioning, feed_forward = self.near_goals(features, errors, angles, gains)
             return conditioning, feed_forward
 

@@ -22,7 +22,7 @@ from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller
 from maskmime.learn.models.encoders import Context, ContextEncoder
-from maskmime.learn.models.goals import NEAR_SLOTS, prepare_goals
+from maskmime.learn.models.goals import prepare_goals
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 
 _HALF_PRECISION_FROM = 4096
@@ -108,7 +108,7 @@ class ControllerGraph(nn.Module):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self.controller = FusedController(controller)
-        self.fused = FusedKinematics(controller.kinematics.body)
+        self.fused = self.controller.fused
 
     def examples(self) -> dict[str, Tensor]:
         inputs = controller_inputs(self.controller.kinematics.body, 2)
@@ -140,8 +140,7 @@ class ControllerGraph(nn.Module):
     ) -> dict[str, Tensor]:
         state = self.fused(qpos, qvel)
         poses = self.fused.poses(goal_pos, goal_quat)
-        angles = self.fused.angles(goal_quat[:, NEAR_SLOTS])
-        goals = prepare_goals(self.controller.kinematics, poses, angles, goal_mask, goal_facing, goal_time)
+        goals = prepare_goals(self.controller.kinematics, poses, goal_quat, goal_mask, goal_facing, goal_time)
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
         context = Context(ground, seat, text, text_time, parts, past_ctrl, idle_time)
         ctrl = self.controller(state, goals, past, noise, context)

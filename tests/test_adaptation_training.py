@@ -199,8 +199,15 @@ def test_a_missing_gpu_or_base_is_named(cli, library, tmp_path):
 
 
 def test_an_adapter_trains_on_one_clip_and_leaves_its_base_alone(cli, library, walk_bvh, tmp_path):
-    assert cli("train", "adapter", library, "-o", tmp_path, "--from", "pretrained", "--minutes", 0.001, *SMALL)[0] == 0
-    assert json.loads((tmp_path / "adapter.json").read_text())["iterations"] >= 1
+    assert (
+        cli(
+            "train", "adapter", library, "-o", tmp_path, "--from", "pretrained", "--updates", 2, "--rate", 1e-4, *SMALL
+        )[0]
+        == 0
+    )
+    status, printed = cli("train", "adapter", library, "-o", tmp_path, "--updates", 2, "--rate", 0.1, *SMALL)
+    assert status == 2 and "give more --updates" in printed
+    assert json.loads((tmp_path / "adapter.json").read_text())["iterations"] == 2
     assert share_changed(tmp_path, "adapter") > 0.5
     assert (tmp_path / "controller.onnx").read_bytes() == (PRETRAINED / "controller.onnx").read_bytes()
     scene = {"seconds": 4, "goals": [{"steer": {}}, {"adapt": {"parts": ["arms"], "clip": str(walk_bvh)}}]}

@@ -121,6 +121,7 @@ def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) 
         *,
         output: Output,
         minutes: float = usual_minutes,
+        updates: int | None = None,
         origin: Origin = None,
         kinds: tuple[str, ...] = KINDS,
         seed: int = 0,
@@ -135,13 +136,15 @@ def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) 
             library: A folder made by 'maskmime import'. Only its train split is used.
             output: The run's folder.
             minutes: Wall time in all, counting what the run has had already.
+            updates: End after so many, if there are minutes enough, so that any machine trains as far.
             origin: Begin from these weights, and take from them any earlier stage that the run lacks.
             kinds: The kinds of clip to train on.
             seed: For the first weights and the sampling.
             device: Where the networks learn. With cuda, batches grow and all but three cores simulate.
             preset: With paper, the defaults are MaskedMimic's sizes, masks and learner.
         """
-        return _train(settings, library, Path(output), RunSettings(minutes, origin, kinds, seed, device, body))
+        options = RunSettings(minutes, origin, kinds, seed, device, body, updates)
+        return _train(settings, library, Path(output), options)
 
     command.__doc__ = f"{summary} {command.__doc__}"
     command.__annotations__["settings"] = Annotated[type(defaults), tyro.conf.arg(name="")]

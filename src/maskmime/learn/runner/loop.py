@@ -50,7 +50,7 @@ class Stage:
 
 
 def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console: Console) -> None:
-    """Train until the run has had `settings.minutes` in all, going on from its checkpoint if it has one."""
+    """Train until the run has had its minutes or updates in all, going on from its checkpoint if it has one."""
     began = time.monotonic()
     product = stage.product or stage.name
     configure_thread()
@@ -69,7 +69,7 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
 
         save()
         stop = threading.Event()
-        if card["minutes"] < settings.minutes:
+        if settings.progress(card["minutes"], card["iterations"]) < 1:
             try:
                 with bf16_autocast():
                     learner.prepare(settings.device)
@@ -87,7 +87,8 @@ def train(stage: Stage, library: Path, run: Path, settings: RunSettings, console
     if stop.is_set():
         raise KeyboardInterrupt
     if unapplied:
-        raise InputError(f"{run}: has had its minutes; give more --minutes to train with {', '.join(unapplied)}")
+        spent = "minutes" if card["minutes"] >= settings.minutes else "updates"
+        raise InputError(f"{run}: has had its {spent}; give more --{spent} to train with {', '.join(unapplied)}")
 
 
 def _begin(
@@ -111,7 +112,7 @@ def _begin(
     if saved:
         resume.resume(learner, saved, card, changed, run)
         console.print(", with ".join([f"Resuming after {card['minutes']:.1f} minutes", *changed]), soft_wrap=True)
-        if card["minutes"] >= settings.minutes:
+        if settings.progress(card["minutes"], card["iterations"]) >= 1:
             return learner, saved[1], changed
     elif earlier:
         card["earlier_minutes"] = earlier[1]["earlier_minutes"] + earlier[1]["minutes"]

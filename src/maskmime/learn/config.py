@@ -155,6 +155,8 @@ class AdapterLossSettings(RolloutLossSettings):
     part_angle_rate: Weight = 0.03
     residual: Weight = 1.5
     """Of the corrections to joints that are not adapted."""
+    flight: Weight = 9.0
+    """Of the height by which a body with one leg adapted falls short of its clip's jump."""
 
 
 @dataclass(frozen=True)

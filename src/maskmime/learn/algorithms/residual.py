@@ -10,6 +10,7 @@ from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.part_sampler import AdapterTaskSampler
 from maskmime.learn.envs.policy import Moment, Policy
 from maskmime.learn.features.body_parts import LEFT_LEG, LEGS, RIGHT_LEG
+from maskmime.learn.features.state import as_tensor
 from maskmime.learn.losses.rollout import ModelRollout
 from maskmime.learn.losses.tracking import Losses, length
 from maskmime.learn.models.adapter import Adapter, carrying
@@ -24,8 +25,12 @@ _PART_WEIGHTS = (1.0, 1.0, 0.55, 0.55, 0.7)
 """In the order of `PARTS`. Legs weigh less, since they must also keep the body up."""
 _ASTRAY_LEG = 0.7
 """A leg whose source has nothing to do with the other leg's steps weighs this share of that again."""
-_LIFTED_LEG = 3.0
-"""A leg that its source has off the floor carries nothing, and weighs this many times more."""
+_LIFTED_LEG = 11.0
+"""A leg that its source has off the floor carries nothing, and weighs this many times more for each metre."""
+_SUPPORTING_LEG = 0.75
+"""Of the penalty on its corrections, which is forgiven to a leg that has to do the work of both."""
+_CLEARANCE = 0.15
+"""Metres: a jump's feet need go no higher."""
 
 
 class AdapterLearner(GoalConditionedLearner[Policy]):
@@ -61,6 +66,9 @@ class AdapterLearner(GoalConditionedLearner[Policy]):
         self.link_shares = links / links.sum(1, keepdim=True)
         self.part_weights = torch.tensor(_PART_WEIGHTS)
         self.ankles = self.rollout_loss.style_loss.body_parts.ankles
+        body = kinematics.body
+        self.jumping = torch.tensor([0, *body.indices(*body.soles)])
+        self.standing_heights = as_tensor(body.kinematics(body.standing)[0][:, 2])[self.jumping]
 
     def prepare(self, device: str = "cpu") -> None:
         self.warm_up(self.policies[1], (self.episodes, self.starts, self.fitter), device)
@@ -103,18 +111,35 @@ class AdapterLearner(GoalConditionedLearner[Policy]):
         # A part is held to its source only once it is nearly all the source's; until then it is to move gently.
         weights = parts**4 * self.part_weights * (1 - (1 - _ASTRAY_LEG) * astray[..., None])
         heights = kinematics.split(source.features[:, :, 0])[0][:, :, 2, self.ankles] / kinematics.body.scale
-        weights[..., list(LEGS)] *= 1 + _LIFTED_LEG * ((heights - 0.2) / 0.3).clamp(0, 1)
+        weights[..., list(LEGS)] *= 1 + _LIFTED_LEG * (heights - 0.2).clamp(0, 0.9)
         kept = (1 - parts @ adapter.drives) * (1 - 0.8 * carrying(parts))
+        lone = (parts[..., LEFT_LEG] - parts[..., RIGHT_LEG]).abs()
+        kept = kept * (1 - _SUPPORTING_LEG * lone[..., None] * (adapter.drives[LEFT_LEG] + adapter.drives[RIGHT_LEG]))
         residual = (rollout.corrections / (adapter.tracker.action_scale + 0.1)).square()
         terms = {
             "parts": ((each @ self.link_shares.T) * weights).sum(-1),
             "residual_penalty": loss.residual * (kept * residual).mean(-1),
+            "flight": loss.flight * lone * self._shortfall(rollout),
         }
         losses = {name: (term * rollout.counted).mean() for name, term in terms.items()}
         if self.settings.realism:
             losses |= self._amp_loss(rollout, source.features, parts, parts @ adapter.columns)
         whole = parts == 1
         return losses, ((position.detach().norm(dim=2) @ self.link_shares.T) * whole).sum() / (whole.sum() + 1e-6)
+
+    def _shortfall(self, rollout: ModelRollout) -> Tensor:
+        """[T, N]: how far the pelvis and the feet are too low, while the episode's clip is in the air."""
+        episodes = self.episodes
+        reference = self.motion_lib.states.features[episodes.reference_frames(rollout.episode, rollout.times[1:])]
+        own, wanted = (
+            episodes.kinematics.split(features[:, :, 0])[0][:, :, 2].index_select(2, self.jumping)
+            - self.standing_heights
+            for features in (rollout.states.features, reference)
+        )
+        clearance = wanted[..., 1:].amin(-1).clamp(0, _CLEARANCE)
+        feet = (clearance[..., None] - own[..., 1:]).clamp(min=0).amax(-1)
+        pelvis = (wanted[..., 0] - own[..., 0]).clamp(min=0)
+        return (feet + pelvis) * (clearance > _CLEARANCE / 4) * ~episodes.is_synthetic[rollout.episode]
 
     def _amp_loss(self, rollout: ModelRollout, source: Tensor, parts: Tensor, adapted: Tensor) -> Losses:
         """The real samples are the source in the adapted parts, and other captured motion in the rest."""

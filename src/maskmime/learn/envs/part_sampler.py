@@ -32,7 +32,8 @@ _UPPER: dict[Parts, float] = {(LEFT_ARM,): 0.2, (RIGHT_ARM,): 0.2, ARMS: 0.24, (
 HIDDEN = _UPPER | {(LEFT_LEG,): 0.12, (RIGHT_LEG,): 0.12, LEGS: 0.12}
 HIDDEN |= {pair: 0.02 for pair in combinations(range(len(PARTS)), 2) if pair not in HIDDEN}
 """The groups of parts that are hidden together, and how often each is drawn."""
-_LONE_LEG_SHARE = 0.55
+_LONE_LEG_SHARE = 0.6
+_JUMPING_SHARE = 0.55
 
 
 class PartMaskSampler(TaskSampler):
@@ -84,14 +85,14 @@ class AdapterTaskSampler(PartMaskSampler):
     """Hides parts in every episode that allows it, and gives them a source to follow."""
 
     wanted_shares = shares_of(
-        CLIP=0.3,
-        SYNTHETIC=0.4,
+        CLIP=0.4,
+        SYNTHETIC=0.35,
         TERRAIN_CLIP=0.02,
-        TERRAIN_SYNTHETIC=0.08,
+        TERRAIN_SYNTHETIC=0.05,
         MANNER=0.03,
         GESTURE=0.04,
         SEAT=0.06,
-        GAIT=0.07,
+        GAIT=0.05,
     )
     floor_shares = shares_of(CLIP=0.25, SYNTHETIC=0.75)
 
@@ -120,12 +121,15 @@ class AdapterTaskSampler(PartMaskSampler):
         # A high, quick kick is brief, so its few frames count for more than those of a leg that is held up.
         swing = velocity[..., body_parts.ankles].norm(dim=1).clamp(max=4)
         kicking = on_one_leg * (ankles - 0.27).clamp(0, 0.7) * (0.5 + swing) * (0.3 + upright)[:, None]
-        jumping = (ankles.amin(1) > 0.22) & in_place & upright
+        jumping = (ankles.amin(1) > 0.18) & in_place & upright
         self.jumps = frames[jumping] if jumping.any() else frames
         self.lively = frames[torch.multinomial(lively + 1e-6, 50_000, replacement=True, generator=env.generator)]
         walking = upright & (velocity[:, 0, 0] > 0.5) & (velocity[:, 0, 0] < 1.7) & (travel.norm(dim=1) > 1.2)
         self.walks = ahead[walking] if walking.any() else frames
-        self.kicks = frames[torch.multinomial(kicking.T + 1e-9, 10_000, replacement=True, generator=env.generator)]
+        self.kicks, self.high_kicks = (
+            frames[torch.multinomial(chances.T + 1e-9, 10_000, replacement=True, generator=env.generator)]
+            for chances in (kicking, kicking * (ankles - 0.5).clamp(0, 0.5))
+        )
 
     def _next(self, env_id: int, noise: Tensor, *, failed: bool, down: bool) -> tuple[TaskType, int]:
         task_type, episode = super()._next(env_id, noise, failed=failed, down=down)
@@ -158,14 +162,18 @@ class AdapterTaskSampler(PartMaskSampler):
         return episode
 
     def _jump_and_kick(self, env_id: int, noise: Tensor) -> int:
-        """The whole body follows a jump, but for one leg."""
+        """The whole body follows a jump, but for one leg, whose kick comes at any moment of that."""
         leg = int(self.rng.integers(2))
         self.env.start_in(env_id, frame := self._pick(self.jumps))
         masks = blank(self.body, LENGTH)
         masks.lasting[:] = True
+        if self._chance(0.7):
+            # As the planner does in a stumble, which such a leg soon causes.
+            masks.lasting[self.rng.integers(CONTROL_HZ + 10) :] = self.body.mask_of("vr")
         episode = self.episodes.add_clip(frame, masks, noise)
-        self.episodes.source[episode] = self._pick(self.kicks[leg])
-        self.episodes.frames[episode].clamp_(max=4 * CONTROL_HZ)
+        kick = self._pick((self.high_kicks if self._chance(0.7) else self.kicks)[leg])
+        self.episodes.source[episode] = max(kick - self.rng.integers(25), int(self.motion_lib.first[kick]))
+        self.episodes.frames[episode].clamp_(max=3 * CONTROL_HZ)
         self._adapt(episode, (LEGS[leg],))
         return episode
 
@@ -180,7 +188,7 @@ class AdapterTaskSampler(PartMaskSampler):
 
     def _clip(self, env_id: int, noise: Tensor, *, fresh: bool, on_terrain: bool) -> int:
         """Legs take their source from the clip whose route the controller is shown."""
-        if not on_terrain and self._chance(0.22):
+        if not on_terrain and self._chance(_JUMPING_SHARE):
             return self._jump_and_kick(env_id, noise)
         if self._chance(0.25):
             return super()._clip(env_id, noise, fresh=fresh, on_terrain=on_terrain)

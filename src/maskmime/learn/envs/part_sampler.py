@@ -123,6 +123,9 @@ class AdapterTaskSampler(PartMaskSampler):
         kicking = on_one_leg * (ankles - 0.27).clamp(0, 0.7) * (0.5 + swing) * (0.3 + upright)[:, None]
         jumping = (ankles.amin(1) > 0.18) & in_place & upright
         self.jumps = frames[jumping] if jumping.any() else frames
+        hopping = (ankles > 0.14) & (ankles.flip(1) - ankles > 0.2) & (in_place & upright)[:, None]
+        self.hops = [frames[own] if own.any() else self.jumps for own in hopping.T]
+        """For each leg, the frames a second before the clip hops on it."""
         self.lively = frames[torch.multinomial(lively + 1e-6, 50_000, replacement=True, generator=env.generator)]
         walking = upright & (velocity[:, 0, 0] > 0.5) & (velocity[:, 0, 0] < 1.7) & (travel.norm(dim=1) > 1.2)
         self.walks = ahead[walking] if walking.any() else frames
@@ -164,12 +167,12 @@ class AdapterTaskSampler(PartMaskSampler):
     def _jump_and_kick(self, env_id: int, noise: Tensor) -> int:
         """The whole body follows a jump, but for one leg, whose kick comes at any moment of that."""
         leg = int(self.rng.integers(2))
-        self.env.start_in(env_id, frame := self._pick(self.jumps))
+        self.env.start_in(env_id, frame := self._pick(self.hops[leg] if self._chance(0.55) else self.jumps))
         masks = blank(self.body, LENGTH)
         masks.lasting[:] = True
-        if self._chance(0.7):
+        if self._chance(0.6):
             # As the planner does in a stumble, which such a leg soon causes.
-            masks.lasting[self.rng.integers(CONTROL_HZ + 10) :] = self.body.mask_of("vr")
+            masks.lasting[self.rng.integers(2 * CONTROL_HZ) :] = self.body.mask_of("vr")
         episode = self.episodes.add_clip(frame, masks, noise)
         kick = self._pick((self.high_kicks if self._chance(0.7) else self.kicks)[leg])
         self.episodes.source[episode] = max(kick - self.rng.integers(25), int(self.motion_lib.first[kick]))

@@ -67,7 +67,11 @@ class RolloutLoss:
         states = State(features, heading_frame)
         wanted = episodes.wanted(episode, times[1:])
         points = self.kinematics.world_points(states)
-        losses = self._goal_losses(states, points, wanted) | self._route_losses(states, points, wanted, episode)
+        scored = wanted
+        if self.style_loss.spares_hidden_parts:
+            let_off = self.style_loss.taking_over(episode, times[1:]) @ self.style_loss.body_parts.part_links.float()
+            scored = wanted._replace(lasting=wanted.lasting * (1 - let_off[:, :, None]))
+        losses = self._goal_losses(states, points, scored) | self._route_losses(states, points, wanted, episode)
         losses |= self.style_loss.losses(start, states, wanted, episode, times) | self._regularization_losses(
             start, states
         )

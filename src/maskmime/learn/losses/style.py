@@ -24,6 +24,9 @@ from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES
 _OUT_OF_STEP = 0.3
 _PART_WEIGHTS = {"left_arm": 6.0, "right_arm": 6.0, "arms": 4.0, "upper": 3.5, "whole": 1.5}
 """The pose loss is a mean over the body, so the smaller a gesture's part, the more it must weigh."""
+_HELD_UP = 0.12
+"""Metres above the other ankle."""
+_LET_OFF = 0.95
 _ONSET = 15
 """Frames in which a limb goes over to a gesture."""
 
@@ -93,7 +96,9 @@ class StyleLoss:
         # In a transition it is the feet's place under the mass that makes the next part possible.
         standing = torch.where(self.episodes.is_synthetic[episode], 1, upright)
         if hidden is not None:
-            weights = weights * (1 - hidden @ self.moved_by).clamp(min=0)
+            taking_over = self.taking_over(episode, times[1:])
+            weights = weights * (1 - (hidden + taking_over) @ self.moved_by).clamp(min=0)
+            standing = standing * (1 - taking_over.amax(-1))
             # With one leg elsewhere, where the two would have been says little of the balance.
             standing = standing * (1 - 0.7 * (hidden[..., LEFT_LEG] - hidden[..., RIGHT_LEG]).abs() * target.free)
         return {
@@ -103,6 +108,18 @@ class StyleLoss:
             * length(target.states.heading_frame[..., :2] - states.heading_frame[..., :2], -1, 0.05),
             "balance": standing * balance_loss(self.body_parts, self.weights.balance, error, ~target.free[:, None]),
         }
+
+    def taking_over(self, episode: Tensor, times: Tensor) -> Tensor:
+        """[T, N, P]: how far a leg is let off its clip, which holds it up and stands on the leg that is adapted."""
+        episodes = self.episodes
+        legs = slice(LEFT_LEG, RIGHT_LEG + 1)
+        parts = episodes.parts(episode, times)
+        features = episodes.motion_lib.states.features[episodes.reference_frames(episode, times), 0]
+        heights = self.kinematics.split(features)[0][:, :, 2, self.body_parts.ankles] / self.kinematics.body.scale
+        held_up = ((heights - heights.flip(-1)) / _HELD_UP - 1).clamp(0, 1) * ~episodes.is_synthetic[episode, None]
+        shares = torch.zeros_like(parts)
+        shares[..., legs] = _LET_OFF * held_up * (parts[..., legs].flip(-1) - parts[..., legs]).clamp(min=0)
+        return shares
 
     def _target(self, start: State, states: State, wanted: GoalTargets, episode: Tensor, times: Tensor) -> StyleTarget:
         episodes = self.episodes

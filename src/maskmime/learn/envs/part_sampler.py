@@ -85,13 +85,13 @@ class AdapterTaskSampler(PartMaskSampler):
     """Hides parts in every episode that allows it, and gives them a source to follow."""
 
     wanted_shares = shares_of(
-        CLIP=0.4,
-        SYNTHETIC=0.35,
+        CLIP=0.32,
+        SYNTHETIC=0.3,
         TERRAIN_CLIP=0.02,
-        TERRAIN_SYNTHETIC=0.05,
-        MANNER=0.03,
-        GESTURE=0.04,
-        SEAT=0.06,
+        TERRAIN_SYNTHETIC=0.04,
+        MANNER=0.02,
+        GESTURE=0.03,
+        SEAT=0.22,
         GAIT=0.05,
     )
     floor_shares = shares_of(CLIP=0.25, SYNTHETIC=0.75)
@@ -129,6 +129,8 @@ class AdapterTaskSampler(PartMaskSampler):
         self.lively = frames[torch.multinomial(lively + 1e-6, 50_000, replacement=True, generator=env.generator)]
         walking = upright & (velocity[:, 0, 0] > 0.5) & (velocity[:, 0, 0] < 1.7) & (travel.norm(dim=1) > 1.2)
         self.walks = ahead[walking] if walking.any() else frames
+        swinging = upright * pace.mean(1) * (velocity[:, 0, 0] > 0.5)
+        self.swings = frames[torch.multinomial(swinging + 1e-9, 10_000, replacement=True, generator=env.generator)]
         self.kicks, self.high_kicks = (
             frames[torch.multinomial(chances.T + 1e-9, 10_000, replacement=True, generator=env.generator)]
             for chances in (kicking, kicking * (ankles - 0.5).clamp(0, 0.5))
@@ -137,6 +139,11 @@ class AdapterTaskSampler(PartMaskSampler):
     def _next(self, env_id: int, noise: Tensor, *, failed: bool, down: bool) -> tuple[TaskType, int]:
         task_type, episode = super()._next(env_id, noise, failed=failed, down=down)
         if task_type == TaskType.GET_UP or self.episodes.spans[episode].any():
+            return task_type, episode
+        if task_type == TaskType.SEAT and self._chance(0.7) and self._can_hide(task_type, episode, ARMS):
+            # Arms that swing as in a walk catch on the thighs and the seat.
+            self.episodes.source[episode] = self._pick(self.swings)
+            self._adapt(episode, ARMS)
             return task_type, episode
         parts = self._draw_parts(_UPPER)
         parts = parts if self._can_hide(task_type, episode, parts) else (int(self.rng.choice(ARMS)),)

@@ -85,13 +85,13 @@ class AdapterTaskSampler(PartMaskSampler):
     """Hides parts in every episode that allows it, and gives them a source to follow."""
 
     wanted_shares = shares_of(
-        CLIP=0.32,
-        SYNTHETIC=0.3,
+        CLIP=0.44,
+        SYNTHETIC=0.24,
         TERRAIN_CLIP=0.02,
         TERRAIN_SYNTHETIC=0.04,
         MANNER=0.02,
         GESTURE=0.03,
-        SEAT=0.22,
+        SEAT=0.16,
         GAIT=0.05,
     )
     floor_shares = shares_of(CLIP=0.25, SYNTHETIC=0.75)
@@ -182,7 +182,7 @@ class AdapterTaskSampler(PartMaskSampler):
             masks.lasting[self.rng.integers(2 * CONTROL_HZ) :] = self.body.mask_of("vr")
         episode = self.episodes.add_clip(frame, masks, noise)
         kick = self._pick((self.high_kicks if self._chance(0.7) else self.kicks)[leg])
-        self.episodes.source[episode] = max(kick - self.rng.integers(25), int(self.motion_lib.first[kick]))
+        self.episodes.source[episode] = max(kick - int(self.rng.integers(25)), int(self.motion_lib.first[kick]))
         self.episodes.frames[episode].clamp_(max=3 * CONTROL_HZ)
         self._adapt(episode, (LEGS[leg],))
         return episode

@@ -199,13 +199,9 @@ def test_a_missing_gpu_or_base_is_named(cli, library, tmp_path):
 
 
 def test_an_adapter_trains_on_one_clip_and_leaves_its_base_alone(cli, library, walk_bvh, tmp_path):
-    assert (
-        cli(
-            "train", "adapter", library, "-o", tmp_path, "--from", "pretrained", "--updates", 2, "--rate", 1e-4, *SMALL
-        )[0]
-        == 0
-    )
-    status, printed = cli("train", "adapter", library, "-o", tmp_path, "--updates", 2, "--rate", 0.1, *SMALL)
+    words = "train", "adapter", library, "-o", tmp_path, "--updates", 2, *SMALL
+    assert cli(*words, "--from", "pretrained", "--rate", 1e-4)[0] == 0
+    status, printed = cli(*words, "--rate", 0.1)
     assert status == 2 and "give more --updates" in printed
     assert json.loads((tmp_path / "adapter.json").read_text())["iterations"] == 2
     assert share_changed(tmp_path, "adapter") > 0.5

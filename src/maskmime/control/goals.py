@@ -50,7 +50,7 @@ class Goal(ABC):
     @property
     def _lasts(self) -> bool:
         """Whether its command goes on unchanged for as long as an equal goal is given."""
-        return type(self) in _LASTING
+        return isinstance(self, (Text, Sit, Carry, Adapt))
 
     def _identity(self) -> Hashable:
         """What a lasting goal is known by in the next step, so that it need not be read again; otherwise None."""
@@ -222,6 +222,3 @@ class Adapt(Goal):
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         return self._kept(AdaptCommand, self._node(), time, context, last)
-
-
-_LASTING = frozenset({Text, Sit, Carry, Adapt})

@@ -38,8 +38,6 @@ class RootState(NamedTuple):
     def after(self, frames: int, velocity: complex, facing: float, acceleration: float = ACCELERATION) -> "RootState":
         """Where it gets to when asked for this velocity and facing."""
         seconds = frames / CONTROL_HZ
-        if velocity == self.velocity and facing == self.facing:
-            return RootState(self.position + velocity * seconds, velocity, facing) if velocity else self
         change = limited(velocity - self.velocity, acceleration * seconds)
         ramp = abs(change) / acceleration
         turn = max(-TURN_RATE * seconds, min(TURN_RATE * seconds, turn_between(self.facing, facing)))

@@ -105,18 +105,10 @@ class Planner:
         """Once a second, set aside what is over or far off, so that a long scene costs no more a frame."""
         self._selected_until = time + CONTROL_HZ
         soon = self._selected_until + KEYFRAME_HORIZON
-        commands, later = self.commands, []
-        self.commands = []
-        self._near: list[Command] = []
-        for command in commands:
-            if command.end > time:
-                self.commands.append(command)
-                if command.due <= soon:
-                    self._near.append(command)
-                elif command.start <= self._selected_until:
-                    later.append(command)
+        self.commands = [command for command in self.commands if command.end > time]
+        self._near = [command for command in self.commands if command.due <= soon]
         # The next keyframe is set out for, however late it is due.
-        if later:
+        if later := [one for one in self.commands if one.due > soon and one.start <= self._selected_until]:
             self._near.append(min(later, key=lambda command: command.due))
         self._feasible: dict[PoseCommand, Array] = {}
 
@@ -132,7 +124,7 @@ class Planner:
         self._refresh(time)
         steer = None
         for command in self._near:
-            if type(command) is not SteerCommand:
+            if not isinstance(command, SteerCommand):
                 return None
             if command.start <= time + LAST_DECISION and time < command.end:
                 steer = command

@@ -8,10 +8,14 @@ import numpy as np
 import pytest
 
 import maskmime
-from maskmime.control.rollout.search import search_clip
+from maskmime.control.rollout.runner import TrackerRunner, clip_starts
+from maskmime.control.rollout.search import backtracking, search_clip
+from maskmime.control.rollout.search.detour import Detour
+from maskmime.control.rollout.search.learning_control import corrected_clip
 from maskmime.control.rollout.tracking import track_clips
 from maskmime.evaluation.quality import jerk
-from maskmime.geometry.rotations import norm
+from maskmime.geometry.easing import smoothstep
+from maskmime.geometry.rotations import about_axis, norm
 from maskmime.motion.clip import Clip, save_clip
 from maskmime.world import EMPTY
 
@@ -63,6 +67,38 @@ def test_progress_only_rises_and_ends_at_one(searched):
 def test_no_effort_is_the_tracker_alone(body, skating):
     alone = track_clips(body, [skating], "full", "tracker", None)[0]
     assert np.allclose(search_clip(body, skating, None, EMPTY, 0).qpos, alone.qpos, atol=1e-3)
+
+
+def test_trial_runs_correct_a_lasting_error_of_the_tracker(body, walk):
+    # This capture leans back, further than it could.
+    positions, rotations = body.kinematics(walk.qpos[:70])
+    leaning = about_axis(1, -0.04) @ rotations
+    clip = body.qpos_from(positions[:, 0] - [0.035, 0, 0], leaning)
+
+    def error(runs):
+        runner = TrackerRunner(body, [corrected_clip(body, clip, None, EMPTY, runs)], None, EMPTY)
+        runner.qpos[:], runner.qvel[:] = clip_starts(body, [clip])
+        return errors(body, runner.run([len(clip)])[0].qpos, clip).mean()
+
+    assert error(3) < 0.85 * error(0)
+
+
+def test_an_arm_that_catches_on_the_hip_is_swung_round_it(body, monkeypatch):
+    rotations = np.tile(body.kinematics(body.standing)[1], (50, 1, 1, 1))
+    swing = about_axis(1, 0.8 - 1.6 * smoothstep(np.arange(50), 15, 35)) @ about_axis(0, -0.45)
+    arm = body.indices("left_shoulder", "left_elbow", "left_wrist", "left_hand")
+    rotations[:, arm] = swing[:, None] @ rotations[:, arm]
+    clip = body.qpos_from(np.tile(body.standing[:3], (50, 1)), rotations)
+
+    def worst(recording):
+        return norm(body.kinematics(recording.qpos)[0] - body.kinematics(clip)[0]).max()
+
+    # With no wider search to fall back on.
+    monkeypatch.setattr(backtracking, "_LEVELS", (*backtracking._LEVELS[:2], backtracking._Level(32, 0.1, np.inf, 16)))
+    found = search_clip(body, clip, None, EMPTY)
+    monkeypatch.setattr(Detour, "find", lambda *_: None)
+    assert worst(found) < 0.25 < 0.4 < worst(search_clip(body, clip, None, EMPTY))
+    assert_unbroken(body, found)
 
 
 def test_a_clip_that_cannot_be_done_is_reported_and_rejoined(body, tmp_path):

@@ -1,5 +1,6 @@
 """Decides where in a clip to search, and how widely: when the character strays, it backs up and uses more copies."""
 
+import math
 from collections.abc import Callable
 from numbers import Real
 from pathlib import Path
@@ -12,6 +13,8 @@ from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import has_graph
 from maskmime.control.rollout.runner import Recording, clip_starts, unstable
 from maskmime.control.rollout.search.beam import SEGMENT_FRAMES, Beam, Reference, Segment
+from maskmime.control.rollout.search.detour import FRAMES_AFTER, FRAMES_BEFORE, Detour, is_caught
+from maskmime.control.rollout.search.learning_control import corrected_clip
 from maskmime.control.rollout.search.rejoining import rejoin
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array
@@ -41,10 +44,16 @@ _LEVELS = (
     _Level(96, 0.9, 0.2, 28),
     _Level(320, 1.1, np.inf, 40),
 )
+_TRIAL_RUNS = 3
+"""At an effort of one or more."""
 _WORST_SHARE = 0.3
 """The worst joint's error, times this, counts as a mean error."""
 _CALM = 0.8
 """The share of a level's tolerance under which the search may drop to that level."""
+_DETOUR_FROM = 2
+"""The least level at which a caught limb is looked for. A detour has as many copies."""
+_DETOUR_TRIES = 2
+"""In one place."""
 _LOST_AT = 0.45
 _RETRIES = (48, 72, 96)
 """The frames to back up, each time that the widest search loses the clip in one place."""
@@ -77,14 +86,18 @@ class _Search:
         self.weights = weights
         self.world = world
         self.effort = effort
-        self.reference = Reference.of(body, clip)
+        runs = math.ceil(_TRIAL_RUNS * min(effort, 1))
+        self.reference = Reference.of(body, clip, corrected_clip(body, clip, weights, world, runs))
         self.policy = OnnxPolicy(weights, "tracker", body)
         self.rng = np.random.default_rng(0)
         self.beams: dict[int, Beam] = {}
+        self.detour: Detour | None = None
         self.budget = effort * _COPIES_A_FRAME * (len(clip) + _SPARE_FRAMES)
         self.least_levels = np.zeros(len(clip), int)
         self.losses: list[int] = []
         """The frames at which the widest search has lost the clip."""
+        self.catches: list[int] = []
+        """Those at which it has looked for a detour."""
         alone = self._beam(0)
         alone.qpos[:], alone.qvel[:] = clip_starts(body, [clip], world)
         simulator = alone.simulator
@@ -109,7 +122,8 @@ class _Search:
 
     def _affords(self, level: int, frames: int) -> bool:
         reserve = _RESERVE * self.effort * _COPIES_A_FRAME * (len(self.clip) - self.best.end)
-        return self._copies(level) > 1 and self._copies(level) * frames <= self.budget - reserve
+        spent = sum(beam.simulated for beam in (*self.beams.values(), self.detour) if beam)
+        return self._copies(level) > 1 and self._copies(level) * frames <= self.budget - spent - reserve
 
     def _next_level(self) -> int:
         strayed = _strayed(self.best)
@@ -127,19 +141,35 @@ class _Search:
 
     def step(self) -> None:
         level = self._next_level()
-        self.budget -= self._copies(level) * SEGMENT_FRAMES
         if not (kept := self._beam(level).advance(self.steps[-1].kept)):
             raise unstable(self.best.end)
         self.steps.append(_Step(kept, level))
         del self.steps[: -(max(_RETRIES) + _HANDOVER) // SEGMENT_FRAMES]
         end = self.best.end
         wider = level + 1
+        if level >= _DETOUR_FROM and is_caught(self.best) and self._take_detour():
+            return
         if _strayed(self.best) > _LEVELS[level].tolerance and self._affords(wider, 2 * _LEVELS[wider].back):
             self._back_up(_LEVELS[wider].back, wider)
             span = self.least_levels[self.best.end : end]
             np.maximum(span, wider, out=span)
         elif self.best.error > _LOST_AT:
             self._after_loss(end)
+
+    def _take_detour(self) -> bool:
+        """Return whether one was found."""
+        caught = self.best
+        if sum(abs(frame - caught.end) < FRAMES_AFTER for frame in self.catches) >= _DETOUR_TRIES:
+            return False
+        self.catches.append(caught.end)
+        earlier = [step for step in self.steps if step.kept[0].end <= caught.end - FRAMES_BEFORE] or self.steps[:1]
+        if self.detour is None:
+            copies = self._copies(_DETOUR_FROM)
+            self.detour = Detour(self.body, self.reference, self.policy, self.world, copies, self.rng)
+        if not (found := self.detour.find(earlier[-1].kept[0], caught)):
+            return False
+        self.steps = [*earlier, _Step([found], _DETOUR_FROM + 1)]
+        return True
 
     def _after_loss(self, end: int) -> None:
         widest = len(_LEVELS) - 1

@@ -32,7 +32,7 @@ _UPPER: dict[Parts, float] = {(LEFT_ARM,): 0.2, (RIGHT_ARM,): 0.2, ARMS: 0.24, (
 HIDDEN = _UPPER | {(LEFT_LEG,): 0.12, (RIGHT_LEG,): 0.12, LEGS: 0.12}
 HIDDEN |= {pair: 0.02 for pair in combinations(range(len(PARTS)), 2) if pair not in HIDDEN}
 """The groups of parts that are hidden together, and how often each is drawn."""
-_LONE_LEG_SHARE = 0.6
+_LONE_LEG_SHARE = 0.7
 _JUMPING_SHARE = 0.55
 
 
@@ -85,14 +85,14 @@ class AdapterTaskSampler(PartMaskSampler):
     """Hides parts in every episode that allows it, and gives them a source to follow."""
 
     wanted_shares = shares_of(
-        CLIP=0.44,
-        SYNTHETIC=0.24,
-        TERRAIN_CLIP=0.02,
-        TERRAIN_SYNTHETIC=0.04,
-        MANNER=0.02,
-        GESTURE=0.03,
+        CLIP=0.4,
+        SYNTHETIC=0.33,
+        TERRAIN_CLIP=0.015,
+        TERRAIN_SYNTHETIC=0.025,
+        MANNER=0.01,
+        GESTURE=0.02,
         SEAT=0.16,
-        GAIT=0.05,
+        GAIT=0.04,
     )
     floor_shares = shares_of(CLIP=0.25, SYNTHETIC=0.75)
 
@@ -117,10 +117,13 @@ class AdapterTaskSampler(PartMaskSampler):
         )[:, :2]
         in_place = (travel.norm(dim=1) < 0.4) & (position[:, 2, 0] > 0.75)
         ankles = position[:, 2, body_parts.ankles]
-        on_one_leg = (ankles.flip(1) < 0.2) & ((travel.norm(dim=1) < 0.8) & (position[:, 2, 0] > 0.75))[:, None]
+        on_one_leg = (ankles.flip(1) < 0.2) & (position[:, 2, :1] > 0.75)
         # A high, quick kick is brief, so its few frames count for more than those of a leg that is held up.
         swing = velocity[..., body_parts.ankles].norm(dim=1).clamp(max=4)
-        kicking = on_one_leg * (ankles - 0.27).clamp(0, 0.7) * (0.5 + swing) * (0.3 + upright)[:, None]
+        lifting = on_one_leg * (ankles - 0.27).clamp(0, 0.7) * (0.5 + swing) * (0.3 + upright)[:, None]
+        distance = travel.norm(dim=1, keepdim=True)
+        kicking = lifting * (distance < 0.8)
+        stepping = lifting * (ankles > 0.38) * (distance > 0.6) * (distance < 2.4)
         jumping = (ankles.amin(1) > 0.18) & in_place & upright
         self.jumps = frames[jumping] if jumping.any() else frames
         hopping = (ankles > 0.14) & (ankles.flip(1) - ankles > 0.2) & (in_place & upright)[:, None]
@@ -131,9 +134,9 @@ class AdapterTaskSampler(PartMaskSampler):
         self.walks = ahead[walking] if walking.any() else frames
         swinging = upright * pace.mean(1) * (velocity[:, 0, 0] > 0.5)
         self.swings = frames[torch.multinomial(swinging + 1e-9, 10_000, replacement=True, generator=env.generator)]
-        self.kicks, self.high_kicks = (
+        self.kicks, self.high_kicks, self.high_steps = (
             frames[torch.multinomial(chances.T + 1e-9, 10_000, replacement=True, generator=env.generator)]
-            for chances in (kicking, kicking * (ankles - 0.5).clamp(0, 0.5))
+            for chances in (kicking, kicking * (ankles - 0.5).clamp(0, 0.5), stepping)
         )
 
     def _next(self, env_id: int, noise: Tensor, *, failed: bool, down: bool) -> tuple[TaskType, int]:
@@ -156,17 +159,20 @@ class AdapterTaskSampler(PartMaskSampler):
         return task_type, episode
 
     def _synthetic(self, env_id: int, noise: Tensor, mix: Mix, speed: float | None, label: TextLabel) -> int:
-        """Some are of one leg that follows a kick, or a walk, from wherever in its stride the character is."""
+        """Some are of one leg that follows a kick, a high step or a walk, begun anywhere in a stride."""
         if mix is not ANY or not self._chance(_LONE_LEG_SHARE):
             return super()._synthetic(env_id, noise, mix, speed, label)
         env = self.env
         leg = int(self.rng.integers(2))
         if abs(env.root_state(env_id).velocity) < 0.4 and self._chance(0.75):
             env.start_in(env_id, self._pick(self.walks))
-        kicks = self._chance(0.8)
-        # As the planner does, it stops for a leg that stays on the spot.
-        episode = super()._synthetic(env_id, noise, {"stay" if kicks else "steer": 1}, 0.9, TextLabel())
-        self.episodes.source[episode] = self._pick(self.kicks[leg] if kicks else self.walks)
+        if self._chance(0.5):
+            # As the planner does, it stops for a leg that stays on the spot.
+            mix, sources = {"stay": 1.0}, self.kicks[leg]
+        else:
+            mix, sources = {"walk on": 0.75, "steer": 0.25}, self.high_steps[leg] if self._chance(0.8) else self.walks
+        episode = super()._synthetic(env_id, noise, mix, 1.05, TextLabel())
+        self.episodes.source[episode] = self._pick(sources)
         self.episodes.frames[episode] = int(self.rng.integers(70, 110))
         self._adapt(episode, (LEGS[leg],))
         return episode

@@ -192,6 +192,9 @@ def draw_task(
             * min(4.6, abs(root.velocity) + rng.uniform(0, 1.5) * (rng.random() < 0.5))
         )
         route = [root.after(step, velocity, cmath.phase(velocity)) for step in range(length)]
+    elif kind == "walk on":
+        velocity = cmath.rect(_speed(body, rng, speed), root.facing)
+        route = [root.after(step, velocity, root.facing) for step in range(length)]
     elif kind in ("strafe", "sprint"):
         route = (_strafe if kind == "strafe" else _sprint)(root, length, rng)
     elif kind == "path":

@@ -13,11 +13,18 @@ from maskmime.learn.algorithms.base import configure_thread
 from maskmime.learn.algorithms.distillation import ControllerLearner
 from maskmime.learn.algorithms.ppo import Ppo
 from maskmime.learn.algorithms.supertrack import SuperTrack
-from maskmime.learn.config import ControllerSettings, ModelSettings, PolicyGradientSettings, TrackerSettings
+from maskmime.learn.config import (
+    ControllerSettings,
+    EnvSettings,
+    ModelSettings,
+    PolicyGradientSettings,
+    TrackerSettings,
+)
 from maskmime.learn.data.augmentation import AugmentedMotions, Transition
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.terrain import FlatTerrain
 from maskmime.learn.envs.policy import Policy
+from maskmime.learn.envs.tracking_env import TrackingEnv
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.models.layers import DeferredGrad
 from maskmime.learn.models.world_model import WorldModel
@@ -188,3 +195,12 @@ def test_the_shipped_controller_can_be_trained_further(cli, library, tmp_path):
     (tmp_path / "scene.yaml").write_text("goals: [{to: 4, steer: {}}]")
     status, printed = cli("animate", tmp_path / "scene.yaml", "-o", tmp_path / "take.npz", "--weights", tmp_path)
     assert status == 0 and "no fall" in printed and "MISSED" not in printed
+
+
+def test_a_failed_episode_is_tried_again_from_before_the_failure(flat_problem):
+    env = TrackingEnv(*flat_problem, 64, torch.Generator().manual_seed(0), EnvSettings())
+    env.frames[:] = 100
+    failed = torch.arange(64) < 32
+    env.restart(torch.ones(64, dtype=torch.bool), failed, retry_share=1)
+    assert env.retrying.equal(failed)
+    assert env.frames[failed].min() > 30 and env.frames[failed].max() < 80 < env.frames[~failed].max()

@@ -85,6 +85,10 @@ class TrackingLossSettings(PoseLossSettings):
 
     position: Weight = 7.0
     """Of the joints in the world."""
+    worst_joint: Weight = 1.5
+    """Of the furthest of those."""
+    centre_of_mass: Weight = 3.0
+    """Of where that is about to be, which tells of a fall that comes after the rollout's end."""
     attitude: Weight = 0.6
     """Of the root's rotation."""
     floor_attitude: Weight = 1.5
@@ -247,6 +251,8 @@ class TrackerSettings:
     """Model rollouts for each update."""
     horizon: Horizon = 24
     """Frames in a model rollout."""
+    retry_share: Share = 0.75
+    """Of the model-based learner's failed episodes, which begin again shortly before the failure."""
     anchor: Share = 0.0
     """For fine-tuning: the share of the way back to its first weights that the model-based learner goes each update."""
     compile: bool = False

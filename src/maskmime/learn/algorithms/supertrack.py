@@ -80,8 +80,8 @@ class SuperTrack(ModelBased[Tracker]):
         for _ in range(steps):
             state = env.state
             frames = env.frames
-            # Most states are close to the reference, but it is the others that decide whether a clip is lost.
-            priority = 0.06 + error.clamp(max=0.15)
+            # Most states are close to the reference, but the others, and those before a failure, matter most.
+            priority = 0.06 + error.clamp(max=0.12) + 0.08 * env.retrying
             self.starts.add(env.can_start_rollout(error), **state._asdict(), frames=frames, priority=priority)
             targets = tracker(env.sensed(), tracker.window_at(self.motion_lib, frames), env.ground())
             targets += exploration(tracker.action_scale, env.count, self.settings.model.noise, self.acting_rng)
@@ -89,7 +89,7 @@ class SuperTrack(ModelBased[Tracker]):
             offsets = env.offsets()
             failed = diverged | env.lost(offsets)
             ended = failed | env.expired()
-            env.restart(ended, failed)
+            env.restart(ended, failed, self.settings.retry_share)
             self.fitter.record(state, env.held, env.loads, ended | env.push())
             error = offsets.norm(dim=1).mean(1) * ~ended
             failures += failed.float().mean().item()

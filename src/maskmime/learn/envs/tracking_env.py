@@ -18,6 +18,9 @@ from maskmime.world.entities import CHARACTER
 MAX_FRAMES = 240
 _HARD_PUSHES = 0.1
 """This share of pushes is three times as hard."""
+_RETRY_FRAMES = 25, 65
+"""A retry begins between so many frames before the failure."""
+_RETRY_LENGTH = 85
 _SPARE_CORES = max(1, own_cores() - 1)
 """One core is left to a learner that runs at the same time."""
 
@@ -64,6 +67,7 @@ class TrackingEnv(nn.Module):
         """Simulations that have diverged and not been reported yet."""
         self.frames = torch.zeros(count, dtype=torch.long)
         self.ages = torch.randint(MAX_FRAMES, (count,), generator=generator)
+        self.retrying = torch.zeros(count, dtype=torch.bool)
         self.reset_to(torch.arange(count), self.draw(count))
         self.refresh()
 
@@ -187,9 +191,15 @@ class TrackingEnv(nn.Module):
     def expired(self) -> Tensor:
         return (self.frames == self.motion_lib.last[self.frames]) | (self.ages >= MAX_FRAMES)
 
-    def restart(self, ended: Tensor, failed: Tensor) -> None:
+    def restart(self, ended: Tensor, failed: Tensor, retry_share: float = 0) -> None:
+        """A run is too short to learn each second's rate of failure, so a share of failures is tried again at once."""
         self.sampler.note(self.frames, failed)
         if len(ids := ended.nonzero()[:, 0]):
-            self.reset_to(ids, self.draw(len(ids)))
-            self.ages[ids] = 0
+            frames = self.frames[ids]
+            back = torch.randint(*_RETRY_FRAMES, ids.shape, generator=self.generator)
+            retry = failed[ids] & (torch.rand(ids.shape, generator=self.generator) < retry_share)
+            earlier = torch.maximum(frames - back, self.motion_lib.first[frames])
+            self.reset_to(ids, torch.where(retry, earlier, self.draw(len(ids))))
+            self.retrying[ids] = retry
+            self.ages[ids] = retry * (MAX_FRAMES - _RETRY_LENGTH)
             self.refresh()

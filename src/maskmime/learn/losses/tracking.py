@@ -23,6 +23,7 @@ _BEARING_SCALE = 0.3
 """Radians: the least typical correction to a joint that may have to carry the body."""
 _POINT_KNEE, _VELOCITY_KNEE, _ANGLE_KNEE, _RATE_KNEE, _BALANCE_KNEE = 0.02, 0.1, 0.04, 0.3, 0.15
 """The errors within which each loss is quadratic."""
+_MASS_KNEE, _WORST_KNEE = 0.04, 0.06
 
 
 def length(vectors: Tensor, dim: int, knee: float) -> Tensor:
@@ -51,7 +52,11 @@ def balance_loss(body_parts: BodyPartMasks, weight: float, error: Tensor, anchor
     """
     offset, velocity = body_parts.kinematics.split(error)[0][..., :2, :].unbind(2)
     footing = offset[..., body_parts.ankles].mean(-1) - offset[..., -1] - _CAPTURE * anchored * velocity[..., -1]
-    return weight * length(footing, -1, _BALANCE_KNEE) * torch.linspace(0.4, 1.6, len(footing))[:, None]
+    return weight * length(footing, -1, _BALANCE_KNEE) * _later_more(len(footing))
+
+
+def _later_more(frames: int) -> Tensor:
+    return torch.linspace(0.4, 1.6, frames)[:, None]
 
 
 def on_feet(body_parts: BodyPartMasks, pose: Tensor) -> Tensor:
@@ -89,7 +94,12 @@ def tracking_losses(
     effort = weights.effort * ((1 - slack) * prices * actions.square()).mean(-1)
     velocity = kinematics.split(error[..., 1, :])[0]
     jitter = charbonnier(velocity.diff(dim=0, prepend=velocity[:1]), _VELOCITY_KNEE).mean((-2, -1))
+    # The last point is the centre of mass.
+    drift = length(offset[..., -1] + _CAPTURE * velocity[..., -1], -1, _MASS_KNEE)
+    distances = length(offset * kinematics.split(mask)[0], -2, _WORST_KNEE)[..., : kinematics.links]
     return {
+        "centre_of_mass": weights.centre_of_mass * (1 - slack[:, 0] * standing) * drift * _later_more(len(drift)),
+        "worst_joint": weights.worst_joint * distances.amax(-1),
         "acceleration": weights.acceleration * jitter,
         "position": weights.position * (charbonnier(offset, _POINT_KNEE) * kinematics.split(mask)[0]).mean((-2, -1)),
         "pose": pose_loss(kinematics, weights, error, mask),

@@ -2,17 +2,20 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 from test_training import SMALL, share_changed
 
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.spec import PARTS
+from maskmime.geometry.rotations import about_axis
 from maskmime.learn.algorithms.base import configure_thread
 from maskmime.learn.algorithms.masked_prior import PriorLearner
 from maskmime.learn.algorithms.residual import AdapterLearner
 from maskmime.learn.config import AdapterSettings, ModelSettings, PriorSettings
 from maskmime.learn.data.augmentation import AugmentedMotions, Transition
+from maskmime.learn.data.held_legs import held_legs
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.envs.policy import Moment
 from maskmime.learn.features.body_parts import LEFT_ARM, LEGS, RIGHT_ARM
@@ -25,6 +28,7 @@ from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.learn.utils import checkpoint
 from maskmime.learn.utils.device import move
 from maskmime.motion.clip import Clip
+from maskmime.motion.editing import ankles_of
 from maskmime.motion.postures import get_up_keyframes
 
 
@@ -210,3 +214,15 @@ def test_an_adapter_trains_on_one_clip_and_leaves_its_base_alone(cli, library, w
     (tmp_path / "scene.yaml").write_text(json.dumps(scene))
     status, printed = cli("animate", tmp_path / "scene.yaml", "-o", tmp_path / "take.npz", "--weights", tmp_path)
     assert status == 0 and "no fall" in printed and "MISSED" not in printed
+
+
+def test_a_moment_on_one_leg_is_drawn_out_into_a_balance_on_each_side(body, walk):
+    rotations = body.kinematics(body.standing)[1]
+    right_leg = body.indices(*body.parts["right_leg"])
+    rotations[right_leg] = about_axis(1, -1.2) @ rotations[right_leg]
+    lifted = np.tile(body.qpos_from(body.standing[:3], rotations), (8, 1))
+    rng = np.random.default_rng(0)
+    left_up, right_up = (ankles_of(body, qpos)[..., 2] for qpos in held_legs(body, [Clip(lifted)], rng))
+    assert left_up.shape[1] > 60 and left_up[0].min() > 0.4 and left_up[1].max() < 0.1
+    assert np.allclose(right_up, left_up[::-1], atol=1e-3)
+    assert not held_legs(body, [Clip(walk.qpos[:20])], rng)

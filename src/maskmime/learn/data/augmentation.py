@@ -12,6 +12,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.spec import LEAVE, LIE, SIT
 from maskmime.geometry.rotations import Array, norm
 from maskmime.learn.data.gaits import fastest_runs, leaps, sprints, strafes
+from maskmime.learn.data.held_legs import held_legs
 from maskmime.learn.data.key_poses import key_pose_motions
 from maskmime.learn.data.self_replay import SELF_REPLAY, replayed_gestures
 from maskmime.learn.data.terrain import TrainingTerrain
@@ -56,6 +57,7 @@ class AugmentedMotions:
     sprints: list[Array] = field(default_factory=list)
     leaps: list[Array] = field(default_factory=list)
     key_poses: list[Array] = field(default_factory=list)
+    held_legs: list[Array] = field(default_factory=list)
 
 
 def _stretches(body: Body, clips: Sequence[Clip], rng: np.random.Generator, brisk: float) -> list[Array]:
@@ -184,3 +186,9 @@ def augment_for_controller(
         leaps=leaps(body, runs),
         key_poses=key_pose_motions(body, clips, rng),
     )
+
+
+def augment_for_adapter(
+    body: Body, clips: Sequence[Clip], terrain: TrainingTerrain, rng: np.random.Generator
+) -> AugmentedMotions:
+    return replace(augment_for_controller(body, clips, terrain, rng), held_legs=held_legs(body, clips, rng))

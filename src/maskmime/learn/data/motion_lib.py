@@ -42,6 +42,7 @@ class MotionLib:
             *augmented.sprints,
             *augmented.leaps,
             *augmented.key_poses,
+            *augmented.held_legs,
             *(transition.qpos for transition in augmented.transitions),
             *loops,
         ]
@@ -81,6 +82,8 @@ class MotionLib:
         self.sprint_starts = self._with_time_left([next(spans)[1:] for _ in augmented.sprints], MATCHED_FRAMES)
         self.leap_starts = self._with_time_left([next(spans)[1:] for _ in augmented.leaps], MATCHED_FRAMES)
         self.key_pose_starts = torch.tensor([next(spans)[0] for _ in augmented.key_poses], dtype=torch.long)
+        self.held_leg_starts = torch.tensor([next(spans)[0] for _ in augmented.held_legs]).long().view(-1, 2).T
+        """[2, *]: with the left leg up, and with the right."""
         self.transition_frames = [(transition, next(spans)) for transition in augmented.transitions]
         for _, frames in self.transition_frames:
             self.states.features[frames[-1], 1] = self.qvel[frames[-1]] = 0

@@ -32,7 +32,7 @@ _UPPER: dict[Parts, float] = {(LEFT_ARM,): 0.2, (RIGHT_ARM,): 0.2, ARMS: 0.24, (
 HIDDEN = _UPPER | {(LEFT_LEG,): 0.12, (RIGHT_LEG,): 0.12, LEGS: 0.12}
 HIDDEN |= {pair: 0.02 for pair in combinations(range(len(PARTS)), 2) if pair not in HIDDEN}
 """The groups of parts that are hidden together, and how often each is drawn."""
-_LONE_LEG_SHARE = 0.7
+_LONE_LEG_SHARE = 0.75
 _JUMPING_SHARE = 0.55
 
 
@@ -85,13 +85,13 @@ class AdapterTaskSampler(PartMaskSampler):
     """Hides parts in every episode that allows it, and gives them a source to follow."""
 
     wanted_shares = shares_of(
-        CLIP=0.4,
-        SYNTHETIC=0.33,
+        CLIP=0.37,
+        SYNTHETIC=0.37,
         TERRAIN_CLIP=0.015,
         TERRAIN_SYNTHETIC=0.025,
         MANNER=0.01,
         GESTURE=0.02,
-        SEAT=0.16,
+        SEAT=0.15,
         GAIT=0.04,
     )
     floor_shares = shares_of(CLIP=0.25, SYNTHETIC=0.75)
@@ -159,16 +159,17 @@ class AdapterTaskSampler(PartMaskSampler):
         return task_type, episode
 
     def _synthetic(self, env_id: int, noise: Tensor, mix: Mix, speed: float | None, label: TextLabel) -> int:
-        """Some are of one leg that follows a kick, a high step or a walk, begun anywhere in a stride."""
+        """Some are of one leg that is held up, or kicks, steps high or walks, begun anywhere in a stride."""
         if mix is not ANY or not self._chance(_LONE_LEG_SHARE):
             return super()._synthetic(env_id, noise, mix, speed, label)
         env = self.env
         leg = int(self.rng.integers(2))
         if abs(env.root_state(env_id).velocity) < 0.4 and self._chance(0.75):
             env.start_in(env_id, self._pick(self.walks))
-        if self._chance(0.5):
+        if self._chance(0.72):
             # As the planner does, it stops for a leg that stays on the spot.
-            mix, sources = {"stay": 1.0}, self.kicks[leg]
+            held = self.motion_lib.held_leg_starts[leg]
+            mix, sources = {"stay": 1.0}, held if len(held) and self._chance(0.62) else self.kicks[leg]
         else:
             mix, sources = {"walk on": 0.75, "steer": 0.25}, self.high_steps[leg] if self._chance(0.8) else self.walks
         episode = super()._synthetic(env_id, noise, mix, 1.05, TextLabel())

@@ -26,6 +26,7 @@ from maskmime.learn.config import (
 )
 from maskmime.learn.data.augmentation import (
     AugmentedMotions,
+    augment_for_adapter,
     augment_for_controller,
     augment_for_tracker,
     range_variants,
@@ -239,7 +240,7 @@ def adapter_stage(
     return Stage(
         "adapter",
         settings,
-        _simulating(body, augment_for_controller, build, settings.env),
+        _simulating(body, augment_for_adapter, build, settings.env),
         lambda: inherited,
         export_both,
     )

@@ -159,7 +159,7 @@ class AdapterLossSettings(RolloutLossSettings):
     part_angle_rate: Weight = 0.03
     residual: Weight = 1.5
     """Of the corrections to joints that are not adapted."""
-    flight: Weight = 9.0
+    flight: Weight = 12.0
     """Of the height by which a body with one leg adapted falls short of its clip's jump."""
 
 

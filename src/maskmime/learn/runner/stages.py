@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from maskmime.body import Body
+from maskmime.body.joint_range import within_range
 from maskmime.control.inference.weights import has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
@@ -148,9 +149,12 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    return Stage(
-        "tracker", settings, _simulating(body, augment_for_tracker, build, settings.env), first_weights, export_tracker
-    )
+    def as_shown(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
+        """`track` eases each clip in the same way."""
+        eased = [replace(clip, qpos=within_range(body, clip.qpos)) for clip in clips]
+        return _simulating(body, augment_for_tracker, build, settings.env)(eased, run, seed)
+
+    return Stage("tracker", settings, as_shown, first_weights, export_tracker)
 
 
 def _controller_weights(body: Body, origin: str | None, teacher: Path) -> Saved | None:

@@ -52,7 +52,7 @@ _CALM = 0.8
 """The share of a level's tolerance under which the search may drop to that level."""
 _DETOUR_FROM = 2
 """The least level at which a caught limb is looked for. A detour has as many copies."""
-_DETOUR_TRIES = 2
+_DETOUR_TRIES = 3
 """In one place."""
 _LOST_AT = 0.45
 _RETRIES = (48, 72, 96)

@@ -15,7 +15,7 @@ from maskmime.world import World
 FRAMES_BEFORE, FRAMES_AFTER = 14, 10
 """A detour spans at least these, round the frame in which the limb is found to be caught."""
 _CAUGHT_AT = 0.25
-_CAUGHT_RATIO = 3.5
+_CAUGHT_RATIO = 3.0
 """A limb is taken to be caught when a joint is so many metres off, and that is so many times the mean error."""
 _ROUNDS = 3
 _SPREAD = 0.4

@@ -14,7 +14,7 @@ from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner
-from maskmime.control.spec import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, WORDS
+from maskmime.control.spec import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, TRACKER_AHEAD, WORDS
 from maskmime.geometry.rotations import quat_to_matrix
 from maskmime.learn.algorithms.ppo import advantages
 from maskmime.learn.data.augmentation import AugmentedMotions
@@ -161,6 +161,20 @@ def test_the_shipped_tracker_graph_equals_its_pytorch_weights(body, kinematics, 
     expected = TrackerGraph(load_tracker(PRETRAINED, kinematics))(**{k: as_tensor(v) for k, v in inputs.items()})
     ctrl = OnnxPolicy(None, "tracker", body)({name: values.astype(np.float32) for name, values in inputs.items()})[0]
     assert np.allclose(ctrl, expected["ctrl"].detach(), atol=2e-4)
+
+
+def test_the_tracker_follows_a_mirrored_clip_as_its_mirror_image(body, walk):
+    ground = np.random.default_rng(0).uniform(0, 0.1, (1, 16, 16))
+
+    def targets(clip, heights):
+        qvel, ahead = body.velocities(clip), 60 + np.array([TRACKER_AHEAD])
+        inputs = {"qpos": clip[[59]], "qvel": qvel[[59]], "ref_qpos": clip[ahead], "ref_qvel": qvel[ahead]}
+        inputs = {name: values.astype(np.float32) for name, values in (inputs | {"ground": heights}).items()}
+        return OnnxPolicy(None, "tracker", body)(inputs)[0].reshape(-1, 3)
+
+    own, other = targets(walk.qpos, ground), targets(body.mirrored(walk.qpos), ground[..., ::-1])
+    assert np.allclose(own, other[np.array(body.mirror_map[1:]) - 1] * [-1, 1, -1], atol=1e-3)
+    assert not np.allclose(own, other, atol=0.1)
 
 
 def test_what_is_masked_has_no_effect(body, walk):

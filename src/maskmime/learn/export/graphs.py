@@ -17,6 +17,7 @@ from maskmime.control.spec import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AH
 from maskmime.files import write_bytes
 from maskmime.learn.export.fused import FusedKinematics
 from maskmime.learn.export.fused_controller import FusedController
+from maskmime.learn.export.mirror import Mirror
 from maskmime.learn.export.quantize import quantize_int8
 from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
@@ -50,12 +51,18 @@ def _state_and_window(
 
 
 class TrackerGraph(nn.Module):
-    """The tracker, on MuJoCo's state and the reference's."""
+    """The tracker, on MuJoCo's state and the reference's.
+
+    The humanoid's gives the mean of its targets and of those for the mirror image, which cancels much of the noise
+    that training leaves in the weights.
+    """
 
     def __init__(self, tracker: Tracker) -> None:
         super().__init__()
         self.tracker = tracker
-        self.fused = FusedKinematics(tracker.kinematics.body)
+        body = tracker.kinematics.body
+        self.fused = FusedKinematics(body)
+        self.mirror = None if body.is_robot else Mirror(body)
 
     def examples(self) -> dict[str, Tensor]:
         kinematics = self.tracker.kinematics
@@ -72,8 +79,25 @@ class TrackerGraph(nn.Module):
     def forward(
         self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor = _ABSENT
     ) -> dict[str, Tensor]:
+        if not (mirror := self.mirror):
+            return {"ctrl": self._targets(qpos, qvel, ref_qpos, ref_qvel, ground)}
+        images = (
+            mirror.qpos(qpos),
+            mirror.qvel(qvel),
+            mirror.qpos(ref_qpos),
+            mirror.qvel(ref_qvel),
+            mirror.ground(ground),
+        )
+        pairs = zip((qpos, qvel, ref_qpos, ref_qvel, ground), images, strict=True)
+        own, other = (
+            self._targets(*(torch.stack(pair, 1).flatten(0, 1) for pair in pairs)).unflatten(0, (-1, 2)).unbind(1)
+        )
+        return {"ctrl": (own + mirror.ctrl(other)) / 2}
+
+    def _targets(self, qpos: Tensor, qvel: Tensor, ref_qpos: Tensor, ref_qvel: Tensor, ground: Tensor) -> Tensor:
         state, window = _state_and_window(self.tracker, self.fused, qpos, qvel, ref_qpos, ref_qvel)
-        return {"ctrl": self.tracker(state, window, ground)}
+        targets: Tensor = self.tracker(state, window, ground)
+        return targets
 
 
 class AdapterGraph(nn.Module):

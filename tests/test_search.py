@@ -71,9 +71,9 @@ def test_no_effort_is_the_tracker_alone(body, skating):
 
 def test_trial_runs_correct_a_lasting_error_of_the_tracker(body, walk):
     # This capture leans back, further than it could.
-    positions, rotations = body.kinematics(walk.qpos[:70])
-    leaning = about_axis(1, -0.04) @ rotations
-    clip = body.qpos_from(positions[:, 0] - [0.035, 0, 0], leaning)
+    positions, rotations = body.kinematics(walk.qpos)
+    leaning = about_axis(1, -0.07) @ rotations
+    clip = body.qpos_from(positions[:, 0] - [0.06, 0, 0], leaning)
 
     def error(runs):
         runner = TrackerRunner(body, [corrected_clip(body, clip, None, EMPTY, runs)], None, EMPTY)

@@ -25,7 +25,7 @@ def held_legs(body: Body, clips: Sequence[Clip], rng: np.random.Generator) -> li
     heights = ankles_of(body, poses)[..., 2] / body.scale
     on_one_leg = (heights.min(0) < 0.2) & (poses[:, 2] > 0.8 * body.scale)
     chance = on_one_leg * (heights.max(0) - 0.25).clip(0, 0.4) ** 2
-    if not (count := min(_MOST_POSES, np.count_nonzero(chance))):
+    if not (count := min(_MOST_POSES, int(np.count_nonzero(chance)))):
         return []
     motions = []
     for index in rng.choice(len(poses), count, replace=False, p=chance / chance.sum()):

@@ -180,7 +180,7 @@ class Beam(Runner):
             steps.append((simulator.qpos.copy(), simulator.qvel.copy(), ctrl, diverged, self.qpos.copy()))
         qpos, qvel, ctrl, diverged, own = (np.stack(part, 1) for part in zip(*steps, strict=True))
         offsets, costs = self._costs(own, parents)
-        return Rollouts(parents, qpos, qvel, ctrl, diverged.any(1), offsets, costs, self.noise.copy())
+        return Rollouts(parents, qpos, qvel, ctrl, np.asarray(diverged.any(1)), offsets, costs, self.noise.copy())
 
     def _perturbations(self) -> Array:
         """[N, U + 3]: what this frame adds to each copy's PD targets, and to where it sees the clip."""

@@ -22,8 +22,10 @@ from maskmime.geometry.rotations import (
 
 _IN_RANGE = 2.0
 """Radians. A pose in which no joint has turned further is left as it is."""
-_MOST_TWIST = {"shoulder": 2.3, "elbow": 1.5, "wrist": 1.5}
+_MOST_TWIST = {"shoulder": 2.5, "elbow": 1.5, "wrist": 1.5}
 """Radians about the bone's own length. What one joint gives up goes to the next."""
+_UNWINDING = 8
+"""The frames in which a bone that has twisted right round turns back the other way."""
 _FLEXIONS, _PELVIS_TILTS = (2.6, 3.5, 4.3), (0, 0.6, 0)
 """How far the pelvis tilts back, by a thigh's flexion. More would tip a squat over backwards."""
 _SPINE_SHARE = 0.7
@@ -58,6 +60,17 @@ def _excess(angles: Array, most: float) -> Array:
     return np.asarray(np.sign(angles) * np.interp(np.abs(angles), (most, np.pi), (0, np.pi)))
 
 
+def _held_back(twists: Array, most: float) -> Array:
+    """Each stretch past the limit stays at it, on the side by which it came."""
+    held = twists.copy()
+    edges = np.flatnonzero(np.diff(np.abs(twists) > most, prepend=False, append=False))
+    for start, end in edges.reshape(-1, 2):
+        first, last = np.sign(twists[[start, end - 1]])
+        ends = first if start else last, last if end < len(twists) or not start else first
+        held[start:end] = most * np.interp(np.arange(start, end), (max(start - 1, end - _UNWINDING), end), ends)
+    return held
+
+
 def _untwist_arm(body: Body, side: str, rotations: Array) -> None:
     """In place. Each bone turns about its own length, so no joint moves."""
     hand = body.index(f"{side}_hand")
@@ -67,7 +80,7 @@ def _untwist_arm(body: Body, side: str, rotations: Array) -> None:
         bone = unit(body.offsets[link + 1])
         quats = matrix_to_quat(_local(body, rotations, link))
         twist = wrap_angle(2 * np.arctan2(quats[:, 1:] @ bone, quats[:, 0]))
-        rotations[:, link] @= rotvec_to_matrix(-_excess(twist, most)[:, None] * bone)
+        rotations[:, link] @= rotvec_to_matrix((_held_back(twist, most) - twist)[:, None] * bone)
     rotations[:, hand] = rotations[:, body.parents[hand]] @ fingers
 
 

@@ -45,7 +45,9 @@ def within_range(body: Body, qpos: Array) -> Array:
         _untwist_arm(body, side, rotations)
     head = body.index("head")
     turn = matrix_to_rotvec(_local(body, rotations, head))
-    rotations[:, head] @= rotvec_to_matrix(-_excess(norm(turn), _IN_RANGE)[:, None] * unit(turn))
+    # What is left of the head's turn falls to nothing at half a turn, and so does not jump there.
+    excess = np.interp(norm(turn), (_IN_RANGE, np.pi), (0, np.pi))
+    rotations[:, head] @= rotvec_to_matrix(-excess[:, None] * unit(turn))
     eased = qpos.copy()
     eased[far] = body.qpos_from(root, rotations)
     return eased
@@ -53,11 +55,6 @@ def within_range(body: Body, qpos: Array) -> Array:
 
 def _local(body: Body, rotations: Array, link: int) -> Array:
     return np.asarray(inverse(rotations[:, body.parents[link]]) @ rotations[:, link])
-
-
-def _excess(angles: Array, most: float) -> Array:
-    """What it leaves of an angle falls to nothing at half a turn, and so does not jump there."""
-    return np.asarray(np.sign(angles) * np.interp(np.abs(angles), (most, np.pi), (0, np.pi)))
 
 
 def _held_back(twists: Array, most: float) -> Array:

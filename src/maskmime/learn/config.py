@@ -65,6 +65,8 @@ class GoalEnvSettings(EnvSettings):
     """An episode with no clip fails once it is this far from its route."""
     load_share: Share = 0.0
     """Of episodes on flat ground, in which weights hang from the wrists. Only `--physics mujoco` has them."""
+    retry_share: Share = 0.0
+    """Of the failed episodes of clips, which begin again shortly before the failure, with the same joints shown."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,8 @@ class RolloutLossSettings(PoseLossSettings):
     """Of the joints that have goals."""
     worst_joint: Weight = 3.0
     """Of the furthest of those."""
+    centre_of_mass: Weight = 0.0
+    """Of where that is about to be, where every joint has a goal."""
     attitude: Weight = 1.2
     """Of the root's rotation, where the target is off its feet."""
     rotation: Weight = 0.5

@@ -25,8 +25,10 @@ from maskmime.learn.utils.device import CudaGraphed, Tensors
 from maskmime.learn.utils.soap import Soap
 
 COLUMNS = ("features", "heading_frame", "past", "past_ctrl", "episode", "time")
-_MAX_TEACHER_ERROR = 0.2
+_MAX_TEACHER_ERROR = 0.25
 """The teacher's action is taken only this near to its reference, in metres."""
+_WHOLE_BODY_PRIORITY = 12
+"""Shown every joint, the student knows nearly all that its teacher does, and so has the most to learn from it."""
 _OF_REFINEMENT: tuple[str, ...] = ("--rate", "--batch", "--horizon", "--anchor", "--compile")
 _OF_REFINEMENT += ("--model.rate", "--model.batch", "--model.horizon", "--model.loss.")
 
@@ -44,6 +46,8 @@ class ControllerLearner(GoalConditionedLearner[Student]):
 
     settings: ControllerSettings
     refining: Tensor
+    rollout: ModelRollout
+    """The refinement's latest."""
 
     def __init__(
         self,
@@ -118,7 +122,9 @@ class ControllerLearner(GoalConditionedLearner[Student]):
             decay_to_init(self.policies[0], self.first, settings.anchor * decay(progress))
             return metrics | self.gather(progress) | self.fitter.fit(decay(progress))
 
-        return self.side_by_side(act_and_descend, lambda: self._refine(starts))
+        metrics = self.side_by_side(act_and_descend, lambda: self._refine(starts))
+        self._keep_predicted(starts, self.rollout)
+        return metrics
 
     def _phase(self, progress: float) -> float:
         """How far DAgger alone has got, from 0 to 1 and on."""
@@ -127,9 +133,30 @@ class ControllerLearner(GoalConditionedLearner[Student]):
 
     def keep(self, rows: Rows, error: Tensor) -> None:
         super().keep(rows, error)
-        taught = (self.task_sampler.task_types == TaskType.CLIP) & (error < _MAX_TEACHER_ERROR)
-        priority = (0.05 + error) * (1 + 5 * self._sees_whole_body(rows["episode"], rows["time"]))
-        self.dagger_buffer.add(taught, priority=priority, **rows)
+        self._keep_for_teacher(rows, error, self.task_sampler.task_types == TaskType.CLIP)
+
+    def _keep_for_teacher(self, rows: Rows, error: Tensor, wanted: Tensor) -> None:
+        whole = self._sees_whole_body(rows["episode"], rows["time"])
+        priority = (0.04 + error) * torch.where(whole, _WHOLE_BODY_PRIORITY, 1)
+        self.dagger_buffer.add(wanted & (error < _MAX_TEACHER_ERROR), priority=priority, **rows)
+
+    @torch.no_grad()
+    def _keep_predicted(self, starts: Rows, rollout: ModelRollout) -> None:
+        """The states of a whole body's model rollouts are DAgger's too: they are many, and are already paid for."""
+        chosen = (starts["task_type"] == TaskType.CLIP) & self._sees_whole_body(starts["episode"], starts["time"])
+        kinematics = self.env.kinematics
+        states = rollout.states.select(slice(None), chosen)
+        times = rollout.times[1:, chosen]
+        episode = rollout.episode[chosen].expand_as(times)
+        points = kinematics.world_points(states)
+        reference = self.motion_lib.states.select(self.episodes.reference_frames(episode, times))
+        error = (points - kinematics.world_points(reference))[..., : kinematics.links].norm(dim=2).mean(2)
+        past = starts["past"][chosen].transpose(0, 1)
+        past = torch.cat([past[1:], points[..., self.env.remembered]]).unfold(0, len(past), 1).movedim(-1, 2)
+        rows = states._asdict() | {"past": past, "episode": episode, "time": times}
+        rows["past_ctrl"] = starts["past_ctrl"][chosen].expand(len(times), -1, -1, -1)
+        rows = {name: values.flatten(0, 1) for name, values in rows.items()}
+        self._keep_for_teacher(rows, error.flatten(), rollout.counted[:, chosen].flatten())
 
     def act(self, steps: int, progress: float) -> Metrics:
         phase = self._phase(progress)
@@ -209,7 +236,7 @@ class ControllerLearner(GoalConditionedLearner[Student]):
         student = self.policies[1]
         deferred = DeferredGrad(student)
         with deferred.recording():
-            losses, rollout = self.rollout_loss.losses(student, self.fitter.frozen, starts)
-            losses |= self.rollout_losses(rollout)
+            losses, self.rollout = self.rollout_loss.losses(student, self.fitter.frozen, starts)
+            losses |= self.rollout_losses(self.rollout)
             deferred.backward(torch.stack(list(losses.values())).sum())
         return read_out(losses)

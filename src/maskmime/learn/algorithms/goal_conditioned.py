@@ -24,6 +24,8 @@ from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.utils.buffers import RingBuffer, Rows
 
 _Policy = TypeVar("_Policy", bound=Policy)
+_STALLED = 0.3
+"""The joints' mean speed, in m/s, under which a character is not getting on with getting up."""
 MakeSampler = Callable[[GoalEnv, TransitionMatcher, list[int]], TaskSampler]
 
 
@@ -71,9 +73,11 @@ class GoalConditionedLearner(ModelBased[_Policy]):
         """Note the states that a step led to."""
         env = self.env
         priority = torch.where(env.is_synthetic, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
-        # Once it is up, there is little more to learn of getting up.
-        risen = (self.task_sampler.task_types == TaskType.GET_UP) & (env.heights()[:, env.head] > UP_HEAD)
-        priority = priority * (1 - 0.8 * risen)
+        # There is most to learn of getting up where it has stalled, and little once it is up.
+        rising = self.task_sampler.task_types == TaskType.GET_UP
+        risen = env.heights()[:, env.head] > UP_HEAD
+        stalled = env.kinematics.split(env.state.features[:, 1])[0].norm(dim=1).mean(1) < _STALLED
+        priority = priority * torch.where(rising, torch.where(risen, 0.2, 1 + 3 * stalled), 1)
         self.starts.add(env.can_start_rollout(error), priority=priority, task_type=self.task_sampler.task_types, **rows)
 
     @torch.no_grad()

@@ -28,7 +28,7 @@ _RUN_PERIODS = range(17, 26)
 _MOST_RUNS = 3
 _SPRINT_FRAMES = 50
 LEAP_RUN_UP = 28
-_FLIGHT, _RUN_ON = 17, 42
+_FLIGHT, _RUN_ON = 18, 42
 _DIP = 0.27
 """Seconds."""
 

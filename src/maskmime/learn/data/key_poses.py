@@ -12,7 +12,7 @@ from maskmime.motion.editing import ankles_of, blended, carried, underside, with
 
 KEY_POSE_FRAMES = 36
 """From standing to the pose."""
-_MOST_POSES = 2500
+_MOST_POSES = 6000
 _HELD_FRAMES = 24
 _AT_REST = 0.25
 """The mean speed of the joints, in m/s, under which a pose can be held."""
@@ -40,7 +40,7 @@ def key_pose_motions(body: Body, clips: Sequence[Clip], rng: np.random.Generator
     pairs = [np.stack([clip.qpos[:-1:10], clip.qpos[1::10]], 1) for clip in clips if clip.kind in ("upright", "floor")]
     if not pairs:
         return []
-    poses = np.concatenate(pairs)[:: 1 + sum(map(len, pairs)) // 30_000]
+    poses = np.concatenate(pairs)[:: 1 + sum(map(len, pairs)) // 60_000]
     positions, rotations = body.kinematics(poses)
     speeds = norm(positions[:, 1] - positions[:, 0]).mean(1) * CONTROL_HZ
     left, right = positions[:, 0, body.indices(*body.joint_sets["feet"])].transpose(1, 0, 2)

@@ -195,6 +195,12 @@ def draw_task(
     elif kind == "walk on":
         velocity = cmath.rect(_speed(body, rng, speed), root.facing)
         route = [root.after(step, velocity, root.facing) for step in range(length)]
+    elif kind == "walk off":
+        # From a seat, which is behind it.
+        direction = root.facing + rng.uniform(-1.5, 1.5)
+        velocity = cmath.rect(rng.uniform(0.5, 1.3), direction)
+        route = [root.after(step, velocity, direction) for step in range(length)]
+        frames = int(rng.integers(35, 55))
     elif kind in ("strafe", "sprint"):
         route = (_strafe if kind == "strafe" else _sprint)(root, length, rng)
     elif kind == "path":

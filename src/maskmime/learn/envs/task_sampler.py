@@ -3,6 +3,7 @@
 import cmath
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from enum import IntEnum
 
 import numpy as np
@@ -19,8 +20,9 @@ from maskmime.learn.data.key_poses import KEY_POSE_FRAMES
 from maskmime.learn.data.transition_matching import GET_UP, TransitionMatcher, seat_group
 from maskmime.learn.envs.episode_buffer import JUMP, LENGTH, TextLabel
 from maskmime.learn.envs.goal_env import GoalEnv
-from maskmime.learn.envs.masking import blank, draw_masks
+from maskmime.learn.envs.masking import Masks, blank, draw_masks
 from maskmime.learn.envs.synthetic_tasks import ANY, Mix, arrive, draw_task
+from maskmime.learn.envs.tracking_env import RETRY_LENGTH
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 
 
@@ -45,18 +47,18 @@ def shares_of(**shares: float) -> Tensor:
 
 
 SHARES = shares_of(
-    CLIP=0.34,
-    SYNTHETIC=0.09,
-    TERRAIN_CLIP=0.03,
-    TERRAIN_SYNTHETIC=0.07,
-    MANNER=0.03,
-    GESTURE=0.04,
-    GET_UP=0.11,
-    SEAT=0.11,
-    GAIT=0.115,
-    KEY_POSE=0.065,
+    CLIP=0.4,
+    SYNTHETIC=0.07,
+    TERRAIN_CLIP=0.025,
+    TERRAIN_SYNTHETIC=0.055,
+    MANNER=0.025,
+    GESTURE=0.035,
+    GET_UP=0.095,
+    SEAT=0.09,
+    GAIT=0.11,
+    KEY_POSE=0.095,
 )
-_GAITS: Mix = {"strafe": 0.45, "sprint": 0.2, "leap": 0.2, "stay": 0.15}
+_GAITS: Mix = {"strafe": 0.43, "sprint": 0.15, "leap": 0.27, "stay": 0.15}
 _LOADED = (TaskType.CLIP, TaskType.SYNTHETIC, TaskType.GESTURE)
 _HEAVIEST_LOAD = 5.0
 """Kilograms on each wrist."""
@@ -97,6 +99,8 @@ class TaskSampler:
         self.task_types = torch.zeros(env.count, dtype=torch.long)
         self.sitters: dict[int, tuple[int, int | None]] = {}
         """The seat of each character that has one, and its aim there; None while it is on its way."""
+        self.shown: dict[int, Masks] = {}
+        """What each character was shown of its last clip."""
         if self.terrain.is_flat:
             self.wanted_shares = self.floor_shares
         lacking = {
@@ -152,10 +156,15 @@ class TaskSampler:
         position = self.env.root_state(env_id).position
         if sitter and not failed and sitter[1] != LEAVE and self._chance(0.85 if sitter[1] is None else 0.75):
             return TaskType.SEAT, self._use_seat(env_id, sitter[0], self._next_aim(*sitter), noise)
+        if sitter and not failed and sitter[1] == LEAVE and self.env.head_height(env_id) > _UPRIGHT_HEAD:
+            return TaskType.SEAT, self._synthetic(env_id, noise, {"walk off": 1}, None, TextLabel())
         stuck = self.task_types[env_id] == TaskType.GET_UP and self.env.head_height(env_id) < _UPRIGHT_HEAD
         fallen = ((down and failed) or stuck) and self.env.state.features[env_id].isfinite().all()
         if fallen and self.shares[TaskType.GET_UP] and wanting[TaskType.GET_UP] > -1 and self._chance(0.7):
             return TaskType.GET_UP, self.episodes.add_transition(GET_UP, None, int(self.rng.integers(90, 140)), noise)
+        lost = failed and self.task_types[env_id] == TaskType.CLIP and env_id in self.shown
+        if lost and self._chance(self.env.settings.retry_share):
+            return TaskType.CLIP, self._retry(env_id)
         wanting = np.where(self.shares > 0, wanting + self.rng.normal(0, 0.7, len(TaskType)), -np.inf)
         task_type = TaskType(int(wanting.argmax()))
         able = not failed and self.env.head_height(env_id) > 0.75 * _UPRIGHT_HEAD * self.body.scale and not sitter
@@ -304,7 +313,7 @@ class TaskSampler:
 
     def _use_seat(self, env_id: int, number: int, aim: int, noise: Tensor) -> int:
         self.sitters[env_id] = number, aim
-        frames = int(self.rng.integers(*{SIT: (60, 110), LIE: (80, 140), LEAVE: (50, 75)}[aim]))
+        frames = int(self.rng.integers(*{SIT: (60, 110), LIE: (80, 140), LEAVE: (30, 65)}[aim]))
         episode = self.episodes.add_transition(
             seat_group(number, aim), seat_row(self.terrain.seats[number], aim), frames, noise
         )
@@ -332,4 +341,13 @@ class TaskSampler:
         if not self.hands & set(shown):
             # The clip sets the posture here, so a style must not be taught to mean nothing.
             noise[:STYLES] = 0
+        self.shown[env_id] = deepcopy(masks)
         return self.episodes.add_clip(int(frame), masks, noise)
+
+    def _retry(self, env_id: int) -> int:
+        env = self.env
+        frame = int(env.shortly_before(env.frames[env_id]))
+        env.start_in(env_id, frame)
+        episode = self.episodes.add_clip(frame, deepcopy(self.shown[env_id]), self.episodes.noise[env.episode[env_id]])
+        self.episodes.frames[episode].clamp_(max=RETRY_LENGTH)
+        return episode

@@ -20,7 +20,7 @@ _HARD_PUSHES = 0.1
 """This share of pushes is three times as hard."""
 _RETRY_FRAMES = 25, 65
 """A retry begins between so many frames before the failure."""
-_RETRY_LENGTH = 85
+RETRY_LENGTH = 85
 _SPARE_CORES = max(1, own_cores() - 1)
 """One core is left to a learner that runs at the same time."""
 
@@ -191,15 +191,18 @@ class TrackingEnv(nn.Module):
     def expired(self) -> Tensor:
         return (self.frames == self.motion_lib.last[self.frames]) | (self.ages >= MAX_FRAMES)
 
+    def shortly_before(self, frames: Tensor) -> Tensor:
+        """Where failures at these frames are tried again from."""
+        back = torch.randint(*_RETRY_FRAMES, frames.shape, generator=self.generator)
+        return torch.maximum(frames - back, self.motion_lib.first[frames])
+
     def restart(self, ended: Tensor, failed: Tensor, retry_share: float = 0) -> None:
         """A run is too short to learn each second's rate of failure, so a share of failures is tried again at once."""
         self.sampler.note(self.frames, failed)
         if len(ids := ended.nonzero()[:, 0]):
-            frames = self.frames[ids]
-            back = torch.randint(*_RETRY_FRAMES, ids.shape, generator=self.generator)
+            earlier = self.shortly_before(self.frames[ids])
             retry = failed[ids] & (torch.rand(ids.shape, generator=self.generator) < retry_share)
-            earlier = torch.maximum(frames - back, self.motion_lib.first[frames])
             self.reset_to(ids, torch.where(retry, earlier, self.draw(len(ids))))
             self.retrying[ids] = retry
-            self.ages[ids] = retry * (MAX_FRAMES - _RETRY_LENGTH)
+            self.ages[ids] = retry * (MAX_FRAMES - RETRY_LENGTH)
             self.refresh()

@@ -53,6 +53,7 @@ class RolloutLoss:
         self.kinematics = style_loss.kinematics
         body = self.kinematics.body
         self.lower_legs = [body.indices(*body.parts[leg][1:]) for leg in ("left_leg", "right_leg")]
+        self.is_planar = torch.tensor([[1.0], [1.0], [0.0]])
         self.roll_out: CudaGraphed | None = None
 
     def losses(self, policy: Policy, world_model: WorldModel, starts: dict[str, Tensor]) -> tuple[Losses, ModelRollout]:
@@ -148,7 +149,8 @@ class RolloutLoss:
                 keyframe.sum(-1, keepdim=True) + 0.6
             )
 
-        distance = length(points[..., :links] - wanted.poses[..., :links], -2, 0.02)
+        offsets = points[..., :links] - wanted.poses[..., :links]
+        distance = length(offsets, -2, 0.02)
         # Feet that are held to their goals at any price never take the step that would save a fall.
         slack = 1 - self.weights.legs_slack * self.style_loss.body_parts.legs_alone(wanted.lasting[..., PLANAR, :])
         # Rotations cost a pass of kinematics, so they are scored on every third frame, in step with the first keyframe.
@@ -165,7 +167,9 @@ class RolloutLoss:
         position = self.weights.position * slack * (distance * planar).sum(-1)
         # A mean over many joints forgives one that is far off, such as a kicking foot.
         given = torch.maximum(wanted.lasting, wanted.keyframe)[..., PLANAR, :]
-        worst = ((distance * given).pow(4).sum(-1) + 1e-8).pow(0.25) * planar.sum(-1) * given.mean(-1)
+        # A whole pose is judged by its shape, wherever the body had to put its weight.
+        shift = offsets[..., :1] * self.is_planar * wanted.keyframe[..., PLANAR, None, :].amin(-1, keepdim=True)
+        worst = ((length(offsets - shift, -2, 0.02) * given).pow(4).sum(-1) + 1e-8).pow(0.25) * planar.sum(-1) * given.mean(-1)
         return {
             "position": position,
             "worst_joint": self.weights.worst_joint / 2 * worst,

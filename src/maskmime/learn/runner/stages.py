@@ -111,7 +111,8 @@ def _simulating(
     def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
         rng = np.random.default_rng(seed)
         kinematics = kinematics_of(body)
-        clips = with_self_replay(body, clips, run)
+        # A clip is eased in the same way when it is followed.
+        clips = with_self_replay(body, [replace(clip, qpos=within_range(body, clip.qpos)) for clip in clips], run)
         terrain = TrainingTerrain(body, rng) if body.capabilities.terrain else FlatTerrain(body)
         augmented = AugmentedMotions() if terrain.is_flat else stage(body, clips, terrain, rng)
         unseated = [clip for clip in clips if clip.kind != "seat"]
@@ -149,12 +150,9 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    def as_shown(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
-        """`track` eases each clip in the same way."""
-        eased = [replace(clip, qpos=within_range(body, clip.qpos)) for clip in clips]
-        return _simulating(body, augment_for_tracker, build, settings.env)(eased, run, seed)
-
-    return Stage("tracker", settings, as_shown, first_weights, export_tracker)
+    return Stage(
+        "tracker", settings, _simulating(body, augment_for_tracker, build, settings.env), first_weights, export_tracker
+    )
 
 
 def _controller_weights(body: Body, origin: str | None, teacher: Path) -> Saved | None:

@@ -12,6 +12,8 @@ _VARIANCE_DECAY = 0.99
 _COVARIANCE_DECAY = 0.96
 _COVARIANCE_EVERY = 3
 _BASIS_EVERY = 48
+_SETTLED = 500
+"""After so many steps the bases drift slowly, and are refreshed a third as often."""
 _WARM_UP = 50
 
 
@@ -40,7 +42,7 @@ class _Moments(nn.Module):
             if step < _WARM_UP or (step + stagger) % _COVARIANCE_EVERY == 0:
                 self.row_covariance.addmm_(gradient, gradient.T, beta=_COVARIANCE_DECAY)
                 self.column_covariance.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
-            if step in (1, 2, 4, 8, 16) or (step + stagger) % _BASIS_EVERY == 0:
+            if step in (1, 2, 4, 8, 16) or (step + stagger) % (_BASIS_EVERY * (1 + 2 * (step > _SETTLED))) == 0:
                 self._refresh_bases()
             gradient = product(self.row_basis.T, gradient, self.column_basis)
         self.mean.lerp_(gradient, 1 - _MOMENTUM)

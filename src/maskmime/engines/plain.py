@@ -9,14 +9,18 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-def _inlined(graph: onnx.GraphProto, tensors: list[onnx.TensorProto]) -> Iterator[onnx.NodeProto]:
-    """Our graphs branch only to skip work, so the first branch is right for every input."""
+def _inlined(
+    graph: onnx.GraphProto, tensors: list[onnx.TensorProto], *, expert: bool = True
+) -> Iterator[onnx.NodeProto]:
+    """Our graphs branch only to skip work, so the first branch is right for every input. The expert's gives `ctrl`."""
     tensors += graph.initializer
     for node in graph.node:
         if node.op_type != "If":
             yield node
             continue
-        branch = helper.get_node_attr_value(node, "then_branch")
+        branch = helper.get_node_attr_value(
+            node, "then_branch" if expert or "ctrl" not in node.output else "else_branch"
+        )
         yield from _inlined(branch, tensors)
         for inner, outer in zip(branch.output, node.output, strict=True):
             yield helper.make_node("Identity", [inner.name], [outer])
@@ -50,10 +54,10 @@ def rebuilt(
     return result
 
 
-def plain_graph(model: onnx.ModelProto) -> onnx.ModelProto:
-    """One that computes the same, and must be given every input."""
+def plain_graph(model: onnx.ModelProto, *, expert: bool = True) -> onnx.ModelProto:
+    """One that computes the same, and must be given every input. Without `expert`, it is not for whole bodies."""
     tensors: list[onnx.TensorProto] = []
-    nodes = list(_inlined(model.graph, tensors))
+    nodes = list(_inlined(model.graph, tensors, expert=expert))
     inputs = [deepcopy(item) for item in model.graph.input]
     for item in inputs:
         item.type.tensor_type.shape.dim[0].dim_param = "characters"

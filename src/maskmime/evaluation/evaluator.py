@@ -11,7 +11,7 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.control.character import Character
-from maskmime.control.commands import Command, TrackCommand
+from maskmime.control.commands import Command
 from maskmime.control.goals import Target
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, clip_starts, seeded_noise
@@ -44,12 +44,8 @@ class Evaluator:
         return [slice(index, index + 1) for index in range(start, end)] if self.alone else [slice(start, end)]
 
     def track(self, clips: Sequence[Array], joints: str, model: str, world: World) -> Iterator[Recording]:
-        if not self.aids:
-            mask = self.body.mask_of(joints)
-            yield from self.follow(clips, [[TrackCommand.of(self.body, clip, mask)] for clip in clips])
-            return
         for batch in self._batches(0, len(clips)):
-            yield from track_clips(self.body, clips[batch], joints, model, self.weights, world)
+            yield from track_clips(self.body, clips[batch], joints, model, self.weights, world, aids=self.aids)
 
     def follow(self, clips: Sequence[Array], commands: Sequence[Sequence[Command]]) -> Iterator[Recording]:
         """From each clip's start and for as long as it lasts, shown only its commands."""

@@ -28,7 +28,7 @@ Horizon = Annotated[int, Bounds(3, 100)]
 Layers = Annotated[int, Bounds(0, 48)]
 Device = Literal["cpu", "cuda"]
 Preset = Literal["default", "paper"]
-Masking = Literal["mixed", "structured", "unstructured"]
+Masking = Literal["mixed", "sparse", "structured", "unstructured"]
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,6 @@ class RolloutLossSettings(PoseLossSettings):
     """Of the joints that have goals."""
     worst_joint: Weight = 3.0
     """Of the furthest of those."""
-    centre_of_mass: Weight = 0.0
-    """Of where that is about to be, where every joint has a goal."""
     attitude: Weight = 1.2
     """Of the root's rotation, where the target is off its feet."""
     rotation: Weight = 0.5
@@ -286,7 +284,9 @@ class ControllerSettings:
     residual: bool = True
     """The encoder gives an offset to the prior's mean, and not a mean of its own."""
     masks: Masking = "mixed"
-    """Clips' masks: those of every task, only the paper's random ones that last, or new random ones each frame."""
+    """Clips' masks: those of every task; those, with fewer whole bodies; the paper's; or new random ones each frame."""
+    expert: bool | None = None
+    """Put the tracker's network into the graph, to act whenever every joint has a goal. By default, as with --from."""
     distilling_share: Share = 0.04
     """The part of a new controller's time that goes to DAgger alone, before refinement joins it. At 1 it never does."""
     kl_weights: tuple[float, float] = (1e-4, 1e-2)

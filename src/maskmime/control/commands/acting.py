@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
+from maskmime.body.joint_range import within_range
 from maskmime.control.commands.adapt import AdaptCommand
 from maskmime.control.commands.command import FOREVER
 from maskmime.control.commands.measuring import Measure, SimulatedMotion
@@ -50,7 +51,7 @@ def track_of(
     For a track that is to ride on a route, `sway` is the frames over which the root's own way is smoothed.
     """
     features = performance.features(first, frames + GOALS_AHEAD[-1] + 1)
-    track = TrackCommand.of(body, qpos_of(features), body.mask_of("full"), start, placed=False)
+    track = TrackCommand.of(body, within_range(body, qpos_of(features)), body.mask_of("full"), start, placed=False)
     if sway:
         places, facings = (blurred(values[:-1], sway) for values in route_of(features))
         track.places = np.column_stack([places.real, places.imag, facings])

@@ -8,6 +8,7 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import LOW_TRUNK, floor_heights
+from maskmime.body.joint_range import within_range
 from maskmime.control.commands.command import MOST_MARKED, Command, Markers, Snapshot, Status, distance_off
 from maskmime.control.commands.measuring import Outcome, SimulatedMotion
 from maskmime.control.commands.reading import CLIP_KEYS, MAX_FOLLOWED_SECONDS, MAX_SECONDS, TIMING_KEYS, ReadContext
@@ -82,6 +83,8 @@ class TrackCommand(Command):
         context.followed_frames += len(command.positions)
         if context.followed_frames > MAX_FOLLOWED_SECONDS * CONTROL_HZ:
             node.fail(f"past the limit of {MAX_FOLLOWED_SECONDS} s of followed clips in all")
+        if mask.all() and command.qpos is not None:
+            return cls.of(context.body, within_range(context.body, command.qpos), mask, start, placed=False)
         return command
 
     def excerpt(self, mask: Array, start: int, rows: slice, *, placed: bool) -> "TrackCommand":

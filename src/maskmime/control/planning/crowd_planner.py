@@ -36,13 +36,14 @@ def _turn(start: Array, end: Array, most: Array | float) -> Array:
 class CrowdPlanner:
     """Writes the goals into the graph's `inputs`. While a character is steady, this keeps its planner's memory."""
 
-    def __init__(self, planners: Sequence[Planner], inputs: Mapping[str, Array]) -> None:
+    def __init__(self, planners: Sequence[Planner], inputs: Mapping[str, Array], *, expert: bool) -> None:
         self.planners = planners
         self._inputs = inputs
         self._body = body = planners[0].body
         rows = ({name: values[who] for name, values in inputs.items()} for who in range(len(planners)))
         self._buffers = [
-            GoalBuffer(body, one.world.terrain, row, aids=one.aids) for row, one in zip(rows, planners, strict=True)
+            GoalBuffer(body, one.world.terrain, row, aids=one.aids, expert=expert)
+            for row, one in zip(rows, planners, strict=True)
         ]
         self._steady: set[int] = set()
         self._positions, self._velocities, self._headings = np.zeros((3, len(planners)), complex)

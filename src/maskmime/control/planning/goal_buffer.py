@@ -56,13 +56,19 @@ def _shortfall(
 
 
 class GoalBuffer:
-    """One character's goals, as the controller's inputs. `aids` is as for `Planner`."""
+    """One character's goals, as the controller's inputs. `aids` is as for `Planner`.
 
-    def __init__(self, body: Body, terrain: Terrain, row: Mapping[str, Array], *, aids: bool = True) -> None:
+    A controller with an `expert` for whole bodies comes out of a stumble best if it is still shown every joint.
+    """
+
+    def __init__(
+        self, body: Body, terrain: Terrain, row: Mapping[str, Array], *, aids: bool = True, expert: bool = False
+    ) -> None:
         self.body = body
         self.terrain = terrain
         self.row = row
         self.aids = aids
+        self.expert = expert
         self._head = body.index("head")
         self._lowest = body.scale * body.capabilities.lowest_head
         self._highest = body.scale * _HIGHEST_HEAD
@@ -133,7 +139,8 @@ class GoalBuffer:
         lag = 0j
         if self.aids and not route and command.mask[PLANAR, leader]:
             lag = complex(*command.positions[now, leader, :2]) - here
-        balance = None if route or not self.aids else self._balance(command)
+        by_expert = self.expert and self.adapted is None and command.mask.all()
+        balance = None if route or by_expert or not self.aids else self._balance(command)
         if balance and (root := balance.root(now, 0j)):
             lag = root.position - state.root.position
         excess = lag - limited(lag, _MAX_LAG)

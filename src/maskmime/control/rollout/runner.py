@@ -10,6 +10,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command
 from maskmime.control.commands.surroundings import Surroundings, Walkers
 from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import read_card, weights_folder
 from maskmime.control.planning.crowd_planner import CrowdPlanner
 from maskmime.control.planning.planner import Planner
 from maskmime.control.spec import (
@@ -196,7 +197,8 @@ class ControllerRunner(Runner):
         self.adapter: OnnxPolicy | None = None
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
-        self.planner = CrowdPlanner(planners, self.inputs)
+        card = read_card(weights_folder(weights, body), "controller", body)
+        self.planner = CrowdPlanner(planners, self.inputs, expert=bool(card.get("expert")))
         # The graph's defaults stand in for inputs that are not in use.
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
         if not self.terrain.is_flat or (self.floor.has_steps and policy.takes("ground")):

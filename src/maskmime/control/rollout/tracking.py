@@ -54,8 +54,10 @@ def track_clips(
 ) -> list[Recording]:
     """The clips must already lie on the world's ground. `effort` and `progress` are the search's."""
     mask = body.mask_of(joints)
+    if joints == "full":
+        clips = [within_range(body, clip) for clip in clips]
     if model == "best" and joints == "full" and has_graph(weights, "tracker", body):
-        return [search_clip(body, within_range(body, clip), weights, world, effort, progress) for clip in clips]
+        return [search_clip(body, clip, weights, world, effort, progress) for clip in clips]
     if model in ("best", "controller"):
         commands = [[TrackCommand.of(body, clip, mask)] for clip in clips]
         return follow_commands(body, clips, commands, weights, world, aids=aids)
@@ -63,8 +65,7 @@ def track_clips(
         raise InputError(f"unknown model {model!r}; the models are best, controller and tracker")
     if joints != "full":
         raise InputError(f"the tracker needs every joint; follow {joints!r} with the controller")
-    runner = TrackerRunner(body, [within_range(body, clip) for clip in clips], weights, world)
-    return runner.run([len(clip) for clip in clips])
+    return TrackerRunner(body, clips, weights, world).run([len(clip) for clip in clips])
 
 
 def track_headset(body: Body, command: TrackCommand, weights: str | Path | None, world: World) -> Recording:

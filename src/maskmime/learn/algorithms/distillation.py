@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from rich.console import Console
 from torch import Tensor, nn
 
 from maskmime.control.spec import LATENT, PARTS, STYLES
@@ -21,14 +22,13 @@ from maskmime.learn.models.layers import DeferredGrad, charbonnier
 from maskmime.learn.models.tracker import Tracker
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.utils.buffers import RingBuffer, Rows
+from maskmime.learn.utils.checkpoint import Card
 from maskmime.learn.utils.device import CudaGraphed, Tensors
 from maskmime.learn.utils.soap import Soap
 
 COLUMNS = ("features", "heading_frame", "past", "past_ctrl", "episode", "time")
-_MAX_TEACHER_ERROR = 0.25
+_MAX_TEACHER_ERROR = 0.2
 """The teacher's action is taken only this near to its reference, in metres."""
-_WHOLE_BODY_PRIORITY = 12
-"""Shown every joint, the student knows nearly all that its teacher does, and so has the most to learn from it."""
 _OF_REFINEMENT: tuple[str, ...] = ("--rate", "--batch", "--horizon", "--anchor", "--compile")
 _OF_REFINEMENT += ("--model.rate", "--model.batch", "--model.horizon", "--model.loss.")
 
@@ -46,8 +46,6 @@ class ControllerLearner(GoalConditionedLearner[Student]):
 
     settings: ControllerSettings
     refining: Tensor
-    rollout: ModelRollout
-    """The refinement's latest."""
 
     def __init__(
         self,
@@ -80,6 +78,10 @@ class ControllerLearner(GoalConditionedLearner[Student]):
         for network in (self.policies[0].controller, self.fitter.model):
             network.frame.tilts.copy_(torch.tensor(TILTS))
         super().inherit()
+
+    def review(self, earlier: Card, console: Console) -> Card:
+        wanted = self.settings.expert
+        return {"expert": earlier.get("expert", False) if wanted is None else wanted}
 
     def idle_flags(self) -> tuple[str, ...]:
         idle: tuple[str, ...] = () if self.settings.vae else ("--residual", "--kl-weights")
@@ -122,9 +124,7 @@ class ControllerLearner(GoalConditionedLearner[Student]):
             decay_to_init(self.policies[0], self.first, settings.anchor * decay(progress))
             return metrics | self.gather(progress) | self.fitter.fit(decay(progress))
 
-        metrics = self.side_by_side(act_and_descend, lambda: self._refine(starts))
-        self._keep_predicted(starts, self.rollout)
-        return metrics
+        return self.side_by_side(act_and_descend, lambda: self._refine(starts))
 
     def _phase(self, progress: float) -> float:
         """How far DAgger alone has got, from 0 to 1 and on."""
@@ -133,30 +133,9 @@ class ControllerLearner(GoalConditionedLearner[Student]):
 
     def keep(self, rows: Rows, error: Tensor) -> None:
         super().keep(rows, error)
-        self._keep_for_teacher(rows, error, self.task_sampler.task_types == TaskType.CLIP)
-
-    def _keep_for_teacher(self, rows: Rows, error: Tensor, wanted: Tensor) -> None:
-        whole = self._sees_whole_body(rows["episode"], rows["time"])
-        priority = (0.04 + error) * torch.where(whole, _WHOLE_BODY_PRIORITY, 1)
-        self.dagger_buffer.add(wanted & (error < _MAX_TEACHER_ERROR), priority=priority, **rows)
-
-    @torch.no_grad()
-    def _keep_predicted(self, starts: Rows, rollout: ModelRollout) -> None:
-        """The states of a whole body's model rollouts are DAgger's too: they are many, and are already paid for."""
-        chosen = (starts["task_type"] == TaskType.CLIP) & self._sees_whole_body(starts["episode"], starts["time"])
-        kinematics = self.env.kinematics
-        states = rollout.states.select(slice(None), chosen)
-        times = rollout.times[1:, chosen]
-        episode = rollout.episode[chosen].expand_as(times)
-        points = kinematics.world_points(states)
-        reference = self.motion_lib.states.select(self.episodes.reference_frames(episode, times))
-        error = (points - kinematics.world_points(reference))[..., : kinematics.links].norm(dim=2).mean(2)
-        past = starts["past"][chosen].transpose(0, 1)
-        past = torch.cat([past[1:], points[..., self.env.remembered]]).unfold(0, len(past), 1).movedim(-1, 2)
-        rows = states._asdict() | {"past": past, "episode": episode, "time": times}
-        rows["past_ctrl"] = starts["past_ctrl"][chosen].expand(len(times), -1, -1, -1)
-        rows = {name: values.flatten(0, 1) for name, values in rows.items()}
-        self._keep_for_teacher(rows, error.flatten(), rollout.counted[:, chosen].flatten())
+        taught = (self.task_sampler.task_types == TaskType.CLIP) & (error < _MAX_TEACHER_ERROR)
+        priority = (0.05 + error) * (1 + 5 * self._sees_whole_body(rows["episode"], rows["time"]))
+        self.dagger_buffer.add(taught, priority=priority, **rows)
 
     def act(self, steps: int, progress: float) -> Metrics:
         phase = self._phase(progress)
@@ -236,7 +215,7 @@ class ControllerLearner(GoalConditionedLearner[Student]):
         student = self.policies[1]
         deferred = DeferredGrad(student)
         with deferred.recording():
-            losses, self.rollout = self.rollout_loss.losses(student, self.fitter.frozen, starts)
-            losses |= self.rollout_losses(self.rollout)
+            losses, rollout = self.rollout_loss.losses(student, self.fitter.frozen, starts)
+            losses |= self.rollout_losses(rollout)
             deferred.backward(torch.stack(list(losses.values())).sum())
         return read_out(losses)

@@ -30,6 +30,8 @@ _SHARES = {
 }
 _RANGE_SHARES = {"full": 0.72, "vr": 0.14, "poses": 0.14}
 """For a floor or acrobatic clip, of which a few joints say too little."""
+_SPARSE = {"full": 0.3, "poses": 1.6, "named": 1.15}
+"""Factors on those, for a controller that leaves whole bodies to its expert."""
 _NAMED = {"pelvis": 0.08, "head": 0.08, "hands": 0.42, "feet": 0.42}
 
 
@@ -100,11 +102,12 @@ def draw_masks(
     *,
     is_range: bool = False,
 ) -> Masks:
-    if masking != "mixed":
+    if masking not in ("mixed", "sparse"):
         return _papers_masks(body, frames, rng, masking)
     masks = blank(body, frames)
     shares = _RANGE_SHARES if is_range else _SHARES
-    kind = "vr" if rng.random() < vr_share else rng.choice(list(shares), p=list(shares.values()))
+    chances = np.array([share * (_SPARSE.get(kind, 1) if masking == "sparse" else 1) for kind, share in shares.items()])
+    kind = "vr" if rng.random() < vr_share else rng.choice(list(shares), p=chances / chances.sum())
     if kind == "full":
         masks.lasting[:, : 3 if rng.random() < 0.9 else 2] = True
     elif kind in ("vr", "named"):

@@ -47,16 +47,16 @@ def shares_of(**shares: float) -> Tensor:
 
 
 SHARES = shares_of(
-    CLIP=0.4,
-    SYNTHETIC=0.07,
+    CLIP=0.37,
+    SYNTHETIC=0.075,
     TERRAIN_CLIP=0.025,
-    TERRAIN_SYNTHETIC=0.055,
+    TERRAIN_SYNTHETIC=0.06,
     MANNER=0.025,
-    GESTURE=0.035,
+    GESTURE=0.04,
     GET_UP=0.095,
-    SEAT=0.09,
+    SEAT=0.095,
     GAIT=0.11,
-    KEY_POSE=0.095,
+    KEY_POSE=0.105,
 )
 _GAITS: Mix = {"strafe": 0.43, "sprint": 0.15, "leap": 0.27, "stay": 0.15}
 _LOADED = (TaskType.CLIP, TaskType.SYNTHETIC, TaskType.GESTURE)
@@ -154,7 +154,7 @@ class TaskSampler:
         wanting[self.task_types[env_id]] += 1
         sitter = self.sitters.pop(env_id, None)
         position = self.env.root_state(env_id).position
-        if sitter and not failed and sitter[1] != LEAVE and self._chance(0.85 if sitter[1] is None else 0.75):
+        if sitter and not failed and sitter[1] != LEAVE and self._chance(0.85):
             return TaskType.SEAT, self._use_seat(env_id, sitter[0], self._next_aim(*sitter), noise)
         if sitter and not failed and sitter[1] == LEAVE and self.env.head_height(env_id) > _UPRIGHT_HEAD:
             return TaskType.SEAT, self._synthetic(env_id, noise, {"walk off": 1}, None, TextLabel())
@@ -292,7 +292,7 @@ class TaskSampler:
         is_sofa = self.terrain.seats[number].kind == "sofa"
         if aim is None:
             return LIE if is_sofa and self._chance(0.65) else SIT
-        return SIT if aim == LIE else LIE if is_sofa and self._chance(0.55) else LEAVE
+        return SIT if aim == LIE else LIE if is_sofa and self._chance(0.3) else LEAVE
 
     def _come_to_seat(self, env_id: int, noise: Tensor) -> int:
         number = int(self.rng.integers(len(self.terrain.seats)))
@@ -313,7 +313,7 @@ class TaskSampler:
 
     def _use_seat(self, env_id: int, number: int, aim: int, noise: Tensor) -> int:
         self.sitters[env_id] = number, aim
-        frames = int(self.rng.integers(*{SIT: (60, 110), LIE: (80, 140), LEAVE: (30, 65)}[aim]))
+        frames = int(self.rng.integers(*{SIT: (45, 100), LIE: (65, 120), LEAVE: (30, 65)}[aim]))
         episode = self.episodes.add_transition(
             seat_group(number, aim), seat_row(self.terrain.seats[number], aim), frames, noise
         )

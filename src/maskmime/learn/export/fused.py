@@ -111,13 +111,16 @@ class FusedKinematics:
         turn, origin = frame.split([3, 1], 1)
         return points.transpose(1, 2) @ turn + origin
 
+    def joint_quats(self, quats: Tensor) -> Tensor:
+        """Each link's rotation in its parent [N, K, B - 1, 4], from those in the world [N, K, B, 4]."""
+        return self.compose(quats.index_select(2, self.parents) * self.conjugate, quats[:, :, 1:])
+
     def angles(self, quats: Tensor) -> Tensor:
         """The ball joints' angles [N, K, U], from the links' quaternions [N, K, B, 4]. A robot's are not worked out."""
         if isinstance(self.plain, HingeKinematics):
             return quats.new_zeros(quats.shape[0], quats.shape[1], self.plain.actuators)
-        local = self.compose(quats.index_select(2, self.parents) * self.conjugate, quats[:, :, 1:])
         # A quaternion that is not given is all zeros.
-        return rotvecs_of(local + 1e-6 * self.identity).flatten(2)
+        return rotvecs_of(self.joint_quats(quats) + 1e-6 * self.identity).flatten(2)
 
     def poses(self, positions: Tensor, quats: Tensor) -> Tensor:
         """As `prepare_goals` takes them, from positions [N, K, B, 3] and quaternions [N, K, B, 4]."""

@@ -13,8 +13,17 @@ from torch import Tensor, nn
 
 from maskmime.body import Body
 from maskmime.control.inference.weights import INT8_SUFFIX
-from maskmime.control.spec import MAP_POINTS, OPTIONAL_INPUTS, PARTS, TRACKER_AHEAD, controller_inputs, describe
+from maskmime.control.spec import (
+    MAP_POINTS,
+    OPTIONAL_INPUTS,
+    PARTS,
+    SEAT_AIMS,
+    TRACKER_AHEAD,
+    controller_inputs,
+    describe,
+)
 from maskmime.files import write_bytes
+from maskmime.learn.export.expert import Expert, shown_whole
 from maskmime.learn.export.fused import FusedKinematics
 from maskmime.learn.export.fused_controller import FusedController
 from maskmime.learn.export.mirror import Mirror
@@ -127,12 +136,13 @@ class AdapterGraph(nn.Module):
 
 
 class ControllerGraph(nn.Module):
-    """The controller, on MuJoCo's state and goals in the world."""
+    """The controller, on MuJoCo's state and goals in the world. A `tracker` becomes its expert for whole bodies."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, tracker: Tracker | None = None) -> None:
         super().__init__()
         self.controller = FusedController(controller)
         self.fused = self.controller.fused
+        self.expert = None if tracker is None else Expert(TrackerGraph(tracker), self.fused)
 
     def examples(self) -> dict[str, Tensor]:
         inputs = controller_inputs(self.controller.kinematics.body, 2)
@@ -168,7 +178,17 @@ class ControllerGraph(nn.Module):
         past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
         context = Context(ground, seat, text, text_time, parts, past_ctrl, idle_time)
         ctrl = self.controller(state, goals, past, noise, context)
+        if self.expert is not None:
+            whole = shown_whole(goal_mask, slice(2))
+            operands = ctrl, whole, seat, parts, qpos, qvel, goal_pos, goal_quat, goal_mask, ground
+            ctrl = torch.cond(whole.max() > 0, self._with_expert, lambda ctrl, *_: ctrl.clone(), operands)
         return {"ctrl": ctrl, "body_pos": self.fused.joints(state)}
+
+    def _with_expert(self, ctrl: Tensor, whole: Tensor, seat: Tensor, parts: Tensor, *inputs: Tensor) -> Tensor:
+        """The tracker knows nothing of seats, nor of hidden parts."""
+        assert self.expert is not None
+        busy = torch.cat([seat[:, -len(SEAT_AIMS) :], parts], 1).amax(1, keepdim=True) > 0
+        return torch.where(busy, ctrl, torch.lerp(ctrl, self.expert(*inputs), whole))
 
 
 def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:

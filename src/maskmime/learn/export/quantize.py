@@ -14,6 +14,8 @@ from maskmime.geometry.rotations import Array
 
 _LEAST_WEIGHTS = 80_000
 """In smaller layers the added nodes cost more than is saved."""
+_LEAST_STORED = 30_000
+"""Other matrices of this size are still stored as bytes."""
 _STEPS = 32_000
 """An input is counted in this many steps of its length."""
 _ZERO = 128
@@ -49,6 +51,18 @@ def _layer(graph: onnx.GraphProto, gemm: onnx.NodeProto, weights: Array) -> list
     ]
 
 
+def _stored_as_bytes(graph: onnx.GraphProto, name: str, weights: Array) -> list[onnx.NodeProto]:
+    """The nodes that restore a matrix when the graph is loaded. This saves no time, but halves it in the file."""
+    scales = np.abs(weights).max(1, keepdims=True).clip(min=1e-12) / 127
+    levels, scaled, floats = (f"{name}.{role}" for role in ("levels", "scales", "floats"))
+    graph.initializer.append(numpy_helper.from_array(np.rint(weights / scales).astype(np.int8), levels))
+    graph.initializer.append(numpy_helper.from_array(scales, scaled))
+    return [
+        helper.make_node("Cast", [levels], [floats], to=TensorProto.FLOAT),
+        helper.make_node("Mul", [floats, scaled], [name]),
+    ]
+
+
 def quantize_int8(model: onnx.ModelProto) -> onnx.ModelProto | None:
     """Of a graph as `export` writes it, if it has any large layer. The result needs ONNX Runtime, and takes one row."""
     rounded = deepcopy(model)
@@ -56,21 +70,24 @@ def quantize_int8(model: onnx.ModelProto) -> onnx.ModelProto | None:
     large = {
         tensor.name.removesuffix(".half"): tensor
         for tensor in model.graph.initializer
-        if tensor.name.endswith(".half") and len(tensor.dims) == 2 and np.prod(tensor.dims) >= _LEAST_WEIGHTS
+        if tensor.name.endswith(".half") and len(tensor.dims) == 2 and np.prod(tensor.dims) >= _LEAST_STORED
     }
+    fast = {name for name, tensor in large.items() if np.prod(tensor.dims) >= _LEAST_WEIGHTS}
     nodes = []
     for node in model.graph.node:
-        if node.op_type == "Gemm" and node.input[1] in large and helper.make_attribute("transB", 1) in node.attribute:
+        if node.op_type == "Gemm" and node.input[1] in fast and helper.make_attribute("transB", 1) in node.attribute:
             nodes += _layer(graph, node, numpy_helper.to_array(large[node.input[1]]).T.astype(np.float32))
         else:
             nodes.append(node)
     if len(nodes) == len(model.graph.node):
         return None
     branches = [node for parent in nodes for part in parent.attribute for node in part.g.node]
-    replaced = large.keys() - {name for node in (*nodes, *branches) for name in node.input}
+    needed = {name for node in (*nodes, *branches) for name in node.input}
     del graph.node[:]
-    graph.node.extend(node for node in nodes if node.output[0] not in replaced)
-    for name in replaced:
-        graph.initializer.remove(large[name])
+    for name, tensor in large.items():
+        graph.initializer.remove(tensor)
+        if name in needed:
+            graph.node.extend(_stored_as_bytes(graph, name, numpy_helper.to_array(tensor).astype(np.float32)))
+    graph.node.extend(node for node in nodes if node.output[0] not in large)
     rounded.opset_import.append(helper.make_opsetid(_VENDOR, 1))
     return rounded

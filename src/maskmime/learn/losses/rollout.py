@@ -169,7 +169,11 @@ class RolloutLoss:
         given = torch.maximum(wanted.lasting, wanted.keyframe)[..., PLANAR, :]
         # A whole pose is judged by its shape, wherever the body had to put its weight.
         shift = offsets[..., :1] * self.is_planar * wanted.keyframe[..., PLANAR, None, :].amin(-1, keepdim=True)
-        worst = ((length(offsets - shift, -2, 0.02) * given).pow(4).sum(-1) + 1e-8).pow(0.25) * planar.sum(-1) * given.mean(-1)
+        worst = (
+            ((length(offsets - shift, -2, 0.02) * given).pow(4).sum(-1) + 1e-8).pow(0.25)
+            * planar.sum(-1)
+            * given.mean(-1)
+        )
         return {
             "position": position,
             "worst_joint": self.weights.worst_joint / 2 * worst,

@@ -17,7 +17,7 @@ from maskmime.learn.features.body_parts import LEFT_LEG, LEGS, RIGHT_LEG, TORSO
 from maskmime.learn.features.state import State
 from maskmime.learn.features.state_error import error_to
 from maskmime.learn.losses.footholds import FootholdLoss
-from maskmime.learn.losses.tracking import Losses, balance_loss, length, mass_loss, on_feet, pose_loss, turned
+from maskmime.learn.losses.tracking import Losses, balance_loss, length, on_feet, pose_loss, turned
 from maskmime.learn.models.controller import bounded_style
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES
 
@@ -101,9 +101,7 @@ class StyleLoss:
             standing = standing * (1 - taking_over.amax(-1))
             # With one leg elsewhere, where the two would have been says little of the balance.
             standing = standing * (1 - 0.7 * (hidden[..., LEFT_LEG] - hidden[..., RIGHT_LEG]).abs() * target.free)
-        whole = wanted.lasting[..., PLANAR, :].amin(-1)
         return {
-            "centre_of_mass": self.weights.centre_of_mass * whole * mass_loss(kinematics, in_world),
             "pose": pose_loss(kinematics, self.weights, error, weights),
             "attitude": self.weights.attitude * (1 - 0.85 * upright) * ~target.free * turned(attitude),
             "drift": target.anchoring

@@ -55,12 +55,6 @@ def balance_loss(body_parts: BodyPartMasks, weight: float, error: Tensor, anchor
     return weight * length(footing, -1, _BALANCE_KNEE) * _later_more(len(footing))
 
 
-def mass_loss(kinematics: Kinematics, error: Tensor) -> Tensor:
-    """Of where the centre of mass, which is the last point, is about to be."""
-    offset, velocity = kinematics.split(error)[0][..., -1].unbind(2)
-    return length(offset + _CAPTURE * velocity, -1, _MASS_KNEE) * _later_more(len(error))
-
-
 def _later_more(frames: int) -> Tensor:
     return torch.linspace(0.4, 1.6, frames)[:, None]
 
@@ -100,9 +94,11 @@ def tracking_losses(
     effort = weights.effort * ((1 - slack) * prices * actions.square()).mean(-1)
     velocity = kinematics.split(error[..., 1, :])[0]
     jitter = charbonnier(velocity.diff(dim=0, prepend=velocity[:1]), _VELOCITY_KNEE).mean((-2, -1))
+    # The last point is the centre of mass.
+    drift = length(offset[..., -1] + _CAPTURE * velocity[..., -1], -1, _MASS_KNEE)
     distances = length(offset * kinematics.split(mask)[0], -2, _WORST_KNEE)[..., : kinematics.links]
     return {
-        "centre_of_mass": weights.centre_of_mass * (1 - slack[:, 0] * standing) * mass_loss(kinematics, error),
+        "centre_of_mass": weights.centre_of_mass * (1 - slack[:, 0] * standing) * drift * _later_more(len(drift)),
         "worst_joint": weights.worst_joint * distances.amax(-1),
         "acceleration": weights.acceleration * jitter,
         "position": weights.position * (charbonnier(offset, _POINT_KNEE) * kinematics.split(mask)[0]).mean((-2, -1)),

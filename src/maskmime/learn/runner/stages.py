@@ -42,7 +42,7 @@ from maskmime.learn.models.controller import Controller, Variant
 from maskmime.learn.models.tracker import Tracker
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.runner.loop import Build, Stage
-from maskmime.learn.utils import checkpoint
+from maskmime.learn.utils import checkpoint, distributed
 from maskmime.learn.utils.checkpoint import Saved
 from maskmime.motion.clip import Clip
 
@@ -67,7 +67,9 @@ def export_tracker(run: Path, body: Body) -> None:
 
 
 def export_controller(run: Path, body: Body) -> None:
-    export(ControllerGraph(load_controller(run, kinematics_of(body))), run / "controller.onnx", body)
+    kinematics = kinematics_of(body)
+    tracker = load_tracker(run, kinematics) if read_card(run, "controller", body).get("expert") else None
+    export(ControllerGraph(load_controller(run, kinematics), tracker), run / "controller.onnx", body)
 
 
 def export_adapter(run: Path, body: Body) -> None:
@@ -146,7 +148,8 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
         tensors, card = checkpoint.load_weights(weights_folder(origin, body), "tracker", body)
         # The controller's world model began as the tracker's, and has seen much more since.
         later = _inherited(body, "controller", origin)
-        if later and _same_model(later, (tensors, card)):
+        has_own = any(key.startswith("dynamics.") for key in tensors)
+        if later and (not has_own or _same_model(later, (tensors, card))):
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
@@ -167,11 +170,18 @@ def _controller_weights(body: Body, origin: str | None, teacher: Path) -> Saved 
 
 
 def controller_stage(body: Body, settings: ControllerSettings, run: Path, origin: str | None) -> Stage:
-    """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run."""
+    """The teacher is the run's own tracker, or failing that the origin's, which is then copied into the run.
+
+    The copy has no world model, since later training goes on with the controller's.
+    """
+    if settings.expert and body.is_robot:
+        raise InputError("--expert is for the humanoid alone; leave it out")
     teacher = _holder(body, "tracker", run, origin, "learn from")
 
     def build(motion_lib: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
         checkpoint.copy_weights(teacher, run, "tracker")
+        if teacher != run and distributed.is_main():
+            checkpoint.drop_world_model(run, "tracker", body)
         world_model = _world_model(teacher, "tracker", motion_lib, kinematics, settings.model.width)
         if isinstance(settings, PriorSettings):
             return PriorLearner(motion_lib, load_tracker(teacher, kinematics), world_model, settings, seed)

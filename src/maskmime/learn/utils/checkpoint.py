@@ -127,6 +127,12 @@ def restore(network: nn.Module, tensors: Tensors, name: str) -> bool:
     return bool(own)
 
 
+def drop_world_model(run: Path, stage: str, body: Body) -> None:
+    tensors, card = load_weights(run, stage, body)
+    kept = {key: value for key, value in tensors.items() if not key.startswith("dynamics.")}
+    _write(run / f"{stage}.safetensors", kept, card)
+
+
 def copy_weights(folder: Path, run: Path, stage: str) -> None:
     # The card goes last, since it is what marks a stage as present.
     for name in (f"{stage}.safetensors", *_graphs(stage), f"{stage}.npz", f"{stage}.json"):

@@ -9,7 +9,7 @@ from maskmime.control.commands import TrackCommand
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, unstable
 from maskmime.control.rollout.search.beam import Segment
-from maskmime.control.spec import NOISE
+from maskmime.control.spec import NOISE, ROTATION
 from maskmime.geometry.rotations import Array, norm
 from maskmime.world import World
 
@@ -19,7 +19,10 @@ _REJOINED_AT = 0.2
 
 def rejoin(body: Body, clip: Array, start: Segment, lost: int, weights: str | Path | None, world: World) -> Segment:
     """From the end of `start`, until the character is near the clip at or after the frame `lost`, or the clip ends."""
-    command = TrackCommand.of(body, clip[start.end :], body.mask_of("full"))
+    mask = body.mask_of("full")
+    # A whole body would go to the controller's expert, which is the tracker that has just lost this clip.
+    mask[ROTATION, body.indices(*body.joint_sets["hands"])] = False
+    command = TrackCommand.of(body, clip[start.end :], mask)
     wanted = command.positions.copy()
     planner = Planner(body, [command], world)
     own = start.qpos[-1:, : len(body.standing)]

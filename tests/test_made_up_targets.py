@@ -59,6 +59,17 @@ def test_a_way_into_a_key_pose_begins_standing_and_ends_in_a_pose_of_the_clip(bo
         assert abs(poses - qpos[KEY_POSE_FRAMES, 7:]).max(1).min() < 1e-3
 
 
+def test_an_idle_stance_near_the_standing_one_is_drawn_to_its_width(body):
+    kinematics = kinematics_of(body)
+    offsets = IdleOffsets(kinematics)
+    ankle = kinematics.points + body.index("left_ankle")
+    start = offsets.standing.repeat(3, 2, 1)
+    start[:, 0, ankle] += torch.tensor([0.04, 0.04, 0.2])
+    gait = start[None].clone()
+    offsets.plant(gait, start, torch.tensor([True, False, True]))
+    assert (gait[0, :, 0, ankle] - offsets.standing[ankle]).tolist() == pytest.approx([0, 0.04, 0.2], abs=1e-6)
+
+
 def test_idling_begins_from_the_stance_and_moves_it_by_centimetres(body):
     kinematics = kinematics_of(body)
     points = IdleOffsets(kinematics)(torch.arange(0, 20, 0.5)[:, None])[:, : 3 * kinematics.points]

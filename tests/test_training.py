@@ -16,6 +16,7 @@ from maskmime.learn.algorithms.supertrack import SuperTrack
 from maskmime.learn.config import (
     ControllerSettings,
     EnvSettings,
+    GoalEnvSettings,
     ModelSettings,
     PolicyGradientSettings,
     TrackerSettings,
@@ -24,6 +25,7 @@ from maskmime.learn.data.augmentation import AugmentedMotions, Transition
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.terrain import FlatTerrain
 from maskmime.learn.envs.policy import Policy
+from maskmime.learn.envs.task_sampler import TaskType
 from maskmime.learn.envs.tracking_env import TrackingEnv
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.models.layers import DeferredGrad
@@ -204,3 +206,16 @@ def test_a_failed_episode_is_tried_again_from_before_the_failure(flat_problem):
     env.restart(torch.ones(64, dtype=torch.bool), failed, retry_share=1)
     assert env.retrying.equal(failed)
     assert env.frames[failed].min() > 30 and env.frames[failed].max() < 80 < env.frames[~failed].max()
+
+
+def test_the_controller_tries_a_lost_clip_again_with_the_same_joints_shown(problem):
+    learner = controller_learner(problem, prior_width=16, width=16, env=GoalEnvSettings(retry_share=1))
+    env, sampler = learner.env, learner.task_sampler
+    sampler.clips_only = False
+    sampler.shares[TaskType.GET_UP] = 0
+    shown = env.episodes.lasting[env.episode, 0].clone()
+    env.frames[:] = 100
+    everyone = torch.ones(env.count, dtype=torch.bool)
+    sampler.resample(everyone, everyone)
+    assert env.frames.min() > 30 and env.frames.max() < 80
+    assert shown.any() and env.episodes.lasting[env.episode, 0].equal(shown)

@@ -1,0 +1,83 @@
+"""The controller's expert, which acts whenever every joint has a goal."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from test_training import SMALL
+from trainee import shortcuts
+
+import maskmime
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.spec import GOALS_AHEAD, ROTATION, TRACKER_AHEAD, controller_inputs
+from maskmime.geometry.rotations import matrix_to_quat, quat_to_matrix
+from maskmime.learn.export.graphs import ControllerGraph
+from maskmime.learn.features.kinematics import kinematics_of
+from maskmime.learn.features.state import as_tensor
+from maskmime.learn.runner.stages import load_controller, load_tracker
+from maskmime.learn.utils import checkpoint
+
+NOW = 60
+
+
+@pytest.fixture(scope="module")
+def graphs(body):
+    """With the expert, and without it."""
+    kinematics = kinematics_of(body)
+    controller = load_controller(PRETRAINED, kinematics)
+    return ControllerGraph(controller, load_tracker(PRETRAINED, kinematics)), ControllerGraph(controller)
+
+
+def whole_goals(body, walk, count):
+    inputs = controller_inputs(body, count)
+    positions, rotations = body.kinematics(walk.qpos[NOW + np.array(GOALS_AHEAD)])
+    slots = len(GOALS_AHEAD)
+    inputs["qpos"][:], inputs["qvel"][:] = walk.qpos[NOW], body.velocities(walk.qpos)[NOW]
+    inputs["goal_pos"][:, :slots], inputs["goal_quat"][:, :slots] = positions, matrix_to_quat(rotations)
+    inputs["goal_mask"][:, :slots] = 1
+    return inputs
+
+
+def test_the_reference_is_estimated_from_three_goals_of_either_sign(body, walk, graphs):
+    inputs = whole_goals(body, walk, 2)
+    inputs["goal_quat"][1, 1, ::2] *= -1
+    given = (as_tensor(inputs[name]) for name in ("qvel", "goal_pos", "goal_quat", "goal_mask"))
+    qpos, qvel = (rows.numpy() for rows in graphs[0].expert.reference(*given))
+    actual = walk.qpos[NOW + np.array(TRACKER_AHEAD)]
+    assert np.abs(body.kinematics(qpos)[0] - body.kinematics(actual)[0]).mean() < 0.004
+    velocity = body.velocities(walk.qpos)[NOW + 1]
+    assert np.linalg.norm(qvel[0, 1] - velocity) < 0.6 * np.linalg.norm(velocity)
+    assert np.allclose(qvel[0], qvel[1], atol=1e-3)
+
+
+def test_it_acts_only_for_a_whole_body_with_no_seat_and_nothing_hidden(body, walk, graphs):
+    inputs = whole_goals(body, walk, 7)
+    inputs["goal_mask"][1, 2:] = inputs["goal_quat"][1, 2:] = 0
+    inputs["goal_mask"][2, 1:] = 0
+    inputs["goal_mask"][3, 0, ROTATION, -1] = 0
+    inputs["goal_mask"][4] = inputs["goal_quat"][4] = 0
+    inputs["seat"][5, -3] = 1
+    inputs["parts"][6, 0] = 0.2
+    with torch.no_grad():
+        own, plain = (graph(**{name: as_tensor(rows) for name, rows in inputs.items()})["ctrl"] for graph in graphs)
+    assert ((own - plain).abs().amax(1) > 1e-3).tolist() == [True] * 2 + [False] * 5
+    assert own.isfinite().all()
+    assert np.allclose(OnnxPolicy(None, "controller", body)(inputs)[0], own, atol=2e-4)
+
+
+@pytest.mark.parametrize("act", ["do a cartwheel", "do a backflip"])
+def test_a_sentence_turns_the_character_upside_down_and_back_onto_its_feet(act):
+    take = maskmime.animate({"seconds": 7, "goals": [{"to": 3.6, "text": act}]})
+    upward = quat_to_matrix(take.body_quat[:, 0])[:, 2, 2]
+    assert upward.min() < -0.5 and upward[-1] > 0.9 and take.report.fell_at is None
+
+
+@pytest.mark.parametrize(("flags", "kept"), [((), True), (("--expert", "False"), False)])
+def test_a_run_from_the_shipped_weights_keeps_it_unless_told(body, cli, library, tmp_path, monkeypatch, flags, kept):
+    shortcuts(monkeypatch.setattr)
+    words = "controller", library, "-o", tmp_path, "--from", "pretrained", "--minutes", 0.001, *SMALL, *flags
+    assert cli("train", *words)[0] == 0
+    assert json.loads((tmp_path / "controller.json").read_text())["expert"] is kept
+    assert not any(key.startswith("dynamics.") for key in checkpoint.load_weights(tmp_path, "tracker", body)[0])

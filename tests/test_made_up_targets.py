@@ -10,7 +10,7 @@ import maskmime
 from maskmime.evaluation import quality
 from maskmime.geometry.rotations import norm
 from maskmime.learn.data import gaits
-from maskmime.learn.data.idling import IdleOffsets
+from maskmime.learn.data.idling import IdleOffsets, spreading
 from maskmime.learn.data.key_poses import KEY_POSE_FRAMES, key_pose_motions
 from maskmime.learn.features.kinematics import kinematics_of
 from maskmime.motion.clip import Clip
@@ -59,15 +59,12 @@ def test_a_way_into_a_key_pose_begins_standing_and_ends_in_a_pose_of_the_clip(bo
         assert abs(poses - qpos[KEY_POSE_FRAMES, 7:]).max(1).min() < 1e-3
 
 
-def test_an_idle_stance_near_the_standing_one_is_drawn_to_its_width(body):
-    kinematics = kinematics_of(body)
-    offsets = IdleOffsets(kinematics)
-    ankle = kinematics.points + body.index("left_ankle")
-    start = offsets.standing.repeat(3, 2, 1)
-    start[:, 0, ankle] += torch.tensor([0.04, 0.04, 0.2])
-    gait = start[None].clone()
-    offsets.plant(gait, start, torch.tensor([True, False, True]))
-    assert (gait[0, :, 0, ankle] - offsets.standing[ankle]).tolist() == pytest.approx([0, 0.04, 0.2], abs=1e-6)
+def test_only_pulls_that_part_the_legs_count_as_spreading(body):
+    hips = [3 * (body.index(f"{side}_hip") - 1) for side in ("left", "right")]
+    pulls = torch.zeros(2, len(body.authority))
+    pulls[:, hips] = torch.tensor([[0.02, -0.02], [0.02, 0.02]])
+    apart, sideways = (pulls @ spreading(body)).tolist()
+    assert 0.01 < apart < 0.04 and sideways == pytest.approx(0, abs=1e-7)
 
 
 def test_idling_begins_from_the_stance_and_moves_it_by_centimetres(body):

@@ -66,7 +66,7 @@ class GoalEnvSettings(EnvSettings):
     load_share: Share = 0.0
     """Of episodes on flat ground, in which weights hang from the wrists. Only `--physics mujoco` has them."""
     retry_share: Share = 0.0
-    """Of the failed episodes of clips, which begin again shortly before the failure, with the same joints shown."""
+    """Of lost clips and missed key poses, which are tried again at once, with the same joints shown."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,10 @@ class RolloutLossSettings(PoseLossSettings):
     """Of the pose, in getting up, sitting and lying down."""
     gesture: Weight = 2.2
     """Of the pose, in a gesture of the whole body."""
+    leap: Weight = 5.0
+    """Of the height by which the pelvis falls short in a running jump."""
+    spreading: Weight = 4.0
+    """Of the force with which an idle character pushes its feet apart."""
     effort: Weight = 0.25
     get_up_effort: Weight = 0.08
     action_acceleration: Weight = 0.7

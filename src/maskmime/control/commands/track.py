@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body
-from maskmime.body.posture import LOW_TRUNK, floor_heights
 from maskmime.body.joint_range import within_range
+from maskmime.body.posture import LOW_TRUNK, floor_heights
 from maskmime.control.commands.command import MOST_MARKED, Command, Markers, Snapshot, Status, distance_off
 from maskmime.control.commands.measuring import Outcome, SimulatedMotion
 from maskmime.control.commands.reading import CLIP_KEYS, MAX_FOLLOWED_SECONDS, MAX_SECONDS, TIMING_KEYS, ReadContext

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from maskmime.body.posture import UP_HEAD
+from maskmime.control.spec import LEAVE, SEAT_AIMS
 from maskmime.learn.algorithms.base import Metrics
 from maskmime.learn.algorithms.model_based import ModelBased, exploration
 from maskmime.learn.algorithms.world_model_fit import WorldModelFitter
@@ -73,8 +74,9 @@ class GoalConditionedLearner(ModelBased[_Policy]):
         """Note the states that a step led to."""
         env = self.env
         priority = torch.where(env.is_synthetic, 0.16 + 0.3 * error, 0.1 + error.clamp(max=0.2))
-        # There is most to learn of getting up where it has stalled, and little once it is up.
-        rising = self.task_sampler.task_types == TaskType.GET_UP
+        # There is most to learn of getting up, or off a seat, where it has stalled, and little once it is up.
+        leaving = self.episodes.seat[env.episode, LEAVE - len(SEAT_AIMS)] > 0
+        rising = leaving | (self.task_sampler.task_types == TaskType.GET_UP)
         risen = env.heights()[:, env.head] > UP_HEAD
         stalled = env.kinematics.split(env.state.features[:, 1])[0].norm(dim=1).mean(1) < _STALLED
         priority = priority * torch.where(rising, torch.where(risen, 0.2, 1 + 3 * stalled), 1)

@@ -7,15 +7,14 @@ from torch import Tensor
 from maskmime.body import Body
 from maskmime.control.spec import IDLE_RATES
 from maskmime.geometry.rotations import Array, about_axis
-from maskmime.learn.features.body_parts import BodyPartMasks
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import as_tensor
 from maskmime.motion.legs import move_feet
 
 _SHIFT = 0.045
 """Metres of the pelvis to each side."""
-_NEAR_STANCE = 0.09
-"""Metres from their places in the standing pose, within which feet are drawn to those."""
+_TOPPLING = 600.0
+"""The body's weight times a leg's length, in N m."""
 
 
 def _bent(body: Body, pose: Array, turns: dict[str, tuple[int, float]]) -> Array:
@@ -44,6 +43,18 @@ def _poses(body: Body, sign: int) -> list[Array]:
     ]
 
 
+def spreading(body: Body) -> Tensor:
+    """[U]: takes the joints' pulls, in radians, to the force that pushes the feet apart, as a share of the weight.
+
+    MuJoCo's friction yields to any such force, so that feet which look planted creep apart over minutes.
+    """
+    torques = np.zeros(len(body.authority))
+    for sign, side in ((1, "left"), (-1, "right")) if body.capabilities.text else ():
+        rolls = 3 * (np.array(body.indices(f"{side}_hip", f"{side}_ankle")) - 1)
+        torques[rolls] = sign * body.stiffness[rolls] / 2
+    return as_tensor(torques / _TOPPLING)
+
+
 class IdleOffsets:
     """Gives the change in the features' first row, at any `idle_time`."""
 
@@ -51,17 +62,9 @@ class IdleOffsets:
         body = kinematics.body
         self.rates = torch.tensor(IDLE_RATES)
         self.offsets = torch.zeros(len(IDLE_RATES), kinematics.width)
-        self.standing = kinematics(as_tensor(body.standing[None]), torch.zeros(1, body.nv)).features[0, 0]
-        index = torch.arange(kinematics.width)
-        self.across = (BodyPartMasks(kinematics).legs > 0) & (index // kinematics.points == 1)
         for sign in (1, -1) if body.capabilities.text else ():
             poses = as_tensor(_poses(body, sign))
             self.offsets += sign * kinematics(poses, torch.zeros(len(poses), body.nv)).features[:, 0] / 2
 
     def __call__(self, seconds: Tensor) -> Tensor:
         return (seconds * self.rates).sin() @ self.offsets
-
-    def plant(self, gait: Tensor, start: Tensor, idle: Tensor) -> None:
-        """Give idle rows of a gait [T, N, 2, *] one width of stance. A clip's wider one makes the feet creep apart."""
-        near = ((start[:, 0] - self.standing) * self.across).abs().amax(1) < _NEAR_STANCE
-        gait[:, :, 0] = torch.where((idle & near)[:, None] & self.across, self.standing, gait[:, :, 0])

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from maskmime.body import CONTROL_HZ
+from maskmime.body.posture import UP_HEAD
 from maskmime.control.spec import LEAVE, LIE, NOISE, PLANAR, SIT, STYLES, seat_row
 from maskmime.geometry.rotations import about_axis
 from maskmime.learn.config import Masking
@@ -58,7 +59,7 @@ SHARES = shares_of(
     GAIT=0.11,
     KEY_POSE=0.105,
 )
-_GAITS: Mix = {"strafe": 0.43, "sprint": 0.15, "leap": 0.27, "stay": 0.15}
+_GAITS: Mix = {"strafe": 0.42, "sprint": 0.13, "leap": 0.27, "stay": 0.18}
 _LOADED = (TaskType.CLIP, TaskType.SYNTHETIC, TaskType.GESTURE)
 _HEAVIEST_LOAD = 5.0
 """Kilograms on each wrist."""
@@ -66,6 +67,8 @@ _ON_TERRAIN: Mix = {"steer": 0.48, "path": 0.44, "stand": 0.03, "reach": 0.05}
 _ON_THE_MOVE: Mix = {"steer": 0.62, "path": 0.3, "stand": 0.08}
 _WITH_AN_ARM: Mix = {"steer": 0.35, "path": 0.1, "stay": 0.45, "reach": 0.1}
 _UPRIGHT_HEAD = 1.3
+_POSE_MISSED = 0.14
+"""Metres by which a key pose's worst joint is off."""
 _NOISY_SHARE = 0.35
 """Of clips, which are played with noise in the latent."""
 _PRACTICE = {"kick": 2.0, "jump": 4.0, "squat": 1.5, "pick": 2.0, "dance": 2.5, "wave": 1.0, "punch": 1.0, "bow": 1.0}
@@ -154,17 +157,21 @@ class TaskSampler:
         wanting[self.task_types[env_id]] += 1
         sitter = self.sitters.pop(env_id, None)
         position = self.env.root_state(env_id).position
-        if sitter and not failed and sitter[1] != LEAVE and self._chance(0.85):
+        if sitter and not failed and self._chance(0.85):
+            if sitter[1] == LEAVE and self.env.head_height(env_id) > UP_HEAD:
+                return TaskType.SEAT, self._synthetic(env_id, noise, {"walk off": 1}, None, TextLabel())
             return TaskType.SEAT, self._use_seat(env_id, sitter[0], self._next_aim(*sitter), noise)
-        if sitter and not failed and sitter[1] == LEAVE and self.env.head_height(env_id) > _UPRIGHT_HEAD:
-            return TaskType.SEAT, self._synthetic(env_id, noise, {"walk off": 1}, None, TextLabel())
         stuck = self.task_types[env_id] == TaskType.GET_UP and self.env.head_height(env_id) < _UPRIGHT_HEAD
         fallen = ((down and failed) or stuck) and self.env.state.features[env_id].isfinite().all()
         if fallen and self.shares[TaskType.GET_UP] and wanting[TaskType.GET_UP] > -1 and self._chance(0.7):
             return TaskType.GET_UP, self.episodes.add_transition(GET_UP, None, int(self.rng.integers(90, 140)), noise)
         lost = failed and self.task_types[env_id] == TaskType.CLIP and env_id in self.shown
-        if lost and self._chance(self.env.settings.retry_share):
+        retry_share = self.env.settings.retry_share
+        if lost and self._chance(retry_share):
             return TaskType.CLIP, self._retry(env_id)
+        if self.task_types[env_id] == TaskType.KEY_POSE and self._misses_pose(env_id) and self._chance(retry_share):
+            first = int(self.episodes.first[self.env.episode[env_id]])
+            return TaskType.KEY_POSE, self._key_pose(env_id, noise, first)
         wanting = np.where(self.shares > 0, wanting + self.rng.normal(0, 0.7, len(TaskType)), -np.inf)
         task_type = TaskType(int(wanting.argmax()))
         able = not failed and self.env.head_height(env_id) > 0.75 * _UPRIGHT_HEAD * self.body.scale and not sitter
@@ -179,7 +186,7 @@ class TaskSampler:
         if task_type == TaskType.GAIT:
             return task_type, self._gait(env_id, noise, goes_on=in_the_open)
         if task_type == TaskType.KEY_POSE:
-            return task_type, self._key_pose(env_id, noise)
+            return task_type, self._key_pose(env_id, noise, self._pick(self.motion_lib.key_pose_starts))
         on_terrain = task_type == TaskType.TERRAIN_SYNTHETIC or (task_type != TaskType.SYNTHETIC and self._chance(0.12))
         if not (able and self.terrain.in_patchwork(position) if on_terrain else in_the_open) or self._chance(0.2):
             self._stand(env_id, on_terrain=on_terrain)
@@ -240,9 +247,11 @@ class TaskSampler:
             clock = (since + TAKE_OFF + int(self.rng.integers(-5, 6))) % LOOP_FRAMES
         return self._synthetic(env_id, noise, {"run on": 1}, None, TextLabel(gesture=JUMP, clock=clock))
 
-    def _key_pose(self, env_id: int, noise: Tensor) -> int:
+    def _misses_pose(self, env_id: int) -> bool:
+        return bool(self.env.offsets()[env_id].norm(dim=0).max() > _POSE_MISSED)
+
+    def _key_pose(self, env_id: int, noise: Tensor, first: int) -> int:
         """A whole pose as a lone keyframe, from standing. One that ends at rest is then held."""
-        first = self._pick(self.motion_lib.key_pose_starts)
         masks = blank(self.body, LENGTH)
         masks.keyframes[KEY_POSE_FRAMES] = True
         masks.lasting[KEY_POSE_FRAMES:] = self.motion_lib.last[first] - first > KEY_POSE_FRAMES + 1
@@ -292,7 +301,7 @@ class TaskSampler:
         is_sofa = self.terrain.seats[number].kind == "sofa"
         if aim is None:
             return LIE if is_sofa and self._chance(0.65) else SIT
-        return SIT if aim == LIE else LIE if is_sofa and self._chance(0.3) else LEAVE
+        return SIT if aim == LIE else LIE if aim == SIT and is_sofa and self._chance(0.3) else LEAVE
 
     def _come_to_seat(self, env_id: int, noise: Tensor) -> int:
         number = int(self.rng.integers(len(self.terrain.seats)))

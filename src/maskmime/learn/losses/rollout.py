@@ -8,6 +8,7 @@ from torch import Tensor
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.spec import HEIGHT, PLANAR, ROTATION
+from maskmime.learn.data.idling import spreading
 from maskmime.learn.data.transition_matching import GET_UP
 from maskmime.learn.envs.episode_buffer import GoalTargets, link_axes
 from maskmime.learn.envs.policy import Moment, Policy, recall
@@ -53,6 +54,7 @@ class RolloutLoss:
         self.kinematics = style_loss.kinematics
         body = self.kinematics.body
         self.lower_legs = [body.indices(*body.parts[leg][1:]) for leg in ("left_leg", "right_leg")]
+        self.spreading = spreading(body)
         self.is_planar = torch.tensor([[1.0], [1.0], [0.0]])
         self.roll_out: CudaGraphed | None = None
 
@@ -84,6 +86,8 @@ class RolloutLoss:
         effort = torch.where(on_floor, self.weights.get_up_effort, self.weights.effort)
         roughness = actions.diff(dim=0, n=2).square().mean((0, 2))
         losses["effort"] = self.weights.action_acceleration * roughness + effort * actions.square().mean(2)
+        apart = ((actions * policy.controller.reach) @ self.spreading).mean(0)
+        losses["spreading"] = self.weights.spreading * (episodes.idle_clock[episode] > 0) * charbonnier(apart, 0.01)
         counted = episodes.is_synthetic[episode] | (frames < episodes.motion_lib.last[frames])
         means = {name: (loss * counted).mean() for name, loss in losses.items()}
         return means, ModelRollout(episode, times, states, corrections, counted)

@@ -101,7 +101,9 @@ class StyleLoss:
             standing = standing * (1 - taking_over.amax(-1))
             # With one leg elsewhere, where the two would have been says little of the balance.
             standing = standing * (1 - 0.7 * (hidden[..., LEFT_LEG] - hidden[..., RIGHT_LEG]).abs() * target.free)
+        too_low = (-kinematics.split(error[:, :, 0])[0][:, :, 2, 0]).clamp(min=0)
         return {
+            "leap": self.weights.leap * self.episodes.leaps(episode) * too_low,
             "pose": pose_loss(kinematics, self.weights, error, weights),
             "attitude": self.weights.attitude * (1 - 0.85 * upright) * ~target.free * turned(attitude),
             "drift": target.anchoring
@@ -155,7 +157,6 @@ class StyleLoss:
                 bounded_style(episodes.noise[episode[free], :STYLES]),
                 len(times) - 1,
             )
-            self.idle_offsets.plant(gait, own.features, episodes.idle_clock[episode[free]] > 0)
             gait[:, :, 0] += idling[1:]
             flat = self.terrain.is_flat
             unevenness = torch.zeros(1) if flat else self.footholds.lay(gait, states.select(slice(None), free))

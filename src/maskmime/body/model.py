@@ -125,6 +125,13 @@ class Body:
         """Each link's origin in its parent's frame [B, 3]; for the root, its place in the T-pose."""
         return np.array(self._model.body_pos[1:])
 
+    @cached_property
+    def _bones(self) -> Array:
+        """[B, 3 B]: how far each link lies from the root along each axis of every link."""
+        children = np.eye(len(self.parents))[list(self.parents[1:])]
+        bones = np.einsum("lc,cp,ck->lpk", self.ancestry[:, 1:], children, self.offsets[1:])
+        return np.asarray(bones.reshape(len(bones), -1))
+
     @property
     def masses(self) -> Array:
         return self.linkage.masses
@@ -227,12 +234,8 @@ class Body:
 
     def positions_from(self, root_position: Array, rotations: Array) -> Array:
         """The links' world positions [..., B, 3], given their world rotations [..., B, 3, 3]."""
-        positions = np.empty((len(self.parents), *root_position.shape))
-        positions[0] = root_position
-        for link, parent in enumerate(self.parents[1:], 1):
-            bone = rotations[..., parent, :, :].reshape(-1, 3) @ self.offsets[link]
-            positions[link] = positions[parent] + bone.reshape(root_position.shape)
-        return np.moveaxis(positions, 0, -2)
+        axes = inverse(rotations).reshape(*rotations.shape[:-3], 3 * len(self.parents), 3)
+        return np.asarray(self._bones @ axes + root_position[..., None, :])
 
     def qpos_from(self, root_position: Array, rotations: Array) -> Array:
         """The `qpos` that gives the links these world rotations [..., B, 3, 3]."""

@@ -50,7 +50,7 @@ class Goal(ABC):
     @property
     def _lasts(self) -> bool:
         """Whether its command goes on unchanged for as long as an equal goal is given."""
-        return isinstance(self, (Text, Sit, Carry, Adapt))
+        return False
 
     def _identity(self) -> Hashable:
         """What a lasting goal is known by in the next step, so that it need not be read again; otherwise None."""
@@ -148,6 +148,7 @@ class Text(Goal):
     """Do what a sentence says. A gesture's clock runs for as long as an equal text is given."""
 
     prompt: str
+    _lasts = True
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         node = self._node().fields(["prompt"], ["prompt"])["prompt"]
@@ -163,6 +164,7 @@ class Sit(Goal):
     _: KW_ONLY
     lie: bool = False
     """Lie down on it, if it is a sofa."""
+    _lasts = True
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         kind = LieCommand if self.lie else SitCommand
@@ -200,6 +202,7 @@ class Carry(Goal):
 
     name: str
     position: str | Vector | None = None
+    _lasts = True
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         node = from_data({"object": self.name, "position": self.position}, "Carry")
@@ -219,6 +222,7 @@ class Adapt(Goal):
     text: str | None = None
     clip: str | Path | None = None
     """A motion file, which repeats. A character reads each file once."""
+    _lasts = True
 
     def _command(self, time: int, context: ReadContext, last: _Last) -> _Keyed:
         return self._kept(AdaptCommand, self._node(), time, context, last)

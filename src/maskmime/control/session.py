@@ -85,11 +85,12 @@ class WorldRecord:
         return self.frames[-1][0]
 
     def note(self, qpos: Array, qvel: Array, ctrl: Array, push: Array | None) -> None:
+        """The arrays are kept, not copied."""
         if not self.keep:
             self.frames.clear()
         elif push is not None:
             self.pushes[len(self.frames) - 1] = push
-        self.frames.append((qpos.copy(), qvel.copy(), ctrl))
+        self.frames.append((qpos, qvel, ctrl))
 
 
 def is_list(value: object) -> bool:
@@ -171,11 +172,12 @@ class LiveCharacters:
         self._pushed = bool(pushed)
         rows = list(steps) if count == 1 else [0]
         ctrl, diverged = runner.step(None if len(rows) == len(self._records) else np.array(rows))
-        for row, targets, lost in zip(rows, ctrl, diverged.tolist(), strict=True):
+        states = runner.simulator.qpos.take(rows, 0), runner.simulator.qvel.take(rows, 0)
+        for row, qpos, qvel, targets, lost in zip(rows, *states, ctrl, diverged.tolist(), strict=True):
             self._records[row].diverged = lost
             if not lost:
                 push = None if row not in pushed else forces if self._world.characters else forces[row]
-                self._records[row].note(runner.simulator.qpos[row], runner.simulator.qvel[row], targets, push)
+                self._records[row].note(qpos, qvel, targets, push)
 
     def _take(self, row: int) -> Take:
         record = self._records[row]

@@ -1,7 +1,7 @@
 # Text alone, text over steering, and a push hard enough to floor the character, who gets up and goes on.
 seconds: 22
 pushes:
-  - {at: 11, force: [-1400, 0, 0], seconds: 0.4}
+  - {at: 11, force: [-1200, 1200, 0], seconds: 0.4}
 goals:
   - {from: 0, to: 3, text: take a bow}
   - {from: 3, to: 22, steer: {direction: 0, speed: 0.8}}

@@ -141,7 +141,7 @@ def test_the_adapter_learns_to_track_again_once_it_is_bent(problem):
     learner.prepare()
     starts = learner.starts.draw(64)
     sound = learner.improve(starts, 0)["part_error_mm"]
-    adapter.tracker.network.last.bias.data += 0.3
+    adapter.tracker.network.last.bias.data += 0.4
     bent = learner.improve(starts, 0)["part_error_mm"]
     for _ in range(25):
         learner.improve(learner.starts.draw(12), 1)

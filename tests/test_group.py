@@ -14,7 +14,7 @@ VISITOR = {"name": "visitor", "start": {"position": [1.5, 0], "facing": 180}}
 @pytest.fixture(scope="module")
 def meeting():
     visitor = VISITOR | {"goals": [{"steer": {"direction": 180}}], "pushes": [{"at": 0.2, "force": [-50, 0]}]}
-    return maskmime.animate({"seconds": 2, "characters": [GUARD, visitor]})
+    return maskmime.animate({"seconds": 2.5, "characters": [GUARD, visitor]})
 
 
 def test_characters_collide_and_their_take_replays(meeting):

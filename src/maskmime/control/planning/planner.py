@@ -121,12 +121,9 @@ class Planner:
 
         Without a steer it stands, and its facing is not a number.
         """
-        # Live steers are replaced in every frame, and a lone one needs no selecting.
-        lone = len(self.commands) == 1 and type(self.commands[0]) is SteerCommand
-        if not lone:
-            self._refresh(time)
+        self._refresh(time)
         steer = None
-        for command in self.commands if lone else self._near:
+        for command in self._near:
             if not isinstance(command, SteerCommand):
                 return None
             if command.start <= time + LAST_DECISION and time < command.end:

@@ -1,23 +1,31 @@
-"""Fine-tunes the shipped weights on a few motion files, and measures what that gains on them and costs elsewhere.
+"""Fine-tunes the shipped weights on ten clips of one style, and measures what that gains and what it costs.
 
-    python benchmarks/fine_tuning.py LIBRARY SAMPLE... -o FOLDER [--minutes 20]
+    python benchmarks/fine_tuning.py LIBRARY PATTERN CAPTION -o FOLDER [--backwards] [--minutes 20]
 
-The samples, which are files or folders, are all that training sees. The library's test split is only measured on.
+Of the library's training clips whose names match the pattern, the first ten are all that training sees, and the next
+five are held out. The library's test split is only measured on.
 """
 
 import json
 import subprocess
 import sys
+import time
+import warnings
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
 import tyro
 
+import maskmime
 from maskmime.body import humanoid
 from maskmime.cli.output import Output
 from maskmime.control.rollout.tracking import LOST_AT, track_clips
-from maskmime.motion.clip import Clip
-from maskmime.motion.library import read_library
+from maskmime.motion.clip import Clip, load_clip, save_clip
+from maskmime.motion.library import list_library
+
+TRAINED, HELD_OUT = 10, 5
+SEEDS = 5
 
 
 def command(*words: object) -> None:
@@ -25,46 +33,67 @@ def command(*words: object) -> None:
         raise SystemExit(status)
 
 
-def follow(clip: Clip, model: str, weights: str) -> str:
-    """The mean distance of the joints from the clip's, over every frame, including any after a fall.
+def follow(clip: Clip, weights: str) -> tuple[float, int]:
+    """The controller's mean error in millimetres, with any frames after a fall, and how many runs lose the clip.
 
-    One run of a hard clip is a matter of luck, so it and its mirror image are each begun at five of their first frames.
+    One run of a hard clip is a matter of luck, so it and its mirror image are each begun at three early frames.
     """
     body = humanoid()
-    runs = [side[first:] for side in (clip.qpos, body.mirrored(clip.qpos)) for first in range(0, 10, 2)]
+    runs = [side[first:] for side in (clip.qpos, body.mirrored(clip.qpos)) for first in (0, 3, 6)]
     errors = [
         np.linalg.norm(body.kinematics(recording.qpos)[0] - body.kinematics(qpos)[0], axis=-1).mean(1)
-        for qpos, recording in zip(runs, track_clips(body, runs, "full", model, weights), strict=True)
+        for qpos, recording in zip(runs, track_clips(body, runs, "full", "controller", weights), strict=True)
     ]
-    means, lost = [1000 * error.mean() for error in errors], sum(error.max() > LOST_AT for error in errors)
-    return f"{np.mean(means):.0f} mm, {lost} of {len(runs)} lost; {means[0]:.0f} mm as given"
+    return 1000 * np.mean([error.mean() for error in errors]), sum(error.max() > LOST_AT for error in errors)
+
+
+def prompt(caption: str, weights: str) -> str:
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", maskmime.PromptWarning)
+        scene = {"seconds": 6, "goals": [{"text": caption}]}
+        reports = [maskmime.animate(scene, seed=seed, weights=weights).report for seed in range(SEEDS)]
+    done = sum(report.fell_at is None and all(goal.met for goal in report.goals) for report in reports)
+    return f"read as {reports[0].prompts[0][1]!r}{', with a warning' * bool(warned)}; done by {done} of {SEEDS} seeds"
 
 
 def measure(library: Path, weights: str, path: Path, protocols: tuple[str, ...]) -> dict[str, dict]:
-    command("eval", library, "--split", "test", "--weights", weights, "--json", path, "--only", *protocols)
+    if not path.exists():
+        command("eval", library, "--split", "test", "--weights", weights, "--json", path, "--only", *protocols)
     return json.loads(path.read_text())["results"]
 
 
 def main(
     library: Path,
-    samples: list[Path],
+    pattern: str,
+    caption: str,
     /,
     *,
     output: Output,
+    backwards: bool = False,
     minutes: float = 20,
     protocols: tuple[str, ...] = ("tracker", "full", "vr", "steering", "reach", "sit", "text", "get-up"),
 ) -> None:
-    folder = Path(output)
-    clips, run = folder / "clips", folder / "run"
-    command("import", *samples, "-o", clips)
-    before = measure(library, "pretrained", folder / "before.json", protocols)
-    command("train", "all", clips, "-o", run, "--from", "pretrained", "--minutes", minutes)
-    after = measure(library, str(run), folder / "after.json", protocols)
+    body, folder = humanoid(), Path(output)
+    run = str(folder / "run")
+    listed = list_library(library, split="train", kinds=("upright", "noisy"))
+    clips = []
+    for name in sorted(clip.name for clip in listed if fnmatch(clip.name, pattern))[: TRAINED + HELD_OUT]:
+        qpos = load_clip(library / f"{name}.npz", body).qpos
+        clips.append(Clip(qpos[::-1] if backwards else qpos, name, caption))
+    for clip in clips[:TRAINED]:
+        save_clip(folder / f"clips/{clip.name}.npz", clip, body)
+    began = time.monotonic()
+    command("train", "all", folder / "clips", "-o", run, "--from", "pretrained", "--minutes", minutes)
+    print(f"Training took {(time.monotonic() - began) / 60:.1f} minutes\n")
 
-    print(f"| Sample | Model | Shipped | After {minutes:g} minutes |\n|---|---|---|---|")
-    for clip in read_library(clips, humanoid()):
-        for model in ("tracker", "controller"):
-            print(f"| {clip.name} | {model} | {follow(clip, model, 'pretrained')} | {follow(clip, model, str(run))} |")
+    print("| Held-out clip | Shipped | Fine-tuned | Ratio | Runs lost |\n|---|---|---|---|---|")
+    for clip in clips[TRAINED:]:
+        (old, lost), (new, still_lost) = follow(clip, "pretrained"), follow(clip, run)
+        print(f"| {clip.name} | {old:.1f} mm | {new:.1f} mm | {new / old:.2f} | {lost}, then {still_lost} |")
+    print(f"\nShipped: {prompt(caption, 'pretrained')}\nFine-tuned: {prompt(caption, run)}", flush=True)
+
+    before = measure(library, "pretrained", folder / "before.json", protocols)
+    after = measure(library, run, folder / "after.json", protocols)
     print("\n| Protocol | Episodes | Shipped | Fine-tuned | Points |\n|---|---|---|---|---|")
     for name, result in before.items():
         old, new = result["success"], after[name]["success"]

@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 import maskmime
 from maskmime import InputError, PromptWarning
@@ -22,7 +23,7 @@ from maskmime.geometry.rotations import norm
 from maskmime.learn.runner import text
 from maskmime.learn.text import examples, screening
 from maskmime.learn.text.codes import fit_codes
-from maskmime.motion.clip import Clip, save_clip
+from maskmime.motion.clip import Clip, Segment, save_clip
 
 
 def reading(prompt, weights=None):
@@ -154,6 +155,23 @@ def test_a_users_clip_joins_the_shipped_acts_if_the_controller_can_follow_it(bod
     take = maskmime.animate({"seconds": 2, "goals": [{"text": "signal a left turn on the lane"}]}, weights=run)
     assert "signal" in take.report.prompts[0][1] and joint(take, "left_hand")[-1, 1] > 0.6
     assert reading("levitate above the clouds", run).doubt and not reading("play golf", run).doubt
+
+
+def test_a_runs_caption_is_played_whole_unless_it_names_a_behaviour(body, walk, tmp_path, monkeypatch):
+    captions = "hop and flap the arms", "A person takes 3 giant steps.", "walk like a zombie"
+    for index, caption in enumerate(captions):
+        clip = Clip(walk.qpos, caption=caption, segments=(Segment(caption, 0, 4),) * (index > 0))
+        save_clip(tmp_path / f"clips/{index}.npz", clip, body)
+    monkeypatch.setattr(text, "departures", lambda body, weights, takes, seed: [0] * len(takes))
+    (run := tmp_path / "run").mkdir()
+    text.train_motion_model(tmp_path / "clips", run, None, 0, Console(quiet=True))
+    assert [str(reading(prompt, run)) for prompt in ("Hop and flap the arms", "take 3 giant steps", captions[2])] == [
+        "the motion of clip 0",
+        "the motion of clip 1",
+        str(reading(captions[2])),
+    ]
+    for weights, steps in ((run, 1), (None, 2)):
+        assert len(maskmime.plan(captions[0], weights=weights).goals) == steps
 
 
 def test_a_damaged_model_is_refused(tmp_path):

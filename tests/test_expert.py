@@ -13,11 +13,16 @@ from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.spec import GOALS_AHEAD, ROTATION, TRACKER_AHEAD, controller_inputs
 from maskmime.geometry.rotations import matrix_to_quat, quat_to_matrix
+from maskmime.learn.data.augmentation import AugmentedMotions
+from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.data.terrain import FlatTerrain
+from maskmime.learn.export.expert import estimated_windows
 from maskmime.learn.export.graphs import ControllerGraph
 from maskmime.learn.features.kinematics import kinematics_of
 from maskmime.learn.features.state import as_tensor
 from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.learn.utils import checkpoint
+from maskmime.motion.clip import Clip
 
 NOW = 60
 
@@ -50,6 +55,22 @@ def test_the_reference_is_estimated_from_three_goals_of_either_sign(body, walk, 
     velocity = body.velocities(walk.qpos)[NOW + 1]
     assert np.linalg.norm(qvel[0, 1] - velocity) < 0.6 * np.linalg.norm(velocity)
     assert np.allclose(qvel[0], qvel[1], atol=1e-3)
+
+
+@pytest.mark.parametrize("frames_left", [40, 6])
+def test_fine_tuning_shows_the_tracker_what_the_expert_is_shown(body, walk, graphs, frames_left):
+    expert, kinematics = graphs[0].expert, kinematics_of(body)
+    tracker = expert.tracker.tracker
+    motion_lib = MotionLib([Clip(walk.qpos[: NOW + frames_left])], kinematics, FlatTerrain(body), AugmentedMotions())
+    shown = estimated_windows(tracker, motion_lib).at(NOW)
+    inputs = whole_goals(body, walk, 1)
+    inputs["goal_mask"][:, 2] *= frames_left > GOALS_AHEAD[2]
+    given = (as_tensor(inputs[name]) for name in ("qvel", "goal_pos", "goal_quat", "goal_mask"))
+    expected = tracker.window(kinematics(*(rows[0] for rows in expert.reference(*given))))
+    for own, other in zip((*shown.next, *shown[1:]), (*expected.next, *expected[1:]), strict=True):
+        assert torch.allclose(own, other, atol=1e-3)
+    exact = tracker.window_at(motion_lib, torch.tensor(NOW))
+    assert not torch.allclose(shown.feed_forward, exact.feed_forward, atol=1e-3)
 
 
 def test_it_acts_only_for_a_whole_body_with_no_seat_and_nothing_hidden(body, walk, graphs):

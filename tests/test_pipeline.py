@@ -10,6 +10,7 @@ import pytest
 from test_interruptions import saved
 from trainee import shortcuts
 
+from maskmime.control.inference.session import checked_graph
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.errors import InputError
 from maskmime.learn.config import default_settings
@@ -17,7 +18,7 @@ from maskmime.learn.data import self_replay
 from maskmime.learn.data.augmentation import augment_for_controller
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.features.kinematics import Kinematics
-from maskmime.learn.runner import pipeline, text
+from maskmime.learn.runner import pipeline, stages, text
 from maskmime.learn.utils import checkpoint
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS
 from maskmime.motion.clip import Clip
@@ -107,7 +108,10 @@ def test_the_stages_share_the_minutes_and_resume(cli, library, tmp_path, monkeyp
     assert status == 2 and "begun without --from" in printed
 
 
-def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monkeypatch):
+@pytest.fixture
+def fine_tune(cli, raw, tmp_path, monkeypatch):
+    """Trains into `run`, for an update a stage."""
+
     def small(*choices):
         settings = default_settings(*choices)
         model = replace(settings.model, characters=4, warm_up_steps=20, batch=8)
@@ -116,11 +120,33 @@ def test_raw_clips_fine_tune_the_shipped_weights(cli, body, raw, tmp_path, monke
     shortcuts(monkeypatch.setattr)
     few_scenes(monkeypatch, "walk")
     monkeypatch.setattr(pipeline, "default_settings", small)
-    run = tmp_path / "run"
+    monkeypatch.setattr(self_replay, "_ACT_FRAMES", 600)
     (raw / "index.tsv").write_text("file\tdescription\nwalk.bvh\tthe night watchman's round\n")
     # The run's graphs are not written here, so its takes are tried on the shipped controller.
     monkeypatch.setattr(text, "folder_or_shipped", lambda *_: PRETRAINED)
-    assert cli("train", "all", raw, "-o", run, "--from", "pretrained", "--minutes", 0.01)[0] == 0
+    return lambda: cli("train", "all", raw, "-o", tmp_path / "run", "--from", "pretrained", "--minutes", 0.01)[0]
+
+
+def test_a_short_run_teaches_only_the_expert_and_writes_its_graph_once(fine_tune, body, tmp_path, monkeypatch):
+    run, experts = tmp_path / "run", []
+    monkeypatch.setattr(stages, "ControllerGraph", lambda controller, tracker: experts.append(tracker))
+    assert [fine_tune(), fine_tune()] == [0, 0]
+    (shipped, _), (tuned, card) = (checkpoint.load_weights(folder, "tracker", body) for folder in (PRETRAINED, run))
+    last = "tracker.network.last.weight"
+    assert card["settings"]["expert"] and not tuned[last].equal(shipped[last])
+    assert len(experts) == 1 and experts[0].network.last.weight.equal(tuned[last].float())
+    for name in ("controller.safetensors", "adapter.safetensors", "adapter.onnx"):
+        assert (run / name).read_bytes() == (PRETRAINED / name).read_bytes()
+    assert checked_graph(run, "controller", body).read_text() == "graph"
+    assert "the motion of clip walk" in np.load(run / "acts.npz")["names"]
+    # A second for each of the clip's 5 and the acts' 20 or more, with the clip repeated to match them, all mirrored.
+    assert len(saved(run, "tracker")[0]["episodes.priorities.visits"]) > 70
+
+
+def test_a_long_run_fine_tunes_every_network(fine_tune, body, tmp_path, monkeypatch):
+    run = tmp_path / "run"
+    monkeypatch.setattr(pipeline, "_LEAST_FOR_PRIOR", 0)
+    assert fine_tune() == 0
     for stage in ("tracker", "controller", "adapter"):
         (shipped, _), (tuned, card) = (checkpoint.load_weights(folder, stage, body) for folder in (PRETRAINED, run))
         assert card["iterations"] == 1 and card["data"]["clips"] == 1

@@ -89,6 +89,8 @@ class TrackingLossSettings(PoseLossSettings):
     """Of the joints in the world."""
     worst_joint: Weight = 1.5
     """Of the furthest of those."""
+    precision: Weight = 0.0
+    """Of the logarithm of their distances, which tells in the last centimetres and leaves a stumble to the rest."""
     centre_of_mass: Weight = 3.0
     """Of where that is about to be, which tells of a fall that comes after the rollout's end."""
     attitude: Weight = 0.6
@@ -257,10 +259,14 @@ class TrackerSettings:
     """Model rollouts for each update."""
     horizon: Horizon = 24
     """Frames in a model rollout."""
+    rollout_noise: Weight = 0.04
+    """On its actions there, as a share of each joint's authority."""
     retry_share: Share = 0.75
     """Of the model-based learner's failed episodes, which begin again shortly before the failure."""
     anchor: Share = 0.0
     """For fine-tuning: the share of the way back to its first weights that the model-based learner goes each update."""
+    expert: bool = False
+    """For fine-tuning: show it clips as the controller's expert estimates them, with takes of the acts among them."""
     compile: bool = False
     """Compile the rollouts' steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     physics: Backend = "mujoco"

@@ -10,9 +10,9 @@ import numpy as np
 
 from maskmime.control.text import encoder
 from maskmime.control.text.classifier import PromptClassifier, PromptLabels, load_classifier
-from maskmime.control.text.motion_model import Act, MotionModel, load_models
+from maskmime.control.text.motion_model import Act, MotionModel, caption_digest, load_models
 from maskmime.control.text.travel import plain_pace
-from maskmime.control.text.words import plain, stem_set, stems_of
+from maskmime.control.text.words import plain, stem_set, stems_of, without_subject
 from maskmime.geometry.rotations import Array
 from maskmime.motion.captions.wordings import swap_sides
 
@@ -123,6 +123,15 @@ class Lexicon:
                     else self.meanings[row]
                 )
         return None
+
+    def own_caption(self, sentence: str) -> Act | None:
+        """The take of a run's caption, given word for word, unless that names a behaviour or an act of the run."""
+        run = self.models[0]
+        if len(self.models) == 1 or (entry := run.captioned.get(caption_digest(sentence))) is None:
+            return None
+        named = self.exact(without_subject(sentence))
+        taken = named and not named.doubt and (not named.act or named.act.model is run)
+        return None if taken or plain_pace(plain(sentence)) else Act(run, (entry,))
 
     def _nearest_able(self, scores: Array, doubt: str) -> Meaning:
         return self.meanings[int(np.where(self.able & self.current, scores, -1).argmax())]._replace(doubt=doubt)

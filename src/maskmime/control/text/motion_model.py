@@ -4,6 +4,7 @@ A *take* is a run of codes. An *entry* is something that can be asked for, with 
 to follow. A *key* is an embedding that leads to an entry: a wording's, or the mean of some captions'.
 """
 
+import zlib
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from maskmime.body import humanoid
 from maskmime.control.inference.weights import PRETRAINED, has_stage, read_card, weights_folder
 from maskmime.control.text import encoder
 from maskmime.control.text.features import lever_arms
-from maskmime.control.text.words import stem, words_of
+from maskmime.control.text.words import plain, stem, words_of
 from maskmime.errors import InputError
 from maskmime.files import read_arrays
 from maskmime.geometry.rotations import Array, unit
@@ -25,7 +26,7 @@ BLOCK = 8
 """The frames of one code."""
 KEYS = (
     *("codes", "differenced", "decoder", "takes", "names", "forms"),
-    *("keys", "meanings", "wordings", "vocabulary", "to_style", "styles"),
+    *("keys", "meanings", "wordings", "vocabulary", "to_style", "styles", "digests"),
 )
 Form = Literal["loop", "once", "gait", "captioned", "unshown"]
 """As in `acts.yaml`; or a stretch that is known by its captions alone; or something that no clip showed."""
@@ -46,6 +47,11 @@ def decode(codes: Array, decoder: Array, start: int, end: int) -> Array:
     rows = (inputs @ decoder).reshape(len(inputs) * BLOCK, -1) / lever_arms()
     rows = np.pad(rows, ((1, 1), (0, 0)), "edge")
     return np.asarray((rows[:-2] + 2 * rows[1:-1] + rows[2:])[start - first * BLOCK :][: end - start] / 4)
+
+
+def caption_digest(caption: str) -> int:
+    """By this a caption is known again, in any person or tense, though it is not kept."""
+    return zlib.crc32(plain(caption).encode(errors="replace"))
 
 
 def text_features(embeddings: Array, texts: Sequence[str], vocabulary: Sequence[str], keys: Array) -> Array:
@@ -82,6 +88,9 @@ class MotionModel:
             self._styles = arrays["styles"].astype(np.float32)[self.meanings] / STYLE_STEPS
             self.able = np.isin(np.arange(len(self.names)), self._takes[:, 0])
             """Which entries have a take."""
+            digests = arrays.get("digests", np.zeros((0, 2))).tolist()
+            self.captioned: dict[int, int] = {digest: entry for digest, entry in digests if self.able[entry]}
+            """The entry that has a take for each caption's digest. An older model knows of none."""
             self.likeness("", self.keys[0] * np.ones(encoder.WIDTH))
             self.takes(int(self._takes[self._takes[:, 2].argmax(), 0]))
         except (KeyError, ValueError, IndexError, TypeError) as error:

@@ -192,7 +192,8 @@ def make_plan(
 ) -> Plan:
     """For a character at `root`. With `seconds`, the plan is fitted to so long."""
     sentence = check_prompt(sentence)
-    if not places and (described := read_description(sentence, lexicon)) and described.score:
+    may_be_whole = not places or lexicon.own_caption(sentence)
+    if may_be_whole and (described := read_description(sentence, lexicon)) and described.score:
         ordered = len(clauses_of(sentence, lexicon.unsplit)) > 1
         length = seconds or max(USUAL_SECONDS, ordered * round(described.score.seconds, 1))
         return Plan([{"from": 0.0, "to": length, "text": sentence}], length, open_ended=True)

@@ -125,7 +125,9 @@ def _with_side(labels: PromptLabels, words: str) -> PromptLabels:
 
 @lru_cache(maxsize=256)
 def read_description(sentence: str, lexicon: Lexicon) -> Reading | None:
-    """A loose account of what someone does is played whole, not in pieces."""
+    """A caption of the run's own, or a loose account of what someone does, is played whole and not in pieces."""
+    if own := lexicon.own_caption(sentence):
+        return Reading(act=own, score=Score.of(own.takes(), own.form, Handedness(), 1, None))
     if not re.match(_ACCOUNT, sentence.lower().strip()) or re.search(_NEGATION, sentence.lower()):
         return None
     clauses = [split_quantities(without_subject(clause.words)) for clause in clauses_of(sentence, lexicon.unsplit)]

@@ -22,14 +22,13 @@ from maskmime.learn.utils.buffers import RingBuffer, Rows
 from maskmime.learn.utils.device import CudaGraphed, Tensors
 from maskmime.learn.utils.soap import Soap
 
-_ROLLOUT_NOISE = 0.04
-"""On the actions of a model rollout."""
-
 
 class SuperTrack(ModelBased[Tracker]):
     """The tracker's model-based learner."""
 
     settings: TrackerSettings
+    shown: ReferenceWindow | None = None
+    """For each frame, what the tracker sees in place of the reference, which the losses still hold it to."""
 
     def __init__(self, motion_lib: MotionLib, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
         super().__init__(seed)
@@ -71,6 +70,9 @@ class SuperTrack(ModelBased[Tracker]):
             self.fitter.fit(0.0)
             self.improve(self.starts.draw(self.settings.batch), 0.0)
 
+    def _windows(self, tracker: Tracker, frames: Tensor) -> ReferenceWindow:
+        return tracker.window_at(self.motion_lib, frames) if self.shown is None else self.shown.at(frames)
+
     @torch.no_grad()
     def act(self, steps: int, progress: float) -> Metrics:
         env = self.env
@@ -83,7 +85,7 @@ class SuperTrack(ModelBased[Tracker]):
             # Most states are close to the reference, but the others, and those before a failure, matter most.
             priority = 0.06 + error.clamp(max=0.12) + 0.08 * env.retrying
             self.starts.add(env.can_start_rollout(error), **state._asdict(), frames=frames, priority=priority)
-            targets = tracker(env.sensed(), tracker.window_at(self.motion_lib, frames), env.ground())
+            targets = tracker(env.sensed(), self._windows(tracker, frames), env.ground())
             targets += exploration(tracker.action_scale, env.count, self.settings.model.noise, self.acting_rng)
             diverged = env.step(targets)
             offsets = env.offsets()
@@ -113,8 +115,8 @@ class SuperTrack(ModelBased[Tracker]):
 
     def _roll_out(self, tracker: Tracker, features: Tensor, heading_frame: Tensor, frames: Tensor) -> Tensors:
         """The states that follow, the reference's, and the actions, all [T, N]."""
-        windows = tracker.window_at(self.motion_lib, frames)
-        noise = _ROLLOUT_NOISE * torch.randn(windows.feed_forward.shape, generator=self.learning_rng)
+        windows = self._windows(tracker, frames)
+        noise = self.settings.rollout_noise * torch.randn(windows.feed_forward.shape, generator=self.learning_rng)
         state = State(*(part.detach().requires_grad_(self.settings.compile) for part in (features, heading_frame)))
         states = []
         actions = []
@@ -126,7 +128,8 @@ class SuperTrack(ModelBased[Tracker]):
             before = targets if self.env.randomized else None
             states.append(clip_per_env_gradient(state))
             actions.append(action)
-        return *stack_states(states), *windows.next, torch.stack(actions)
+        reference = self.motion_lib.states.select(self.motion_lib.later(frames, 1))
+        return *stack_states(states), *reference, torch.stack(actions)
 
     def improve(self, starts: Rows, lr_factor: float) -> Metrics:
         frames = self.motion_lib.later(starts["frames"], torch.arange(self.settings.horizon)[:, None])

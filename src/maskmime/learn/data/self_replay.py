@@ -9,6 +9,8 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ, Body, BodySource, load_body
 from maskmime.control.offline import animate
+from maskmime.control.text.features import HEIGHT, qpos_of
+from maskmime.control.text.motion_model import load_models
 from maskmime.geometry.rotations import Array
 from maskmime.learn.utils import checkpoint
 from maskmime.motion.captions.vocabulary import GESTURES, LOOP_FRAMES, MANNERS, PACES
@@ -20,6 +22,9 @@ SELF_REPLAY = "rehearsal"
 """The name of their folder in a run, and of their split."""
 _ROUNDS = 12
 _SECONDS = 8
+_ACT_FRAMES = 20 * 60 * CONTROL_HZ
+_OFF_FEET = 0.55
+"""The height of a pelvis, in metres."""
 _Goal = dict[str, Any]
 
 
@@ -95,10 +100,24 @@ def record_self_replay(source: BodySource, weights: Path, run: Path) -> None:
         checkpoint.rename(unfinished, run / SELF_REPLAY)
 
 
-def with_self_replay(body: Body, clips: Sequence[Clip], run: Path) -> list[Clip]:
-    """And the run's takes, if it has any. Few clips are repeated, until they are about half of the whole."""
+def act_takes(weights: str | Path | None) -> list[Clip]:
+    """A fixed sample of the motion model's takes, which are the range of what the expert follows. A run's own lead."""
+    rng = np.random.default_rng(0)
+    entries = ((model, entry) for model in load_models(weights) for entry in rng.permutation(model.able.nonzero()[0]))
+    takes, frames = [], 0
+    for model, entry in entries:
+        features = model.takes(entry)[0].astype(float)
+        kind = "upright" if features[:, HEIGHT].min() > _OFF_FEET else "floor"
+        takes.append(Clip(qpos_of(features), split=SELF_REPLAY, kind=kind))
+        if (frames := frames + len(features)) > _ACT_FRAMES:
+            break
+    return takes
+
+
+def with_self_replay(body: Body, clips: Sequence[Clip], run: Path, more: Sequence[Clip] = ()) -> list[Clip]:
+    """And the run's takes, if any, and `more`. Few clips are repeated, until they are about half of the whole."""
     found = read_library(run / SELF_REPLAY, body) if (run / SELF_REPLAY).is_dir() else []
-    takes = [clip for clip in found if clip.split == SELF_REPLAY]
+    takes = [clip for clip in (*found, *more) if clip.split == SELF_REPLAY]
     new, old = (sum(len(clip.qpos) for clip in group) for group in (clips, takes))
     return [*clips] * max(1, old // new) + takes
 

@@ -23,7 +23,7 @@ _BEARING_SCALE = 0.3
 """Radians: the least typical correction to a joint that may have to carry the body."""
 _POINT_KNEE, _VELOCITY_KNEE, _ANGLE_KNEE, _RATE_KNEE, _BALANCE_KNEE = 0.02, 0.1, 0.04, 0.3, 0.15
 """The errors within which each loss is quadratic."""
-_MASS_KNEE, _WORST_KNEE = 0.04, 0.06
+_MASS_KNEE, _WORST_KNEE, _PRECISION_KNEE = 0.04, 0.06, 0.008
 
 
 def length(vectors: Tensor, dim: int, knee: float) -> Tensor:
@@ -97,7 +97,9 @@ def tracking_losses(
     # The last point is the centre of mass.
     drift = length(offset[..., -1] + _CAPTURE * velocity[..., -1], -1, _MASS_KNEE)
     distances = length(offset * kinematics.split(mask)[0], -2, _WORST_KNEE)[..., : kinematics.links]
+    closeness = torch.log1p(offset[..., : kinematics.links].square().sum(-2) / _PRECISION_KNEE**2) / 2
     return {
+        "precision": weights.precision * closeness.mean(-1),
         "centre_of_mass": weights.centre_of_mass * (1 - slack[:, 0] * standing) * drift * _later_more(len(drift)),
         "worst_joint": weights.worst_joint * distances.amax(-1),
         "acceleration": weights.acceleration * jitter,

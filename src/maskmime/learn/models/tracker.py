@@ -27,8 +27,8 @@ class ReferenceWindow(NamedTuple):
     feed_forward: Tensor
     """[..., U]."""
 
-    def at(self, step: int) -> "ReferenceWindow":
-        return ReferenceWindow(self.next.select(step), self.travel[step], self.feed_forward[step])
+    def at(self, index: int | Tensor) -> "ReferenceWindow":
+        return ReferenceWindow(self.next.select(index), self.travel[index], self.feed_forward[index])
 
 
 def state_error(kinematics: Kinematics, state: State, target: State) -> tuple[Tensor, Tensor, Tensor]:

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 
@@ -26,7 +26,7 @@ from maskmime.learn.config import (
 from maskmime.learn.data.self_replay import record_self_replay
 from maskmime.learn.runner.loop import train
 from maskmime.learn.runner.resume import recorded_origin
-from maskmime.learn.runner.stages import stage_for
+from maskmime.learn.runner.stages import renew_expert, stage_for
 from maskmime.learn.runner.text import train_motion_model
 from maskmime.learn.utils import checkpoint, distributed
 from maskmime.learn.utils.device import check_device
@@ -36,16 +36,36 @@ from maskmime.motion.library import as_library, list_library
 _PLAN = "all"
 _EXPORT_MINUTES = 0.2
 """Kept back from each stage, for writing its graph. If that takes longer, the later stages have less."""
+_EXPERT_MINUTES = 1.5
+"""Kept back for writing a new expert into the controller's graph, and trying the captions on it."""
+_LEAST_FOR_PRIOR = 80
+"""Minutes. A shorter run hardly moves the controller's own networks, so it is all spent on the expert."""
 _TUNING_MODEL_RATE = 4e-4
 _KEPT = ("prior_width", "layers", "width", "encoder_depth", "history", "vae", "residual", "masks", "invariance")
 """Of the settings of a controller that is fine-tuned."""
 
+_Settings = TypeVar("_Settings", bound=StageSettings)
 Recipe = dict[str, tuple[float, StageSettings]]
 """Each stage's share of the time, and its settings."""
 
 
-def _recipe(body: Body, origin: str | None, device: Device, preset: Preset) -> Recipe:
-    def usual(kind: type[StageSettings], **changes: Any) -> StageSettings:
+def _as_expert(settings: TrackerSettings) -> TrackerSettings:
+    """It keeps its balance already, so it learns with half the noise, and mostly to be precise."""
+    return replace(
+        settings,
+        expert=True,
+        rate=5e-4,
+        anchor=5e-4,
+        batch=settings.batch * 4 // 3,
+        rollout_noise=0.02,
+        model=replace(settings.model, noise=0.06),
+        loss=replace(settings.loss, precision=1.5),
+        env=replace(settings.env, terrain_share=0.1, corrupted_share=0.05),
+    )
+
+
+def _recipe(body: Body, origin: str | None, device: Device, preset: Preset, *, brief: bool) -> Recipe:
+    def usual(kind: type[_Settings], **changes: Any) -> _Settings:
         return replace(default_settings(kind, body, device, preset), **changes)
 
     if preset == "paper":
@@ -59,20 +79,21 @@ def _recipe(body: Body, origin: str | None, device: Device, preset: Preset) -> R
             "adapter": (0.12, usual(AdapterSettings)),
         }
     # The origin's sizes, and gentle rates. The prior goes on from a controller, and keeps it fit for the adapter.
-    tracker, controller = (
-        read_card(weights_folder(origin, body), stage, body)["settings"] for stage in ("tracker", "controller")
-    )
+    cards = [read_card(weights_folder(origin, body), stage, body) for stage in ("tracker", "controller")]
+    tracker, controller = (card["settings"] for card in cards)
+    has_expert = cards[1].get("expert")
     kept = {name: controller[name] for name in _KEPT if name in controller}
     sizes = {name: tracker[name] for name in ("width", "layers", "horizon") if name in tracker}
+    gentle = usual(TrackerSettings, **sizes, rate=2e-4, anchor=0.02)
     recipe: Recipe = {
-        "tracker": (0.25, usual(TrackerSettings, **sizes, rate=2e-4, anchor=0.02)),
+        "tracker": (0.25, _as_expert(gentle) if has_expert else gentle),
         "prior": (0.6, usual(PriorSettings, **kept, rate=1.5e-4, anchor=0.02)),
         "adapter": (0.15, usual(AdapterSettings, rate=1.5e-4)),
     }
     for name, (share, settings) in recipe.items():
         width = (tracker if name == "tracker" else controller)["model"]["width"]
         recipe[name] = share, replace(settings, model=replace(settings.model, width=width, rate=_TUNING_MODEL_RATE))
-    return recipe
+    return {"tracker": (1.0, recipe["tracker"][1])} if has_expert and brief else recipe
 
 
 def _standing(body: Body, run: Path, stage: str) -> tuple[float, bool]:
@@ -126,7 +147,9 @@ def train_all(
         first = recorded_origin(run, options.origin, plan)
         origin = first if first in (None, "pretrained") else str(run / first)
         _check_preset(body, run, origin, preset, options.device)
-        recipe = _recipe(body, origin, options.device, preset)
+        brief = options.minutes < _LEAST_FOR_PRIOR and not checkpoint.checkpoint_path(run, "prior").exists()
+        recipe = _recipe(body, origin, options.device, preset, brief=brief)
+        only_expert = recipe.keys() == {"tracker"}
 
         def charge(minutes: float) -> float:
             """Note time that no stage counts as its own, and give the run's total of that."""
@@ -137,16 +160,17 @@ def train_all(
         def prepare() -> tuple[str, list[str], float]:
             library, problems = as_library(source, run, index, options.body, console.print)
             list_library(library, split="train", kinds=options.kinds)
-            if origin:
+            if origin and not only_expert:
                 console.print("Recording takes of what the controller can do already")
                 record_self_replay(options.body, weights_folder(origin, body), run)
+            if origin and origin != "pretrained":
                 for stage in ("text", "acts", "generator"):
-                    if origin != "pretrained" and not has_stage(run, stage):
+                    if not has_stage(run, stage):
                         checkpoint.copy_weights(Path(origin), run, stage)
             return str(library), problems, charge((time.monotonic() - began) / 60)
 
         library, problems, preparing = distributed.on_main(prepare)
-        minutes = options.minutes - _EXPORT_MINUTES * len(recipe)
+        minutes = options.minutes - _EXPORT_MINUTES * len(recipe) - _EXPERT_MINUTES * only_expert
         shares = 1.0
         for name, (share, settings) in recipe.items():
             # What a stage takes beyond its share comes out of the later ones'. Each gets one update at least.
@@ -164,6 +188,8 @@ def train_all(
                 preparing = distributed.on_main(partial(charge, time.monotonic() / 60 - zero - spent - _EXPORT_MINUTES))
             minutes -= spent
             shares -= share
+        if only_expert:
+            distributed.on_main(partial(renew_expert, run, weights_folder(origin, body), body))
         if origin and body.capabilities.text:
             distributed.on_main(partial(_learn_captions, Path(library), run, origin, options, console))
     return problems

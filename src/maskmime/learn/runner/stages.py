@@ -9,7 +9,7 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.body.joint_range import within_range
-from maskmime.control.inference.weights import has_stage, read_card, weights_folder
+from maskmime.control.inference.weights import checksum, has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
 from maskmime.learn.algorithms.distillation import ControllerLearner
@@ -33,8 +33,9 @@ from maskmime.learn.data.augmentation import (
     range_variants,
 )
 from maskmime.learn.data.motion_lib import MotionLib
-from maskmime.learn.data.self_replay import with_self_replay
+from maskmime.learn.data.self_replay import act_takes, with_self_replay
 from maskmime.learn.data.terrain import FlatTerrain, TrainingTerrain
+from maskmime.learn.export.expert import estimated_windows
 from maskmime.learn.export.graphs import AdapterGraph, ControllerGraph, TrackerGraph, export
 from maskmime.learn.features.kinematics import Kinematics, kinematics_of
 from maskmime.learn.models.adapter import Adapter
@@ -72,6 +73,17 @@ def export_controller(run: Path, body: Body) -> None:
     export(ControllerGraph(load_controller(run, kinematics), tracker), run / "controller.onnx", body)
 
 
+def renew_expert(run: Path, origin: Path, body: Body) -> None:
+    """Put the run's tracker into its controller's graph, unless it is there. What the run lacks is the origin's."""
+    for stage in ("controller", "adapter"):
+        if not has_stage(run, stage):
+            checkpoint.copy_weights(origin, run, stage)
+    card = read_card(run, "controller", body)
+    if card.get("expert_sha256") != (tracker := checksum(run / "tracker.safetensors")):
+        export_controller(run, body)
+        checkpoint.mark_exported(run, "controller", card | {"expert_sha256": tracker})
+
+
 def export_adapter(run: Path, body: Body) -> None:
     tensors, _ = checkpoint.load_weights(run, "adapter", body)
     layers = sum(name.startswith("adapter.") and name.endswith(".query.weight") for name in tensors)
@@ -107,14 +119,16 @@ def _simulating(
     stage: Callable[[Body, Sequence[Clip], TrainingTerrain, np.random.Generator], AugmentedMotions],
     make: Callable[[MotionLib, Kinematics, int], Learner],
     env: EnvSettings,
+    takes: Sequence[Clip] = (),
 ) -> Build:
-    """`stage` makes the references that the learner needs besides the clips."""
+    """`stage` makes the references that the learner needs besides the clips. The `takes` are replayed among them."""
 
     def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
         rng = np.random.default_rng(seed)
         kinematics = kinematics_of(body)
         # A clip is eased in the same way when it is followed.
-        clips = with_self_replay(body, [replace(clip, qpos=within_range(body, clip.qpos)) for clip in clips], run)
+        clips = [replace(clip, qpos=within_range(body, clip.qpos)) for clip in clips]
+        clips = with_self_replay(body, clips, run, takes)
         terrain = TrainingTerrain(body, rng) if body.capabilities.terrain else FlatTerrain(body)
         augmented = AugmentedMotions() if terrain.is_flat else stage(body, clips, terrain, rng)
         unseated = [clip for clip in clips if clip.kind != "seat"]
@@ -137,10 +151,16 @@ def _same_model(first: Saved, second: Saved) -> bool:
 def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = None) -> Stage:
     if settings.learner == "ppo" and settings.model.actors:
         raise InputError("--learner ppo runs in one process on the CPU; leave out --device and --model.actors")
+    if settings.expert and (body.is_robot or settings.learner == "ppo"):
+        raise InputError("--expert is for the humanoid's model-based learner alone; leave it out")
 
     def build(motion_lib: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
-        learner = SuperTrack if settings.learner == "model" else Ppo
-        return learner(motion_lib, kinematics, settings, seed)
+        if settings.learner == "ppo":
+            return Ppo(motion_lib, kinematics, settings, seed)
+        learner = SuperTrack(motion_lib, kinematics, settings, seed)
+        if settings.expert:
+            learner.shown = estimated_windows(learner.policies[0], motion_lib)
+        return learner
 
     def first_weights() -> Saved | None:
         if origin is None:
@@ -153,9 +173,10 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
             tensors |= {key: value for key, value in later[0].items() if key.startswith("dynamics.")}
         return tensors, card
 
-    return Stage(
-        "tracker", settings, _simulating(body, augment_for_tracker, build, settings.env), first_weights, export_tracker
+    simulating = _simulating(
+        body, augment_for_tracker, build, settings.env, act_takes(origin) if settings.expert else ()
     )
+    return Stage("tracker", settings, simulating, first_weights, export_tracker)
 
 
 def _controller_weights(body: Body, origin: str | None, teacher: Path) -> Saved | None:

@@ -107,7 +107,8 @@ def find_subjects(body: Body, clips: Iterable[Clip]) -> list[Subject]:
         if described and motion and len(features) >= _SHORTEST:
             long = len(features) > _LONGEST
             start, end, merit = stretches(Act(title), clip, motion, 1)[0] if long else (0, len(features), 0)
-            subject = captioned.setdefault(title, Subject(name, "captioned", captions=[clip.caption]))
+            subject = captioned.setdefault(title, Subject(name, "captioned"))
+            subject.captions += [clip.caption] * (clip.caption not in subject.captions)
             subject.examples.append(Example(features[start:end].copy(), merit))
         for caption, begins, ends in clip.segments:
             start, end = round(begins * CONTROL_HZ), round(min(ends * CONTROL_HZ + 1, len(features)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from maskmime.control.text import encoder
 from maskmime.control.text.features import TURN, lever_arms
-from maskmime.control.text.motion_model import BLOCK, STYLE_STEPS, Form, decode, text_features
+from maskmime.control.text.motion_model import BLOCK, STYLE_STEPS, Form, caption_digest, decode, text_features
 from maskmime.control.text.words import plain, stem, words_of
 from maskmime.geometry.rotations import Array, unit
 from maskmime.learn.text.codes import fit_codes
@@ -101,6 +101,7 @@ def _styles(examples: Sequence[Array]) -> Array:
 def _text_arrays(subjects: Sequence[Subject]) -> dict[str, Any]:
     worded = [(entry, wording) for entry, subject in enumerate(subjects) for wording in subject.wordings]
     said = [(entry, plain(caption)) for entry, subject in enumerate(subjects) for caption in subject.captions]
+    digests = [(caption_digest(text), entry) for entry, subject in enumerate(subjects) for text in subject.captions]
     texts = [text for _, text in worded + said]
     entries = np.array([entry for entry, _ in worded + said])
     embeddings = encoder.embed(texts)
@@ -119,6 +120,7 @@ def _text_arrays(subjects: Sequence[Subject]) -> dict[str, Any]:
     return {
         "keys": keys,
         "meanings": np.array([*entries[: len(worded)], *captioned], np.int32),
+        "digests": np.array(digests, np.int64).reshape(-1, 2),
         "wordings": texts[: len(worded)],
         "vocabulary": np.array(vocabulary, str),
         "to_style": np.linalg.solve(

@@ -1,7 +1,9 @@
-"""The planner that works on arrays must show the controller what each character's own planner would."""
+"""Both short ways of planning steady characters must show the controller what the whole planner would."""
 
 import numpy as np
+import pytest
 
+from maskmime.control.planning import crowd_planner
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
 from maskmime.control.scene.loader import load_scene
@@ -20,12 +22,14 @@ class NeverSteady(Planner):
         return None
 
 
-def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body, monkeypatch):
+@pytest.mark.parametrize("on_arrays", [True, False])
+def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body, monkeypatch, on_arrays):
     def runner(kind):
         planners = [kind(body, load_scene({"seconds": 7, "goals": own}, body).commands) for own in GOALS]
         noise = np.array([seeded_noise(seed) for seed in range(len(GOALS))])
         return ControllerRunner(body, np.tile(body.standing, (len(GOALS), 1)), np.zeros(1), planners, noise, None)
 
+    monkeypatch.setattr(crowd_planner, "_FEWEST_FOR_ARRAYS", len(GOALS) + (not on_arrays))
     alone, step = [], Planner.step
     monkeypatch.setattr(Planner, "step", lambda planner, *given: (alone.append(planner), step(planner, *given)))
     together, each = runner(Planner), runner(NeverSteady)

@@ -109,8 +109,10 @@ class Simulator:
         rows = slice(None) if ids is None else ids
         self._ctrl[rows] = ctrl
         self._batch.step(ids, nstep=SUBSTEPS)
-        warned = self._batch.warning[rows][:, _DIVERGED, 1].any(1)
-        diverged = np.asarray(warned | ~(np.abs(self.qvel[rows]).max(1) < MAX_SPEED))
+        warnings, speeds = self._batch.warning[rows, :, 1], np.abs(self.qvel[rows])
+        if not np.count_nonzero(warnings) and np.count_nonzero(speeds < MAX_SPEED) == speeds.size:
+            return np.zeros(len(speeds), bool)
+        diverged = np.asarray(warnings[:, _DIVERGED].any(1) | ~(speeds.max(1) < MAX_SPEED))
         if diverged.any():
             self._batch.reset(np.arange(len(self.qpos))[rows][diverged])
         return diverged

@@ -17,6 +17,8 @@ from maskmime.control.spec import PLANAR, ROUTE_AHEAD, ROUTE_SLOTS
 from maskmime.control.trajectory import ACCELERATION, TURN_RATE, CharacterState, RootState
 from maskmime.geometry.rotations import Array, wrap_angle
 
+_FEWEST_FOR_ARRAYS = 6
+"""Characters. Arrays cost as much for one as for dozens."""
 _SECONDS = np.array([1, *ROUTE_AHEAD]) / CONTROL_HZ
 _MOST_CHANGE, _MOST_TURN = ACCELERATION * _SECONDS, TURN_RATE * _SECONDS
 
@@ -58,7 +60,8 @@ class CrowdPlanner:
             planner = self.planners[who]
             head_height = head_heights[who] / scale
             upright = pelvis_heights[who] >= KNEELING_PELVIS and head_height >= DOWN_HEAD
-            if upright and (command := planner.steady_command(time)):
+            command = planner.steady_command(time) if upright else None
+            if command and len(self.planners) >= _FEWEST_FOR_ARRAYS:
                 if who not in self._steady:
                     self._take_over(who)
                 steady.append(who)
@@ -70,7 +73,10 @@ class CrowdPlanner:
             root = RootState(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
             head = complex(*heads[who, :2].tolist()) + root.velocity / CONTROL_HZ
             state = CharacterState(root, head, head_height, pelvis_heights[who])
-            planner.step(time, state, qpos[who], self._buffers[who])
+            if command:
+                planner.step_steady(time, state, command, self._buffers[who])
+            else:
+                planner.step(time, state, qpos[who], self._buffers[who])
         if steady:
             rows = slice(None) if len(steady) == len(self.planners) else np.array(steady)
             velocities, facings = np.array(commands, complex).T

@@ -26,7 +26,7 @@ from maskmime.control.planning.posture import PostureStateMachine
 from maskmime.control.planning.reach import Approach, feasible_positions, merged, plan_approach
 from maskmime.control.planning.routing import LAST_DECISION, Router
 from maskmime.control.planning.wayfinding import is_clear
-from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, LEAVE, ROUTE_SLOTS, SLOTS
+from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, LEAVE, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS
 from maskmime.control.trajectory import (
     CharacterState,
     RootState,
@@ -139,13 +139,26 @@ class Planner:
         lasts = steer.start <= time and time + LAST_DECISION < steer.end
         return (limited(velocity, self._router.top_speed), facing) if lasts else None
 
+    def step_steady(self, time: int, state: CharacterState, command: tuple[complex, float], goals: GoalBuffer) -> None:
+        """What `step` would write, given the `steady_command` of this frame."""
+        root = self._route_start(state, 0)
+        velocity, facing = command
+        facing = root.facing if math.isnan(facing) else facing
+        first, *shown = (root.after(frames, velocity, facing) for frames in (1, *ROUTE_AHEAD))
+        self.resume(RouteMemory(first, shown[0].velocity, time if shown[0].velocity else self._idle_since))
+        goals.clear()
+        for slot, ahead in enumerate(shown, ROUTE_SLOTS.start):
+            goals.set_root(slot, ahead, 0, None)
+        if not self._heading:
+            goals.set_idle(time - self._idle_since)
+
     @property
     def memory(self) -> RouteMemory:
         assert self._root
         return RouteMemory(self._root, self._heading, self._idle_since)
 
     def resume(self, memory: RouteMemory) -> None:
-        """After steady frames that were planned elsewhere."""
+        """After steady frames."""
         self._root, self._heading, self._idle_since = memory
         self.posture.note_upright()
 

@@ -13,13 +13,17 @@ from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.spec import GOALS_AHEAD, ROTATION, TRACKER_AHEAD, controller_inputs
 from maskmime.geometry.rotations import matrix_to_quat, quat_to_matrix
+from maskmime.learn.algorithms.expert_tuning import ExpertTuning
+from maskmime.learn.config import ModelSettings, TrackerSettings
 from maskmime.learn.data.augmentation import AugmentedMotions
 from maskmime.learn.data.motion_lib import MotionLib
+from maskmime.learn.data.self_replay import SELF_REPLAY
 from maskmime.learn.data.terrain import FlatTerrain
 from maskmime.learn.export.expert import estimated_windows
 from maskmime.learn.export.graphs import ControllerGraph
 from maskmime.learn.features.kinematics import kinematics_of
 from maskmime.learn.features.state import as_tensor
+from maskmime.learn.runner import stages
 from maskmime.learn.runner.stages import load_controller, load_tracker
 from maskmime.learn.utils import checkpoint
 from maskmime.motion.clip import Clip
@@ -62,7 +66,7 @@ def test_fine_tuning_shows_the_tracker_what_the_expert_is_shown(body, walk, grap
     expert, kinematics = graphs[0].expert, kinematics_of(body)
     tracker = expert.tracker.tracker
     motion_lib = MotionLib([Clip(walk.qpos[: NOW + frames_left])], kinematics, FlatTerrain(body), AugmentedMotions())
-    shown = estimated_windows(tracker, motion_lib).at(NOW)
+    shown = estimated_windows(kinematics, motion_lib).at(NOW)
     inputs = whole_goals(body, walk, 1)
     inputs["goal_mask"][:, 2] *= frames_left > GOALS_AHEAD[2]
     given = (as_tensor(inputs[name]) for name in ("qvel", "goal_pos", "goal_quat", "goal_mask"))
@@ -102,3 +106,25 @@ def test_a_run_from_the_shipped_weights_keeps_it_unless_told(body, cli, library,
     assert cli("train", *words)[0] == 0
     assert json.loads((tmp_path / "controller.json").read_text())["expert"] is kept
     assert not any(key.startswith("dynamics.") for key in checkpoint.load_weights(tmp_path, "tracker", body)[0])
+
+
+def test_rollouts_are_of_the_users_clips_and_the_first_weights_are_kept_on_the_rest(body, walk, training_terrain):
+    kinematics = kinematics_of(body)
+    clips = [Clip(walk.qpos), Clip(walk.qpos[::-1], split=SELF_REPLAY)]
+    motion_lib = MotionLib(clips, kinematics, training_terrain, AugmentedMotions())
+    model = ModelSettings(characters=16, warm_up_steps=20, batch=8)
+    settings = TrackerSettings(expert=True, batch=8, horizon=4, model=model)
+    learner = ExpertTuning(motion_lib, kinematics, settings, 0, estimated_windows(kinematics, motion_lib))
+    learner.prepare()
+    rolled_out, improve = [], learner.improve
+    learner.improve = lambda starts, factor: (rolled_out.append(starts["frames"]), improve(starts, factor))[1]
+    kept = learner.iterate(0)["loss/distillation"]
+    assert rolled_out[0].max() < 2 * len(walk.qpos) <= learner.replayed["frames"].min()
+    learner.policies[0].network.last.bias.data += 0.1
+    assert learner.iterate(0)["loss/distillation"] > 4 * kept
+
+
+def test_a_new_tracker_cannot_be_fine_tuned_as_the_expert(cli, library, tmp_path, monkeypatch):
+    monkeypatch.setattr(stages, "act_takes", lambda weights: [])
+    status, printed = cli("train", "tracker", library, "-o", tmp_path / "run", "--expert", *SMALL)
+    assert status == 2 and "add --from" in printed

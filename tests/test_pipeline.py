@@ -120,7 +120,7 @@ def fine_tune(cli, raw, tmp_path, monkeypatch):
     shortcuts(monkeypatch.setattr)
     few_scenes(monkeypatch, "walk")
     monkeypatch.setattr(pipeline, "default_settings", small)
-    monkeypatch.setattr(self_replay, "_ACT_FRAMES", 600)
+    monkeypatch.setattr(self_replay, "_ACT_FRAMES", {"upright": 300, "floor": 300})
     (raw / "index.tsv").write_text("file\tdescription\nwalk.bvh\tthe night watchman's round\n")
     # The run's graphs are not written here, so its takes are tried on the shipped controller.
     monkeypatch.setattr(text, "folder_or_shipped", lambda *_: PRETRAINED)

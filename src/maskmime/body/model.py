@@ -126,11 +126,9 @@ class Body:
         return np.array(self._model.body_pos[1:])
 
     @cached_property
-    def _bones(self) -> Array:
-        """[B, 3 B]: how far each link lies from the root along each axis of every link."""
-        children = np.eye(len(self.parents))[list(self.parents[1:])]
-        bones = np.einsum("lc,cp,ck->lpk", self.ancestry[:, 1:], children, self.offsets[1:])
-        return np.asarray(bones.reshape(len(bones), -1))
+    def _levers(self) -> Array:
+        """[B, 3 F]: how far each link lies from the root along each axis of the linkage's frames."""
+        return np.array([self.linkage.link_levers(link).ravel() for link in range(len(self.names))])
 
     @property
     def masses(self) -> Array:
@@ -233,9 +231,9 @@ class Body:
         return self.positions_from(qpos[..., :3], rotations), rotations
 
     def positions_from(self, root_position: Array, rotations: Array) -> Array:
-        """The links' world positions [..., B, 3], given their world rotations [..., B, 3, 3]."""
-        axes = inverse(rotations).reshape(*rotations.shape[:-3], 3 * len(self.parents), 3)
-        return np.asarray(self._bones @ axes + root_position[..., None, :])
+        """The links' world positions [..., B, 3], given the world rotations of the linkage's frames."""
+        axes = inverse(rotations).reshape(*rotations.shape[:-3], self._levers.shape[1], 3)
+        return np.asarray(self._levers @ axes + root_position[..., None, :])
 
     def qpos_from(self, root_position: Array, rotations: Array) -> Array:
         """The `qpos` that gives the links these world rotations [..., B, 3, 3]."""

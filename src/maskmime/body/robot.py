@@ -110,18 +110,13 @@ class Robot(Body):
     def drive_links(self) -> Array:
         return self.hinges.links
 
-    @cached_property
-    def _levers(self) -> Array:
-        return np.array([self.frame.link_levers(link) for link in range(len(self.names))]).reshape(len(self.names), -1)
-
     def kinematics(self, qpos: Array) -> tuple[Array, Array]:
         turns = rotvec_to_matrix((qpos[..., 7:] - self.hinges.t_pose)[..., None] * self.hinges.axes)
         rotations = [quat_to_matrix(qpos[..., 3:7])]
         for hinge, parent in enumerate(self.frame.parents[1:]):
             rotations.append(rotations[parent] @ turns[..., hinge, :, :])
         stacked = np.stack(rotations, -3)
-        positions = self._levers @ inverse(stacked).reshape(*qpos.shape[:-1], -1, 3)
-        return positions + qpos[..., None, :3], stacked[..., self.frame.carriers, :, :]
+        return self.positions_from(qpos[..., :3], stacked), stacked[..., self.frame.carriers, :, :]
 
     def local_rotations(self, qpos: Array) -> Array:
         rotations = self.kinematics(qpos)[1]

@@ -96,7 +96,7 @@ def _all(
         clips: A folder of motion files, or one made by 'maskmime import'. Only its train split is used.
         output: The run's folder.
         minutes: Wall time in all, counting what the run has had already: by default 240, or 20 with --from.
-        origin: Fine-tune these weights, replaying takes of what they can do already.
+        origin: Fine-tune these weights. With an expert, as the shipped humanoid's have, under 80 minutes all go to it.
         index: A table of captions, splits and kinds, as for 'maskmime import'. By default, the folder's index.tsv.
         kinds: The kinds of clip to train on.
         seed: For the first weights and the sampling.

@@ -92,10 +92,9 @@ def export_bundle(folder: Path, body: Body, weights: str | Path | None) -> list[
         examples = _examples(body, run)
         sources = {stage: path.read_bytes() for stage, path in paths.items()}
         sessions = {stage: open_session(source) for stage, source in sources.items()}
-        models = {stage: plain_graph(onnx.load_from_string(source)) for stage, source in sources.items()}
-        models["steering"] = steering_graph(
-            plain_graph(onnx.load_from_string(sources["controller"]), expert=False), body
-        )
+        parsed = {stage: onnx.load_from_string(source) for stage, source in sources.items()}
+        models = {stage: plain_graph(model) for stage, model in parsed.items()}
+        models["steering"] = steering_graph(plain_graph(parsed["controller"], expert=False), body)
         sessions["steering"] = open_session(models["steering"].SerializeToString())
         graphs: dict[str, Any] = {}
         for name, model in models.items():

@@ -105,6 +105,8 @@ class TrackingLossSettings(PoseLossSettings):
     action_rate: Weight = 2.0
     stumble_slack: Share = 0.7
     """Of the legs' errors and of the effort, which is forgiven to a rollout that begins in a stumble."""
+    distillation: Weight = 14.0
+    """With --expert: of the distance from its first weights' action, on motion that is not the library's."""
 
 
 @dataclass(frozen=True)
@@ -266,7 +268,7 @@ class TrackerSettings:
     anchor: Share = 0.0
     """For fine-tuning: the share of the way back to its first weights that the model-based learner goes each update."""
     expert: bool = False
-    """For fine-tuning: show it clips as the controller's expert estimates them, with takes of the acts among them."""
+    """For fine-tuning: teach it the clips as the controller's expert sees them, and keep it as it was elsewhere."""
     compile: bool = False
     """Compile the rollouts' steps, which needs a C++ compiler and a few minutes, and pays in a long run."""
     physics: Backend = "mujoco"

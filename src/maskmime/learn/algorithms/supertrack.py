@@ -14,7 +14,7 @@ from maskmime.learn.features.body_frame import TILTS
 from maskmime.learn.features.body_parts import BodyPartMasks
 from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State, stack_states
-from maskmime.learn.losses.tracking import tracking_losses
+from maskmime.learn.losses.tracking import Losses, tracking_losses
 from maskmime.learn.models.layers import DeferredGrad, compiled_if
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 from maskmime.learn.models.world_model import WorldModel, clip_per_env_gradient
@@ -27,8 +27,6 @@ class SuperTrack(ModelBased[Tracker]):
     """The tracker's model-based learner."""
 
     settings: TrackerSettings
-    shown: ReferenceWindow | None = None
-    """For each frame, what the tracker sees in place of the reference, which the losses still hold it to."""
 
     def __init__(self, motion_lib: MotionLib, kinematics: Kinematics, settings: TrackerSettings, seed: int) -> None:
         super().__init__(seed)
@@ -70,8 +68,13 @@ class SuperTrack(ModelBased[Tracker]):
             self.fitter.fit(0.0)
             self.improve(self.starts.draw(self.settings.batch), 0.0)
 
-    def _windows(self, tracker: Tracker, frames: Tensor) -> ReferenceWindow:
-        return tracker.window_at(self.motion_lib, frames) if self.shown is None else self.shown.at(frames)
+    def windows(self, tracker: Tracker, frames: Tensor) -> ReferenceWindow:
+        """What the tracker is shown at these frames."""
+        return tracker.window_at(self.motion_lib, frames)
+
+    def other_losses(self) -> Losses:
+        """Any that are not of the model rollouts."""
+        return {}
 
     @torch.no_grad()
     def act(self, steps: int, progress: float) -> Metrics:
@@ -84,8 +87,9 @@ class SuperTrack(ModelBased[Tracker]):
             frames = env.frames
             # Most states are close to the reference, but the others, and those before a failure, matter most.
             priority = 0.06 + error.clamp(max=0.12) + 0.08 * env.retrying
-            self.starts.add(env.can_start_rollout(error), **state._asdict(), frames=frames, priority=priority)
-            targets = tracker(env.sensed(), self._windows(tracker, frames), env.ground())
+            labels = {"frames": frames, "priority": priority, "task_type": self.motion_lib.is_own[frames].long()}
+            self.starts.add(env.can_start_rollout(error), **state._asdict(), **labels)
+            targets = tracker(env.sensed(), self.windows(tracker, frames), env.ground())
             targets += exploration(tracker.action_scale, env.count, self.settings.model.noise, self.acting_rng)
             diverged = env.step(targets)
             offsets = env.offsets()
@@ -115,7 +119,7 @@ class SuperTrack(ModelBased[Tracker]):
 
     def _roll_out(self, tracker: Tracker, features: Tensor, heading_frame: Tensor, frames: Tensor) -> Tensors:
         """The states that follow, the reference's, and the actions, all [T, N]."""
-        windows = self._windows(tracker, frames)
+        windows = self.windows(tracker, frames)
         noise = self.settings.rollout_noise * torch.randn(windows.feed_forward.shape, generator=self.learning_rng)
         state = State(*(part.detach().requires_grad_(self.settings.compile) for part in (features, heading_frame)))
         states = []
@@ -145,7 +149,7 @@ class SuperTrack(ModelBased[Tracker]):
                 actions,
             )
             within_clip = frames < self.motion_lib.last[frames]
-            means = {name: (loss * within_clip).mean() for name, loss in losses.items()}
+            means = {name: (loss * within_clip).mean() for name, loss in losses.items()} | self.other_losses()
             deferred.backward(torch.stack(list(means.values())).sum())
         self.optimiser.step(self.settings.rate * lr_factor)
         decay_to_init(self.policies[0], self.first, self.settings.anchor * lr_factor)

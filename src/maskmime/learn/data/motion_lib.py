@@ -65,6 +65,9 @@ class MotionLib:
         pairs = [(next(spans), next(spans)) for _ in clips]
         self.mirror = torch.cat([torch.arange(0), *(torch.cat(pair[::-1]) for pair in pairs)])
         """For each frame of the clips, which come first, its mirror image."""
+        own = [span for clip, pair in zip(clips, pairs, strict=True) if clip.split != SELF_REPLAY for span in pair]
+        self.is_own = torch.zeros(total, dtype=torch.bool).index_fill_(0, torch.cat([torch.arange(0), *own]), True)
+        """Which frames are of the library's clips as they are, and neither replayed nor augmented."""
         self.starts = self._with_time_left([span for pair in pairs for span in pair])
         if not len(self.starts):
             raise InputError(f"no clip to train on; one needs over {LEAST_FRAMES_LEFT} frames, and no seat under it")

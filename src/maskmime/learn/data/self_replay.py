@@ -22,9 +22,10 @@ SELF_REPLAY = "rehearsal"
 """The name of their folder in a run, and of their split."""
 _ROUNDS = 12
 _SECONDS = 8
-_ACT_FRAMES = 20 * 60 * CONTROL_HZ
-_OFF_FEET = 0.55
-"""The height of a pelvis, in metres."""
+_ACT_FRAMES = {"upright": 15 * 60 * CONTROL_HZ, "floor": 10 * 60 * CONTROL_HZ}
+"""Floor work is a small part of the acts, and the first to be forgotten."""
+_OFF_FEET, _BRIEFLY = 0.45, 0.02
+"""A take is on the floor if its pelvis is under so many metres for over this share of it."""
 _Goal = dict[str, Any]
 
 
@@ -104,13 +105,12 @@ def act_takes(weights: str | Path | None) -> list[Clip]:
     """A fixed sample of the motion model's takes, which are the range of what the expert follows. A run's own lead."""
     rng = np.random.default_rng(0)
     entries = ((model, entry) for model in load_models(weights) for entry in rng.permutation(model.able.nonzero()[0]))
-    takes, frames = [], 0
-    for model, entry in entries:
-        features = model.takes(entry)[0].astype(float)
-        kind = "upright" if features[:, HEIGHT].min() > _OFF_FEET else "floor"
-        takes.append(Clip(qpos_of(features), split=SELF_REPLAY, kind=kind))
-        if (frames := frames + len(features)) > _ACT_FRAMES:
-            break
+    takes, wanted = [], dict(_ACT_FRAMES)
+    for features in (take for model, entry in entries for take in model.takes(entry)):
+        kind = "upright" if np.mean(features[:, HEIGHT] < _OFF_FEET) < _BRIEFLY else "floor"
+        if wanted[kind] > 0:
+            wanted[kind] -= len(features)
+            takes.append(Clip(qpos_of(features.astype(float)), split=SELF_REPLAY, kind=kind))
     return takes
 
 

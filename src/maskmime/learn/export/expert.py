@@ -11,6 +11,7 @@ from maskmime.body import CONTROL_HZ
 from maskmime.control.spec import GOALS_AHEAD, TRACKER_AHEAD
 from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.export.fused import FusedKinematics
+from maskmime.learn.features.kinematics import Kinematics
 from maskmime.learn.features.state import State, rotvecs_of
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 
@@ -57,9 +58,11 @@ class ReferenceEstimator:
 
 
 @torch.no_grad()
-def estimated_windows(tracker: Tracker, motion_lib: MotionLib) -> ReferenceWindow:
+def estimated_windows(kinematics: Kinematics, motion_lib: MotionLib) -> ReferenceWindow:
     """For each frame, what the expert is shown if the character moves just as the reference does."""
-    estimator = ReferenceEstimator(FusedKinematics(tracker.kinematics.body))
+    estimator = ReferenceEstimator(FusedKinematics(kinematics.body))
+    # A window does not depend on the weights.
+    tracker = Tracker(kinematics, 1)
     parts = []
     for frames in torch.arange(len(motion_lib)).split(_FRAMES_AT_ONCE):
         goes_on = frames + GOALS_AHEAD[2] <= motion_lib.last[frames]
@@ -69,7 +72,7 @@ def estimated_windows(tracker: Tracker, motion_lib: MotionLib) -> ReferenceWindo
         reference = estimator(
             motion_lib.qvel[frames], qpos[..., :3], qpos[..., 3:].unflatten(2, (-1, 4)), goes_on[:, None].float()
         )
-        states = tracker.kinematics(*(rows.flatten(0, 1) for rows in reference))
+        states = kinematics(*(rows.flatten(0, 1) for rows in reference))
         window = tracker.window(State(*(rows.unflatten(0, (len(frames), -1)) for rows in states)))
         # Copies, since a view would keep all four of the estimated states.
         parts.append([rows.clone() for rows in (*window.next, window.travel, window.feed_forward)])

@@ -1,6 +1,7 @@
 """`train all`: the stages in order, within one budget of wall time."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,7 @@ from maskmime.learn.runner.text import train_motion_model
 from maskmime.learn.utils import checkpoint, distributed
 from maskmime.learn.utils.device import check_device
 from maskmime.learn.utils.lock import holding
+from maskmime.motion.clip import Clip
 from maskmime.motion.library import as_library, list_library
 
 _PLAN = "all"
@@ -55,16 +57,16 @@ def _as_expert(settings: TrackerSettings) -> TrackerSettings:
         settings,
         expert=True,
         rate=5e-4,
-        anchor=5e-4,
+        anchor=0.0,
         batch=settings.batch * 4 // 3,
         rollout_noise=0.02,
-        model=replace(settings.model, noise=0.06),
-        loss=replace(settings.loss, precision=1.5),
-        env=replace(settings.env, terrain_share=0.1, corrupted_share=0.05),
+        model=replace(settings.model, noise=0.06, steps=4, warm_up_steps=60),
+        loss=replace(settings.loss, precision=2.5, acceleration=1.5, action_rate=3.5),
+        env=replace(settings.env, terrain_share=0.1, corrupted_share=0.15),
     )
 
 
-def _recipe(body: Body, origin: str | None, device: Device, preset: Preset, *, brief: bool) -> Recipe:
+def _recipe(body: Body, origin: str | None, device: Device, preset: Preset) -> Recipe:
     def usual(kind: type[_Settings], **changes: Any) -> _Settings:
         return replace(default_settings(kind, body, device, preset), **changes)
 
@@ -81,19 +83,25 @@ def _recipe(body: Body, origin: str | None, device: Device, preset: Preset, *, b
     # The origin's sizes, and gentle rates. The prior goes on from a controller, and keeps it fit for the adapter.
     cards = [read_card(weights_folder(origin, body), stage, body) for stage in ("tracker", "controller")]
     tracker, controller = (card["settings"] for card in cards)
-    has_expert = cards[1].get("expert")
     kept = {name: controller[name] for name in _KEPT if name in controller}
     sizes = {name: tracker[name] for name in ("width", "layers", "horizon") if name in tracker}
     gentle = usual(TrackerSettings, **sizes, rate=2e-4, anchor=0.02)
     recipe: Recipe = {
-        "tracker": (0.25, _as_expert(gentle) if has_expert else gentle),
+        "tracker": (0.25, _as_expert(gentle) if cards[1].get("expert") else gentle),
         "prior": (0.6, usual(PriorSettings, **kept, rate=1.5e-4, anchor=0.02)),
         "adapter": (0.15, usual(AdapterSettings, rate=1.5e-4)),
     }
     for name, (share, settings) in recipe.items():
         width = (tracker if name == "tracker" else controller)["model"]["width"]
         recipe[name] = share, replace(settings, model=replace(settings.model, width=width, rate=_TUNING_MODEL_RATE))
-    return {"tracker": (1.0, recipe["tracker"][1])} if has_expert and brief else recipe
+    return recipe
+
+
+def _is_for_expert_alone(recipe: Recipe, run: Path, minutes: float, clips: Sequence[Clip]) -> bool:
+    """The expert learns nothing from seats, and a prior that was begun is not left unfinished."""
+    tracker = recipe["tracker"][1]
+    teaches = isinstance(tracker, TrackerSettings) and tracker.expert and any(clip.kind != "seat" for clip in clips)
+    return teaches and minutes < _LEAST_FOR_PRIOR and not checkpoint.checkpoint_path(run, "prior").exists()
 
 
 def _standing(body: Body, run: Path, stage: str) -> tuple[float, bool]:
@@ -147,9 +155,7 @@ def train_all(
         first = recorded_origin(run, options.origin, plan)
         origin = first if first in (None, "pretrained") else str(run / first)
         _check_preset(body, run, origin, preset, options.device)
-        brief = options.minutes < _LEAST_FOR_PRIOR and not checkpoint.checkpoint_path(run, "prior").exists()
-        recipe = _recipe(body, origin, options.device, preset, brief=brief)
-        only_expert = recipe.keys() == {"tracker"}
+        recipe = _recipe(body, origin, options.device, preset)
 
         def charge(minutes: float) -> float:
             """Note time that no stage counts as its own, and give the run's total of that."""
@@ -157,9 +163,10 @@ def train_all(
             checkpoint.save_card(run, _PLAN, plan)
             return float(plan["preparing_minutes"])
 
-        def prepare() -> tuple[str, list[str], float]:
+        def prepare() -> tuple[str, list[str], bool, float]:
             library, problems = as_library(source, run, index, options.body, console.print)
-            list_library(library, split="train", kinds=options.kinds)
+            clips = list_library(library, split="train", kinds=options.kinds)
+            only_expert = _is_for_expert_alone(recipe, run, options.minutes, clips)
             if origin and not only_expert:
                 console.print("Recording takes of what the controller can do already")
                 record_self_replay(options.body, weights_folder(origin, body), run)
@@ -167,9 +174,12 @@ def train_all(
                 for stage in ("text", "acts", "generator"):
                     if not has_stage(run, stage):
                         checkpoint.copy_weights(Path(origin), run, stage)
-            return str(library), problems, charge((time.monotonic() - began) / 60)
+            return str(library), problems, only_expert, charge((time.monotonic() - began) / 60)
 
-        library, problems, preparing = distributed.on_main(prepare)
+        library, problems, only_expert, preparing = distributed.on_main(prepare)
+        if only_expert:
+            console.print(f"In under {_LEAST_FOR_PRIOR} minutes, only the following of whole bodies is trained")
+            recipe = {"tracker": (1.0, recipe["tracker"][1])}
         minutes = options.minutes - _EXPORT_MINUTES * len(recipe) - _EXPERT_MINUTES * only_expert
         shares = 1.0
         for name, (share, settings) in recipe.items():

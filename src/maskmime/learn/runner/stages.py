@@ -13,6 +13,7 @@ from maskmime.control.inference.weights import checksum, has_stage, read_card, w
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
 from maskmime.learn.algorithms.distillation import ControllerLearner
+from maskmime.learn.algorithms.expert_tuning import ExpertTuning
 from maskmime.learn.algorithms.masked_prior import PriorLearner
 from maskmime.learn.algorithms.ppo import Ppo
 from maskmime.learn.algorithms.residual import AdapterLearner
@@ -157,10 +158,9 @@ def tracker_stage(body: Body, settings: TrackerSettings, origin: str | None = No
     def build(motion_lib: MotionLib, kinematics: Kinematics, seed: int) -> Learner:
         if settings.learner == "ppo":
             return Ppo(motion_lib, kinematics, settings, seed)
-        learner = SuperTrack(motion_lib, kinematics, settings, seed)
         if settings.expert:
-            learner.shown = estimated_windows(learner.policies[0], motion_lib)
-        return learner
+            return ExpertTuning(motion_lib, kinematics, settings, seed, estimated_windows(kinematics, motion_lib))
+        return SuperTrack(motion_lib, kinematics, settings, seed)
 
     def first_weights() -> Saved | None:
         if origin is None:

@@ -48,3 +48,10 @@ def test_the_heading_frame_is_ahead_left_and_up():
 
 def test_a_smoothstep_may_fall():
     assert np.allclose(smoothstep(np.array([0, 2, 3, 4, 6, 9]), 6, 2), [1, 1, 27 / 32, 0.5, 0, 0])
+
+
+def test_a_batch_of_several_blocks_keeps_its_rows():
+    many = Rotation.random(4000, rng=0)
+    quats = many.as_quat(canonical=True, scalar_first=True)
+    assert np.allclose(rotations.quat_to_matrix(quats), many.as_matrix())
+    assert np.allclose(rotations.matrix_to_quat(many.as_matrix()), quats)

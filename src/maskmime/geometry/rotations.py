@@ -58,18 +58,26 @@ CROSS_MATRICES = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2)
 """[3, 3, 3]: entry i is the matrix of the cross product with axis i."""
 QUAT_PRODUCTS = _quat_products()
 """[16, 9]: takes a unit quaternion's outer product with itself to its rotation matrix."""
+_ROWS_AT_ONCE = 1536
+
+
+def _product(rows: Array, table: Array) -> Array:
+    """In blocks. BLAS gives a larger one to threads, which then spin for 0.1 s on cores that a crowd needs."""
+    if len(rows) <= _ROWS_AT_ONCE:
+        return np.asarray(rows @ table)
+    return np.concatenate([rows[at : at + _ROWS_AT_ONCE] @ table for at in range(0, len(rows), _ROWS_AT_ONCE)])
 
 
 def quat_to_matrix(quats: Array) -> Array:
     columns = np.ascontiguousarray(quats.reshape(-1, 4).T, float)
     outer = (columns[:, None] * columns).reshape(16, -1)
-    return np.asarray((outer.T @ QUAT_PRODUCTS / outer[::5].sum(0)[:, None]).reshape(*quats.shape[:-1], 3, 3))
+    return np.asarray((_product(outer.T, QUAT_PRODUCTS) / outer[::5].sum(0)[:, None]).reshape(*quats.shape[:-1], 3, 3))
 
 
 def matrix_to_quat(matrices: Array) -> Array:
     """Unit quaternions with w >= 0."""
     # Each row is the quaternion times four times one of its components; the largest is the best conditioned.
-    rows = matrices.reshape(-1, 9) @ QUAT_PRODUCTS.T
+    rows = _product(matrices.reshape(-1, 9), QUAT_PRODUCTS.T)
     rows[:, ::5] += 1
     quats = rows.reshape(-1, 4).take(4 * np.arange(len(rows)) + rows[:, ::5].argmax(1), 0)
     quats /= np.copysign(norm(quats), quats[:, 0])[:, None]

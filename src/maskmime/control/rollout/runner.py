@@ -32,7 +32,6 @@ from maskmime.world.grasps import Grasp, Hands
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
 _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
-_MAP_IN_FRAME = np.stack([np.ones(MAP_POINTS.size), MAP_POINTS.ravel()])
 NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
 """Takes the mean of a height map's sixteen central points."""
 _TOKENS = {"seat": ("seats", ["seat"]), "text": ("text", ["text", "text_time"])}
@@ -123,7 +122,8 @@ class Runner:
     def _map_points(self) -> Array:
         roots = self.qpos[:, :7].tolist()
         frames = [(complex(x, y), complex(w, k) / complex(w + 1e-12, -k)) for x, y, _, w, _, _, k in roots]
-        return np.asarray(np.array(frames) @ _MAP_IN_FRAME).reshape(-1, *MAP_POINTS.shape)
+        places, turns = np.array(frames).T[..., None, None]
+        return np.asarray(places + turns * MAP_POINTS)
 
     def _height_maps(self) -> Array:
         return self.terrain.height(self._map_points())

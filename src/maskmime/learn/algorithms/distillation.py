@@ -163,8 +163,9 @@ class ControllerLearner(GoalConditionedLearner[Student]):
         # These clips are on flat ground, with no seat and no text, and the teacher sees every part.
         nothing = torch.zeros(len(episode), 1)
         encoded = state.features.flatten(1), nothing, nothing
-        seen = controller.observe(state, goals, past, nothing.expand(-1, len(PARTS)), encoded)
-        mean, prior_log_std = controller.prior(seen, goals)
+        seen = controller.observe(state, past, nothing.expand(-1, len(PARTS)), encoded)
+        reading = controller.read_goals(state, seen, goals)
+        mean, prior_log_std = controller.prior(seen, reading.tokens, reading.hidden)
         if self.settings.dagger_only:
             # No refinement will teach it to act on a take's noise, so it meets that here: one sample an episode.
             style, jitter = self.episodes.noise[episode].split([STYLES, LATENT], 1)
@@ -178,7 +179,7 @@ class ControllerLearner(GoalConditionedLearner[Student]):
             # Shown the whole body, the prior knows all that the encoder does, and must do without it.
             latent = mean + (offset + log_std.exp() * jitter) * ~self._sees_whole_body(episode, time)[:, None]
             kl = kl_divergence(offset, log_std, prior_log_std)
-        targets = controller.decode(seen, goals, bounded_style(style), latent)
+        targets = controller.decode(seen, reading, bounded_style(style), latent)
         return targets, tracker.targets(window, tracker.act(observation)), kl
 
     def _distillation_loss(self, student: Student, *columns: Tensor) -> Tensors:

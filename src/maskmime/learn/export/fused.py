@@ -56,8 +56,14 @@ class FusedKinematics:
         self.least = 1e-12 * self.identity
         """Keeps the tilt of a root that is exactly upside down from being all zeros."""
         self.matrices = Bilinear(plain.quat_products.view(4, 4, 9))
-        self.rotate = Bilinear(torch.eye(9).view(9, 3, 3).transpose(1, 2))
+        self.compose_again = [self.compose.sums @ side for side in (self.compose.left, self.compose.right)]
+        self.matrices_of_terms = [self.compose.sums @ side for side in (self.matrices.left, self.matrices.right)]
+        self.each_row = torch.eye(3).repeat(1, 3)
+        self.row_sums = torch.eye(3).repeat_interleave(3, 0)
         self.cross = Bilinear((plain.cross_matrices.view(3, 1, 3, 3) @ torch.eye(9).view(9, 3, 3)).flatten(2))
+        # From a rotation and the terms of its rate: for each of its columns, that column and then the column's rate.
+        by_column = torch.eye(18).view(18, 6, 3).transpose(1, 2).flatten(1)
+        self.columns = torch.block_diag(torch.eye(9), self.cross.sums) @ by_column
         # Each link's position, x axis and y axis, one coordinate after another.
         axes = functional.pad(plain.quat_products.view(4, 4, 3, 3)[..., :2], (1, 0))
         self.axes = Bilinear(axes.flatten(2))
@@ -92,21 +98,27 @@ class FusedKinematics:
         quats = quats.reshape(-1, links + 1, 4)
         angles = rotvecs_of(quats[:, :links])
 
-        for hop in plain.hops:
-            quats = self.compose(quats.index_select(1, hop), quats)
-        quats = quats[:, :links]
-        rotations = self.matrices(quats, quats)
-        spins = plain.ancestry @ self.rotate(rotations, qvel[:, 3:].reshape(-1, links, 3))
-        both = torch.cat([rotations, self.cross(spins, rotations)], 2).reshape(-1, links, 6, 3)
+        # The quaternions stay as the terms of their products, which saves a node in each round.
+        first, *hops = plain.hops
+        terms = self.compose.terms(quats.index_select(1, first), quats)
+        for hop in hops:
+            left, right = (terms @ side for side in self.compose_again)
+            terms = left.index_select(1, hop) * right
+        terms = terms[:, :links]
+        left, right = (terms @ side for side in self.matrices_of_terms)
+        rotations = (left * right) @ self.matrices.sums
+        own_spins = qvel[:, 3:].reshape(-1, links, 3) @ self.each_row
+        spins = plain.ancestry @ ((rotations * own_spins) @ self.row_sums)
+        columns = torch.cat([rotations, self.cross.terms(spins, rotations)], 2) @ self.columns
         root = self.drift(heading, qvel) + qpos @ self.height + qvel @ self.rise
-        points = both.transpose(1, 2).flatten(2) @ plain.levers + root[:, :, None]
+        points = columns.reshape(-1, 3 * links, 6).mT @ plain.levers + root[:, :, None]
         places, speeds = points.flatten(1).chunk(2, 1)
         features = torch.cat([places, angles.flatten(1), speeds, spins[:, 0], qvel[:, 6:]], 1)
         return State(features.reshape(-1, 2, plain.width), torch.cat([root_xy, heading], 1))
 
     def joints(self, state: State) -> Tensor:
         """[N, B, 3], in the world."""
-        points = state.features[:, :1, : 3 * self.plain.points].reshape(-1, 3, self.plain.points)[..., : self.links]
+        points = state.features.flatten(1)[:, : 3 * self.plain.points].unflatten(1, (3, -1))[..., : self.links]
         frame = (state.heading_frame @ self.frame.flatten(1) + self.upward.flatten()).reshape(-1, 4, 3)
         turn, origin = frame.split([3, 1], 1)
         return points.transpose(1, 2) @ turn + origin

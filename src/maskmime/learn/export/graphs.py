@@ -23,16 +23,17 @@ from maskmime.control.spec import (
     describe,
 )
 from maskmime.files import write_bytes
+from maskmime.learn.export.branches import branched_nodes, choose, graphs_in
 from maskmime.learn.export.expert import Expert, shown_whole
 from maskmime.learn.export.fused import FusedKinematics
 from maskmime.learn.export.fused_controller import FusedController
+from maskmime.learn.export.fused_goals import FusedGoals, GoalInputs
 from maskmime.learn.export.mirror import Mirror
 from maskmime.learn.export.quantize import quantize_int8
 from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller
 from maskmime.learn.models.encoders import Context, ContextEncoder
-from maskmime.learn.models.goals import prepare_goals
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 
 _HALF_PRECISION_FROM = 4096
@@ -141,7 +142,8 @@ class ControllerGraph(nn.Module):
     def __init__(self, controller: Controller, tracker: Tracker | None = None) -> None:
         super().__init__()
         self.controller = FusedController(controller)
-        self.fused = self.controller.fused
+        self.fused = FusedKinematics(controller.kinematics.body)
+        self.goals = FusedGoals(self.controller, self.fused)
         self.expert = None if tracker is None else Expert(TrackerGraph(tracker), self.fused)
 
     def examples(self) -> dict[str, Tensor]:
@@ -173,27 +175,18 @@ class ControllerGraph(nn.Module):
         idle_time: Tensor = _ABSENT,
     ) -> dict[str, Tensor]:
         state = self.fused(qpos, qvel)
-        poses = self.fused.poses(goal_pos, goal_quat)
-        goals = prepare_goals(self.controller.kinematics, poses, goal_quat, goal_mask, goal_facing, goal_time)
-        past = past_pos.index_select(2, self.controller.remembered).transpose(2, 3)
         context = Context(ground, seat, text, text_time, parts, past_ctrl, idle_time)
-        ctrl = self.controller(state, goals, past, noise, context)
+        seen = self.controller.observe_inputs(qpos, state, past_pos, context)
+        goals = GoalInputs(goal_pos, goal_quat, goal_mask, goal_facing, goal_time)
+        reading, beyond_routes = self.goals(state, seen, goals)
+        ctrl = self.controller.act(seen, reading, noise)
         if self.expert is not None:
             whole = shown_whole(goal_mask, slice(2))
-            operands = ctrl, whole, seat, parts, qpos, qvel, goal_pos, goal_quat, goal_mask, ground
-            ctrl = torch.cond(whole.max() > 0, self._with_expert, lambda ctrl, *_: ctrl.clone(), operands)
+            tracked = torch.lerp(ctrl, self.expert(qpos, qvel, goal_pos, goal_quat, goal_mask, ground), whole)
+            # The tracker knows nothing of seats, nor of hidden parts.
+            busy = torch.cat([seat[:, -len(SEAT_AIMS) :], parts], 1).amax(1, keepdim=True) > 0
+            (ctrl,) = choose(beyond_routes, choose(whole.max() > 0, [torch.where(busy, ctrl, tracked)], [ctrl]), [ctrl])
         return {"ctrl": ctrl, "body_pos": self.fused.joints(state)}
-
-    def _with_expert(self, ctrl: Tensor, whole: Tensor, seat: Tensor, parts: Tensor, *inputs: Tensor) -> Tensor:
-        """The tracker knows nothing of seats, nor of hidden parts."""
-        assert self.expert is not None
-        busy = torch.cat([seat[:, -len(SEAT_AIMS) :], parts], 1).amax(1, keepdim=True) > 0
-        return torch.where(busy, ctrl, torch.lerp(ctrl, self.expert(*inputs), whole))
-
-
-def _graphs(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
-    """It and its branches."""
-    return [graph, *(part.g for node in graph.node for part in node.attribute if part.HasField("g"))]
 
 
 def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:
@@ -206,7 +199,11 @@ def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:
         item.type.tensor_type.shape.dim[0].dim_param = f"{name}_rows"
         graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, *shape), np.float32), name))
         graph.initializer.append(onnx.numpy_helper.from_array(np.array(shape, np.int64), f"{name}.each"))
-        for index, part in enumerate(_graphs(graph)):
+        for index, part in enumerate(graphs_in(graph)):
+            for node in part.node:
+                if node.op_type == "Shape" and name in node.input:
+                    # It counts the characters.
+                    node.input[0] = "qpos"
             # The sums that choose a branch are zero or not however many rows there are.
             readers = [node for node in part.node if name in node.input and node.op_type != "ReduceL1"]
             count, size, whole = (f"{name}.{index}.{role}" for role in ("count", "shape", "all"))
@@ -240,14 +237,12 @@ def export(graph: Graph, path: Path, body: Body) -> None:
             input_names=list(examples),
             output_names=list(graph(**examples)),
             dynamic_shapes={name: {0: batch} for name in examples},
-            # Later sets are reached by a conversion that misses the nodes in branches.
             opset_version=18,
             verbose=False,
         )
     assert program is not None
     model = program.model_proto
-    _make_optional(model.graph, examples)
-    nodes = list(model.graph.node)
+    nodes = branched_nodes(model.graph)
     casts = []
     for constant in model.graph.initializer:
         values = onnx.numpy_helper.to_array(constant)
@@ -255,13 +250,14 @@ def export(graph: Graph, path: Path, body: Body) -> None:
         if values.size >= _HALF_PRECISION_FROM and (values.astype("f2") == values).all():
             constant.CopyFrom(onnx.numpy_helper.from_array(values.astype("f2"), f"{name}.half"))
             casts.append(onnx.helper.make_node("Cast", [constant.name], [name], to=onnx.TensorProto.FLOAT))
+    del model.graph.node[:]
+    model.graph.node.extend(casts + nodes)
+    _make_optional(model.graph, examples)
     # The exporter's notes hold stack traces, with the paths of the machine that ran it.
-    for part in _graphs(model.graph):
+    for part in graphs_in(model.graph):
         for item in (part, *part.node, *part.input, *part.output, *part.initializer):
             del item.metadata_props[:]
         del part.value_info[:]
-    del model.graph.node[:]
-    model.graph.node.extend(casts + nodes)
     annotate(model, body)
     write_bytes(path, model.SerializeToString())
     small = path.with_suffix(INT8_SUFFIX)

@@ -21,7 +21,7 @@ from maskmime.learn.models.layers import Linear, Mlp
 from maskmime.learn.models.leg_estimator import LegEstimator
 from maskmime.learn.models.prior import PAST_NUMBERS, REMEMBERED, FullPrior, Observation, Prior, bounded_log_std
 
-_LEAK = 0.15
+LEAK = 0.15
 PAST_HEIGHT = 0.9
 """Past poses are measured from this height above the ground under the root."""
 
@@ -36,6 +36,17 @@ class Variant(NamedTuple):
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Variant":
         return cls(**{name: settings[name] for name in cls._fields if name in settings})
+
+
+class GoalReading(NamedTuple):
+    """What the networks take from the goals."""
+
+    tokens: Tensor
+    hidden: Tensor
+    """The prior's, as in `Goals`."""
+    for_decoder: Tensor
+    feed_forward: Tensor
+    """What `NearGoals` gives."""
 
 
 class NearGoals(nn.Module):
@@ -101,6 +112,7 @@ class Controller(nn.Module):
         self.reach = self.action_scale + 0.1
 
     def goal_errors(self, state: State, goals: Goals, axes: Tensor) -> Tensor:
+        """[N, K, 3, 3B + 1]: the goals' vectors less the present ones, in the body frame, times their gains."""
         at_x, at_y, cos, sin = state.heading_frame[:, None].split(1, 2)
         x, y, z = goals.vectors.unbind(2)
         x, y = turn_back(x - at_x * self.is_position, y - at_y * self.is_position, cos, sin)
@@ -123,9 +135,7 @@ class Controller(nn.Module):
         seen, gravity, axes = self.frame(features)
         return seen, self.gravity(gravity * shown), axes
 
-    def observe(
-        self, state: State, goals: Goals, past: Tensor, parts: Tensor, encoded: tuple[Tensor, ...]
-    ) -> Observation:
+    def observe(self, state: State, past: Tensor, parts: Tensor, encoded: tuple[Tensor, ...]) -> Observation:
         """`past` is [N, lags, 3, remembered joints], in the world."""
         features, base, conditioning = encoded
         features = features.unflatten(1, (2, -1))
@@ -136,32 +146,39 @@ class Controller(nn.Module):
         for_prior, for_decoder = (conditioning + gravity).split(self.widths, 1)
         return Observation(
             self.normaliser(seen) * shown,
-            self.goal_errors(state, goals, axes),
             past * (recalled if self.variant.history else 0),
             for_prior,
             for_decoder,
             features,
+            axes,
         )
 
-    def read_near_goals(self, seen: Observation, goals: Goals) -> tuple[Tensor, Tensor]:
-        conditioning, feed_forward = self.near_goals(seen.features, seen.errors, goals.angles, goals.angle_gains)
-        return conditioning, feed_forward
+    def read_goals(self, state: State, seen: Observation, goals: Goals) -> GoalReading:
+        errors = self.goal_errors(state, goals, seen.axes)
+        near = self.near_goals(seen.features, errors, goals.angles, goals.angle_gains)
+        return GoalReading(self.prior.tokens(errors, goals), goals.hidden, *near)
 
-    def decode(self, seen: Observation, goals: Goals, style: Tensor, latent: Tensor) -> Tensor:
-        """PD targets [N, U]. The network moves each joint from where it is heading, drawn a little towards its mean."""
-        heading_for = self.kinematics.holding_targets(seen.features, 0.5)
-        resting = torch.lerp(heading_for, self.normaliser.mean[self.kinematics.joints], _LEAK)
-        conditioning, feed_forward = self.read_near_goals(seen, goals)
-        action = self.decoder(torch.cat([seen.pose, style, 2 * latent], 1), seen.for_decoder + conditioning)
-        return torch.addcmul(resting + feed_forward, self.reach, action)
+    def resting_targets(self, features: Tensor) -> Tensor:
+        """Where each joint is heading, drawn a little towards its mean."""
+        heading_for = self.kinematics.holding_targets(features, 0.5)
+        return torch.lerp(heading_for, self.normaliser.mean[self.kinematics.joints], LEAK)
 
-    def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, context: Context) -> Tensor:
-        seen = self.observe(state, goals, past, context.parts, self.encode(state, context))
-        mean, log_std = self.prior(seen, goals)
+    def decode(self, seen: Observation, goals: GoalReading, style: Tensor, latent: Tensor) -> Tensor:
+        """PD targets [N, U]."""
+        action = self.decoder(torch.cat([seen.pose, style, 2 * latent], 1), seen.for_decoder + goals.for_decoder)
+        return torch.addcmul(self.resting_targets(seen.features) + goals.feed_forward, self.reach, action)
+
+    def act(self, seen: Observation, goals: GoalReading, noise: Tensor) -> Tensor:
+        """PD targets, by a latent that the noise draws from the prior."""
+        mean, log_std = self.prior(seen, goals.tokens, goals.hidden)
         style, jitter = noise.split([STYLES, LATENT], 1)
         # Only distillation sets the spread: a tracking loss would shrink it to nothing.
         latent = torch.addcmul(mean, log_std.detach().exp(), jitter) if self.variant.vae else mean
         return self.decode(seen, goals, bounded_style(style), latent)
+
+    def forward(self, state: State, goals: Goals, past: Tensor, noise: Tensor, context: Context) -> Tensor:
+        seen = self.observe(state, past, context.parts, self.encode(state, context))
+        return self.act(seen, self.read_goals(state, seen, goals), noise)
 
 
 def bounded_style(noise: Tensor) -> Tensor:

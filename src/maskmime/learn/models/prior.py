@@ -14,8 +14,8 @@ from maskmime.learn.models.transformer import Transformer
 
 REMEMBERED = ("pelvis", "left_ankle", "right_ankle", "head", "left_wrist", "right_wrist")
 
-_VALUE = 96
-_KEY = 16
+VALUE = 96
+KEY = 16
 _HISTORY_SLOT = SLOTS
 PAST_NUMBERS = 3 * len(HISTORY_LAGS) * len(REMEMBERED)
 # The slot that each head of each layer begins by reading.
@@ -23,12 +23,10 @@ _FIRST_LOOKS = ((0, 1, 2, 3, 4), (0, 3, 4, 5, _HISTORY_SLOT))
 
 
 class Observation(NamedTuple):
-    """What the prior and the decoder see, in the body frame."""
+    """What the prior and the decoder see of the body, in the body frame."""
 
     pose: Tensor
     """[N, *]: the normalised features."""
-    errors: Tensor
-    """[N, K, 3, 3B + 1]: the goals' vectors less the present ones, times their gains."""
     past: Tensor
     """[N, PAST_NUMBERS]."""
     for_prior: Tensor
@@ -36,6 +34,8 @@ class Observation(NamedTuple):
     """What gravity and the context's tokens add to the first layer of each."""
     features: Tensor
     """[N, 2, *]: the state's, in the heading frame, with any hidden leg as it is estimated."""
+    axes: Tensor
+    """[N, 3, 3]: the body frame's, in the heading frame."""
 
 
 class _Embedding(nn.Module):
@@ -43,11 +43,13 @@ class _Embedding(nn.Module):
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.first = Linear(inputs, _KEY + _VALUE)
-        self.second = Linear(_KEY + _VALUE, _KEY + _VALUE, 0.7)
+        self.first = Linear(inputs, KEY + VALUE)
+        self.second = Linear(KEY + VALUE, KEY + VALUE, 0.7)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.first(x)
+        return self.refine(self.first(x))
+
+    def refine(self, x: Tensor) -> Tensor:
         result: Tensor = x + self.second(functional.silu(x))
         return result
 
@@ -59,20 +61,24 @@ class _Block(nn.Module):
         super().__init__()
         self.heads = len(first_looks)
         self.slots = SLOTS + 1
-        self.query = Linear(width, self.heads * (_KEY + self.slots), 0.1)
-        self.merge = Linear(self.heads * _VALUE, width)
+        self.query = Linear(width, self.heads * (KEY + self.slots), 0.1)
+        self.merge = Linear(self.heads * VALUE, width)
         self.expand = Linear(width, width)
         self.contract = Linear(width, width, 0.7)
         with torch.no_grad():
             looks = functional.one_hot(torch.tensor(first_looks), self.slots)
-            self.query.bias.view(self.heads, -1)[:, _KEY:] = 4.5 * looks - 2.5
+            self.query.bias.view(self.heads, -1)[:, KEY:] = 4.5 * looks - 2.5
 
     def forward(self, x: Tensor, keys: Tensor, values: Tensor, hidden: Tensor) -> Tensor:
-        query, by_slot = self.query(normalise(x)).unflatten(1, (self.heads, -1)).split([_KEY, self.slots], 2)
-        logits = (query @ keys) * _KEY**-0.5 + by_slot + hidden
+        query, by_slot = self.query(normalise(x)).unflatten(1, (self.heads, -1)).split([KEY, self.slots], 2)
+        logits = (query @ keys) * KEY**-0.5 + by_slot + hidden
         # One more logit, of zero, lets a head read nothing.
         attention = functional.pad(logits, (0, 1)).softmax(2)[..., :-1]
-        x = x + self.merge((attention @ values).flatten(1))
+        return self.update(x, attention @ values)
+
+    def update(self, x: Tensor, read: Tensor) -> Tensor:
+        """By what each head has read [N, heads, *]."""
+        x = x + self.merge(read.flatten(1))
         result: Tensor = x + self.contract(functional.silu(self.expand(normalise(x))))
         return result
 
@@ -87,10 +93,14 @@ class _AnyPrior(nn.Module):
         self.goal_numbers = 3 * (3 * links + 1) + 3 * links + 5
         self.pose = Linear(2 * kinematics.width, width)
 
-    def forward(self, seen: Observation, goals: Goals) -> tuple[Tensor, Tensor]:
-        """The latent's mean and log standard deviation."""
-        wanted = self.goal(torch.cat([seen.errors.flatten(2), goals.context], 2))
-        mean, spread = self.head(self.read(seen, wanted, goals.hidden)).chunk(2, 1)
+    def tokens(self, errors: Tensor, goals: Goals) -> Tensor:
+        """[N, K, *]: one for each slot."""
+        wanted: Tensor = self.goal(torch.cat([errors.flatten(2), goals.context], 2))
+        return wanted
+
+    def forward(self, seen: Observation, wanted: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The latent's mean and log standard deviation, given the goals' `tokens` and their `hidden`."""
+        mean, spread = self.head(self.read(seen, wanted, hidden)).chunk(2, 1)
         return mean, bounded_log_std(spread)
 
     def read(self, seen: Observation, wanted: Tensor, hidden: Tensor) -> Tensor:
@@ -109,7 +119,7 @@ class Prior(_AnyPrior):
         self.head = Linear(width, 2 * LATENT, 0.3)
 
     def read(self, seen: Observation, wanted: Tensor, hidden: Tensor) -> Tensor:
-        keys, values = torch.cat([wanted, self.history(seen.past)[:, None]], 1).split([_KEY, _VALUE], 2)
+        keys, values = torch.cat([wanted, self.history(seen.past)[:, None]], 1).split([KEY, VALUE], 2)
         keys = keys.transpose(1, 2)
         hidden = functional.pad(hidden, (0, 1))[:, None]
         x = self.pose(seen.pose) + seen.for_prior

@@ -141,7 +141,7 @@ def test_a_source_with_both_legs_stays_by_the_character_and_is_steered(body, cli
 
 def test_nothing_is_adapted_while_it_is_down(body, clips):
     goals = [{"adapt": {"parts": ["arms"], "clip": clips["spread"]}}]
-    frames = list(shown(body, {"seconds": 3, "pushes": [{"at": 0.6, "force": [-4000, 0]}], "goals": goals}))
+    frames = list(shown(body, {"seconds": 3, "pushes": [{"at": 0.6, "force": [-3000, 0]}], "goals": goals}))
     down = [frame for frame in frames if frame["qpos"][2] < 0.25]
     assert frames[17]["parts"].any() and down and not any(frame["parts"].any() for frame in down)
 

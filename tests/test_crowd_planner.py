@@ -12,6 +12,12 @@ GOALS = (
     [{"from": 1, "to": 3, "steer": {"direction": 170, "speed": 2}}, {"from": 3, "to": 5, "steer": {"facing": -100}}],
     [{"steer": {"direction": 90, "speed": 0.6, "facing": 0}}, {"from": 2, "to": 3, "look_at": [3, -2, 1]}],
     [{"to": 2, "reach": {"joint": "left_hand", "position": [0.5, 0.3, 1.4]}}],
+    [{"from": 1, "to": 3, "text": "wave with the right hand"}, {"from": 2, "to": 4, "steer": {"speed": 0.8}}],
+    [
+        {"to": 1.5, "steer": {}},
+        {"from": 1, "to": 3, "adapt": {"parts": ["left_arm"], "text": "wave"}},
+        {"from": 4.5, "to": 5, "adapt": {"parts": ["left_leg"], "text": "kick"}},
+    ],
     [{"steer": {"speed": 1}}],
 )
 FRAMES = 210
@@ -42,9 +48,14 @@ def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body
         assert np.array_equal(ours["goal_mask"], theirs["goal_mask"])
         given = ours["goal_mask"][:, :, 0] > 0
         np.testing.assert_allclose(ours["goal_pos"][given], theirs["goal_pos"][given], atol=1e-5)
-        for name in ("goal_facing", "idle_time"):
+        for name in ("goal_facing", "idle_time", "text", "text_time", "parts"):
             np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
+        for one, other in zip(together.planners, each.planners, strict=True):
+            assert bool(one.adaptation) == bool(other.adaptation)
+            if one.adaptation:
+                np.testing.assert_allclose(one.adaptation.ref_qpos, other.adaptation.ref_qpos, atol=1e-5)
         idled |= ours["idle_time"].any()
         fell |= together.planners[-1].posture.rising
     assert idled and fell
     assert all(0 < alone.count(planner) < FRAMES - 30 for planner in together.planners)
+    assert alone.count(together.planners[3]) < 40, "a gesture leaves a character steady"

@@ -14,7 +14,19 @@ from maskmime.control.inference.session import OnnxPolicy
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner
-from maskmime.control.spec import LATENT, NOISE, OPTIONAL_INPUTS, PARTS, SEAT_NUMBERS, SLOTS, TRACKER_AHEAD, WORDS
+from maskmime.control.spec import (
+    LATENT,
+    NOISE,
+    OPTIONAL_INPUTS,
+    PARTS,
+    PLANAR,
+    ROUTE_SLOTS,
+    SEAT_NUMBERS,
+    SLOTS,
+    TRACKER_AHEAD,
+    WORDS,
+    controller_inputs,
+)
 from maskmime.geometry.rotations import quat_to_matrix
 from maskmime.learn.algorithms.ppo import advantages
 from maskmime.learn.data.augmentation import AugmentedMotions
@@ -125,6 +137,48 @@ def test_the_controllers_graph_computes_what_training_does(body, kinematics, wal
     inputs |= {name: 0 * inputs[name] for name in absent}
     graph = ControllerGraph(controller)(**{name: as_tensor(values) for name, values in inputs.items()})
     assert torch.allclose(graph["ctrl"].detach(), trained_ctrl(controller, inputs), atol=1e-4)
+
+
+def route_inputs(body, walk):
+    """Upright characters that are shown only routes, some of them far enough off for their errors to be clamped."""
+    inputs, blank = random_controller_inputs(body, walk), controller_inputs(body, 5)
+    inputs |= {name: blank[name] for name in ("goal_mask", "goal_facing", "ground", "seat", "text", "parts")}
+    inputs["goal_time"][:, ROUTE_SLOTS] = blank["goal_time"][:, ROUTE_SLOTS]
+    inputs["goal_mask"][:, ROUTE_SLOTS, PLANAR, 0] = 1
+    facings = np.random.default_rng(1).uniform(-3, 3, (5, 2))
+    inputs["goal_facing"][:, ROUTE_SLOTS] = np.stack([np.cos(facings), np.sin(facings)], 2)
+    inputs["goal_pos"][0] += 4
+    inputs["qpos"][:, 3:7] = np.array([0.6, 0.1, -0.1, 0.7]) / 0.87**0.5
+    return inputs
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "value", "is_route"),
+    [
+        ("idle_time", 0, 0, True),
+        ("qpos", np.s_[3:7], (0.5, 0.5, 0.5, 0.5), True),
+        ("ground", np.s_[8:], 0.1, True),
+        ("seat", np.s_[-3:], (1, 0, 0), True),
+        ("text", 20, 1, True),
+        ("parts", 2, 1, True),
+        ("goal_mask", (0, 0, 5), 1, False),
+        ("goal_mask", 3, 0, False),
+        ("goal_facing", 2, 0, False),
+        ("goal_facing", 4, (0, 1), False),
+        ("goal_time", 3, 1.0, False),
+    ],
+)
+def test_the_short_ways_compute_what_training_does_whatever_one_character_is_given(
+    body, controller, walk, name, index, value, is_route
+):
+    inputs, policy = route_inputs(body, walk), OnnxPolicy(None, "controller", body)
+    inputs[name][1][index] = value
+    expected = trained_ctrl(controller, inputs)
+    assert np.allclose(policy(inputs)[0], expected, atol=2e-4)
+    traced = ControllerGraph(controller)(**{name: as_tensor(values) for name, values in inputs.items()})
+    assert np.allclose(traced["ctrl"].detach(), expected, atol=2e-4)
+    # Only the short way reads none of the rotations.
+    assert np.isfinite(policy(inputs | {"goal_quat": np.nan * inputs["goal_quat"]})[0]).all() == is_route
 
 
 def test_a_character_alone_is_given_nearly_what_it_would_be_in_a_crowd(body, walk):

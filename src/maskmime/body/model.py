@@ -110,6 +110,13 @@ class Body:
         return ancestry_of(self.parents)
 
     @cached_property
+    def _depths(self) -> list[tuple[Array, Array]]:
+        """For each depth below the root, its links and their parents."""
+        depths = self.ancestry.sum(1)
+        levels = (np.flatnonzero(depths == depth) for depth in np.unique(depths)[1:])
+        return [(links, np.take(self.parents, links)) for links in levels]
+
+    @cached_property
     def linkage(self) -> Linkage:
         places = self.t_pose - self.t_pose[0]
         masses = np.array(self._model.body_mass[1:])
@@ -224,10 +231,12 @@ class Body:
 
     def kinematics(self, qpos: Array) -> tuple[Array, Array]:
         """World positions [..., B, 3] and rotations [..., B, 3, 3] of the links."""
-        rotations = np.moveaxis(self.local_rotations(qpos), -3, 0).copy()
-        for link, parent in enumerate(self.parents[1:], 1):
-            rotations[link] = rotations[parent] @ rotations[link]
-        rotations = np.moveaxis(rotations, 0, -3)
+        local = self.local_rotations(qpos)
+        # With the poses last, NumPy's inner loops are long.
+        chained = np.ascontiguousarray(local.reshape(-1, *local.shape[-3:]).transpose(1, 2, 3, 0))
+        for links, parents in self._depths:
+            chained[links] = np.einsum("lijn,ljkn->likn", chained.take(parents, 0), chained.take(links, 0))
+        rotations = np.ascontiguousarray(chained.transpose(3, 0, 1, 2)).reshape(local.shape)
         return self.positions_from(qpos[..., :3], rotations), rotations
 
     def positions_from(self, root_position: Array, rotations: Array) -> Array:

@@ -100,7 +100,7 @@ class Crowd(LiveCharacters):
     @property
     def diverged(self) -> Array:
         """[N]: whose physics went unstable. Such a character keeps its last sound pose, and the rest go on."""
-        return np.array([one.diverged for one in self._records], bool)
+        return self._records.diverged.copy()
 
     def step(
         self,
@@ -117,9 +117,9 @@ class Crowd(LiveCharacters):
         nothing = [None] * len(self)
         steps: dict[int, StepCommands] = {}
         given = self._sessions, _each("goals", goals, nothing), _each("pushes", pushes, nothing)
-        for who, (session, own, push) in enumerate(zip(*given, strict=True)):
+        for who, (session, own, push, diverged) in enumerate(zip(*given, self._records.diverged.tolist(), strict=True)):
             try:
-                if not self._records[who].diverged:
+                if not diverged:
                     steps[who] = session.read(listed(own), push, self._runner.time)
             except InputError:
                 # Entering it for everyone would cost as much as reading their goals.

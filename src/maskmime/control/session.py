@@ -1,4 +1,4 @@
-"""Live characters: the reading of their goals, frame after frame, their stepping and their records."""
+"""Live characters: the reading of their goals, frame after frame, and their stepping."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,9 +13,10 @@ from maskmime.control.commands.reading import ReadContext
 from maskmime.control.commands.surroundings import Walkers
 from maskmime.control.goals import Goal, Vector
 from maskmime.control.planning.planner import Planner
+from maskmime.control.records import WorldRecords
 from maskmime.control.results.take import Take
 from maskmime.control.results.world_take import world_take
-from maskmime.control.rollout.runner import ControllerRunner, Recording, seeded_noise, unstable
+from maskmime.control.rollout.runner import ControllerRunner, seeded_noise, unstable
 from maskmime.control.scene.sources import ClipCache
 from maskmime.control.scene.world import read_force
 from maskmime.document import from_data
@@ -71,28 +72,6 @@ class CharacterSession:
         self.planner.set_commands(step.commands.values())
 
 
-class WorldRecord:
-    """One live world's sound frames: all of them, or only the last."""
-
-    def __init__(self, qpos: Array, qvel: Array, *, keep: bool) -> None:
-        self.diverged = False
-        self.keep = keep
-        self.frames = [(qpos.copy(), qvel.copy(), np.zeros(0))]
-        self.pushes: dict[int, Array] = {}
-
-    @property
-    def qpos(self) -> Array:
-        return self.frames[-1][0]
-
-    def note(self, qpos: Array, qvel: Array, ctrl: Array, push: Array | None) -> None:
-        """The arrays are kept, not copied."""
-        if not self.keep:
-            self.frames.clear()
-        elif push is not None:
-            self.pushes[len(self.frames) - 1] = push
-        self.frames.append((qpos, qvel, ctrl))
-
-
 def is_list(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
@@ -133,7 +112,7 @@ class LiveCharacters:
         noise = np.array([seeded_noise(seed) for seed in seeds])
         self._runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights, walkers=walkers)
         simulator = self._runner.simulator
-        self._records = [WorldRecord(*state, keep=record) for state in zip(simulator.qpos, simulator.qvel, strict=True)]
+        self._records = WorldRecords(simulator.qpos, simulator.qvel, keep=record)
         self._pushed = False
 
     @property
@@ -152,7 +131,7 @@ class LiveCharacters:
 
     def _kinematics(self) -> tuple[Array, Array]:
         """Of each character's last sound pose."""
-        qpos = self._world.character_qpos(self._body, np.array([record.qpos for record in self._records]))
+        qpos = self._world.character_qpos(self._body, self._records.qpos)
         return self._body.kinematics(qpos.reshape(len(self._sessions), -1))
 
     def _advance(self, steps: Mapping[int, StepCommands]) -> None:
@@ -170,26 +149,17 @@ class LiveCharacters:
         if pushed or self._pushed:
             runner.set_pushes(forces)
         self._pushed = bool(pushed)
-        rows = list(steps) if count == 1 else [0]
-        ctrl, diverged = runner.step(None if len(rows) == len(self._records) else np.array(rows))
-        states = runner.simulator.qpos.take(rows, 0), runner.simulator.qvel.take(rows, 0)
-        for row, qpos, qvel, targets, lost in zip(rows, *states, ctrl, diverged.tolist(), strict=True):
-            self._records[row].diverged = lost
-            if not lost:
-                push = None if row not in pushed else forces if self._world.characters else forces[row]
-                self._records[row].note(qpos, qvel, targets, push)
+        ids = None if len(steps) == len(self._sessions) else np.array(list(steps))
+        ctrl, diverged = runner.step(ids)
+        for row in pushed:
+            self._records.note_push(row, forces if self._world.characters else forces[row])
+        self._records.note(runner.simulator.qpos, runner.simulator.qvel, ids, ctrl, diverged)
 
     def _take(self, row: int) -> Take:
-        record = self._records[row]
-        if not record.keep or len(record.frames) < 2:
+        if not (kept := self._records.recording(row)):
             owner = type(self).__name__.lower()
             raise InputError(f"there is no take yet: make the {owner} with record=True, and step it")
-        qpos, qvel, ctrl = zip(*record.frames, strict=True)
-        recording = Recording(np.array(qpos), np.array(qvel), np.array(ctrl[1:], float), record.diverged).sound()
-        pushes = None
-        if record.pushes:
-            pushes = np.zeros((len(qpos) - 1, *next(iter(record.pushes.values())).shape))
-            pushes[list(record.pushes)] = list(record.pushes.values())
+        recording, pushes = kept.sound(), self._records.pushes(row)
         commands = [()] * self._world.character_count
         return world_take(
             self._body, self._world, recording[:3], commands, pushes, self._runner.grasps[row], self._world.assumed
@@ -202,17 +172,17 @@ class LiveWorld(LiveCharacters):
     @property
     def object_pos(self) -> Array:
         """[O, 3]: the centres of the objects that move."""
-        return self._world.object_qpos(self._body, self._records[0].qpos)[:, :3].copy()
+        return self._world.object_qpos(self._body, self._records.qpos[0])[:, :3].copy()
 
     @property
     def object_quat(self) -> Array:
         """[O, 4], wxyz."""
-        return self._world.object_qpos(self._body, self._records[0].qpos)[:, 3:].copy()
+        return self._world.object_qpos(self._body, self._records.qpos[0])[:, 3:].copy()
 
     def _step(self, steps: Mapping[int, StepCommands]) -> None:
-        if not self._records[0].diverged:
+        if not self._records.diverged[0]:
             self._advance(steps)
-        if self._records[0].diverged:
+        if self._records.diverged[0]:
             raise unstable(self._runner.time)
 
     def take(self) -> Take:

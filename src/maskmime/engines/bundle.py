@@ -38,6 +38,7 @@ def _examples(body: Body, weights: Path) -> dict[str, Array]:
     planners = [Planner(body, [SteerCommand(0, 90, direction, 0.8)]) for direction in _DIRECTIONS]
     noise = np.array([seeded_noise(seed) for seed in range(len(planners))])
     runner = ControllerRunner(body, np.tile(body.standing, (len(planners), 1)), np.zeros(1), planners, noise, weights)
+    runner.hide(0)
     recordings = runner.run([61] * len(planners))
     inputs = {name: values.copy() for name, values in runner.inputs.items()}
     frames = np.add(TRACKER_AHEAD, 49)

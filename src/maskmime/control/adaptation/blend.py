@@ -43,6 +43,10 @@ class Adaptation:
     def leads(self) -> bool:
         return all(self.blended[leg] for leg in LEGS)
 
+    @property
+    def has_leg(self) -> bool:
+        return any(self.blended[leg] for leg in LEGS)
+
     def blend(self, time: int, commands: Sequence[AdaptCommand], qpos: Array, *, seated: bool) -> bool:
         """Move each part one frame in or out; return whether any is adapted."""
         wanted = {part: command for command in commands for part in command.indices if not (seated and part in LEGS)}
@@ -63,8 +67,7 @@ class Adaptation:
         window = self.splice.window(time, self.owners)
         route = None
         self.ref_qpos, self.ref_qvel = window.qpos[_SHOWN], window.qvel[_SHOWN]
-        one_leg = not self.leads and any(self.blended[leg] for leg in LEGS)
-        self.halts = one_leg and abs(window.steps.sum()) < _ON_THE_SPOT
+        self.halts = self.has_leg and not self.leads and abs(window.steps.sum()) < _ON_THE_SPOT
         if self.leads:
             self.placement = self.placement or Placement(actual, window)
             self.root_height = float(window.qpos[0, 2])

@@ -1,6 +1,7 @@
 """`adapt`: some parts of the body move as a clip or a sentence says, while the rest carries on."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import compress, pairwise
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -89,6 +90,10 @@ class AdaptCommand(Command):
 
     def needs(self, body: Body) -> Sequence[Need]:
         return ("adapter",)
+
+    @cached_property
+    def leaves_route(self) -> bool:
+        return not self.chosen[LEGS].any()
 
     def prompts(self) -> Sequence[tuple[str, str]]:
         return [(self.prompt, self.read_as)] if self.prompt else []

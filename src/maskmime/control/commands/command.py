@@ -99,6 +99,11 @@ class Command(ABC):
         """The first frame in which it is to be met."""
         return self.start
 
+    @property
+    def leaves_route(self) -> bool:
+        """Whether it asks only for a token or for adapted parts above the legs, and so has no say in where to go."""
+        return False
+
     def is_active(self, time: int) -> bool:
         return self.start <= time < self.end
 

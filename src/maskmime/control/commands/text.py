@@ -123,6 +123,10 @@ class TextCommand(Command):
             self._adapt_arms(intent, body)
 
     @property
+    def leaves_route(self) -> bool:
+        return not (self.acting or self.travel)
+
+    @property
     def rides(self) -> bool:
         """Whether the whole body is following its act along a route."""
         return bool(self.acting and self.acting.rides)

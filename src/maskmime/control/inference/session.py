@@ -18,7 +18,7 @@ from maskmime.files import MEGABYTE, require_file
 from maskmime.geometry.rotations import Array
 
 MAX_GRAPH_BYTES = 1024 * MEGABYTE
-_FEWEST_ROWS = 24
+_FEWEST_ROWS = 8
 _MOST_ROWS = 128
 """In one core's share of a batch. With fewer, the products wait on memory."""
 _TRACKER_INPUTS = {"qpos", "qvel", "ref_qpos", "ref_qvel"}
@@ -81,10 +81,10 @@ def checked_graph(folder: Path, stage: str, body: Body, alone: bool = False) -> 
 class _Binding:
     """Buffers that a session reads and writes in place, shaped like one call's inputs and outputs."""
 
-    def __init__(self, session: onnxruntime.InferenceSession, inputs: Mapping[str, Array], outputs: list[str]) -> None:
+    def __init__(self, session: onnxruntime.InferenceSession, inputs: dict[str, Array], outputs: list[str]) -> None:
         self.session = session
         self.binding = session.io_binding()
-        self.inputs = {name: values.copy() for name, values in inputs.items()}
+        self.inputs = inputs
         self.outputs: list[Array] = [values.copy() for values in session.run(outputs, self.inputs)]
         for name, values in self.inputs.items():
             self.binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(values))
@@ -93,7 +93,8 @@ class _Binding:
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         for name, values in inputs.items():
-            self.inputs[name][...] = values
+            if values is not self.inputs[name]:
+                self.inputs[name][...] = values
         self.session.run_with_iobinding(self.binding)
         return [values.copy() for values in self.outputs]
 
@@ -112,6 +113,11 @@ class OnnxPolicy:
         self._inputs = {*shapes, *(item.name for item in self._session.get_overridable_initializers())}
         self._alone = alone
         self._binding: _Binding | None = None
+        self._buffers: Mapping[str, Array] = {}
+
+    def read_in_place(self, buffers: Mapping[str, Array]) -> None:
+        """Alone, it then copies no input that is one of these arrays. Any other is copied into them."""
+        self._buffers = buffers
 
     def takes(self, name: str) -> bool:
         """A graph has no inputs for what is beyond its body's capabilities."""
@@ -126,7 +132,8 @@ class OnnxPolicy:
         if not self._alone:
             return self._batch(inputs)
         if not self._binding or self._binding.inputs.keys() != inputs.keys():
-            self._binding = _Binding(self._session, inputs, self._outputs)
+            buffers = {name: self._buffers.get(name, values.copy()) for name, values in inputs.items()}
+            self._binding = _Binding(self._session, buffers, self._outputs)
         return self._binding(inputs)
 
     @cached_property
@@ -139,6 +146,7 @@ class OnnxPolicy:
             return list(self._session.run(self._outputs, inputs))
         # The shares do not depend on the number of cores, so neither can the result.
         size = math.ceil(count / (2 * math.ceil(count / (2 * _MOST_ROWS))))
-        shares = ({name: rows[at : at + size] for name, rows in inputs.items()} for at in range(0, count, size))
+        *shares, own = ({name: rows[at : at + size] for name, rows in inputs.items()} for at in range(0, count, size))
         results = self._pool.map(lambda share: self._session.run(self._outputs, share), shares)
-        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+        last = self._session.run(self._outputs, own)
+        return [np.concatenate(parts) for parts in zip(*results, last, strict=True)]

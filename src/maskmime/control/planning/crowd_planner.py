@@ -1,4 +1,6 @@
-"""Plans a frame for all of a runner's characters: on arrays for those that only walk or stand, and then for the rest.
+"""Plans a frame for all of a runner's characters: on arrays for the steady ones, and one by one for the rest.
+
+A character is steady while one velocity and one facing decide its route, whatever its arms and its text token do.
 
 Shapes: N characters, S of them that are steady.
 """
@@ -13,7 +15,7 @@ from maskmime.body.posture import DOWN_HEAD
 from maskmime.control.planning.goal_buffer import GoalBuffer, idle_time
 from maskmime.control.planning.planner import MAX_FACING_LAG, MAX_LAG, Planner, RouteMemory
 from maskmime.control.planning.posture import KNEELING_PELVIS
-from maskmime.control.spec import PLANAR, ROUTE_AHEAD, ROUTE_SLOTS
+from maskmime.control.spec import ROUTE_AHEAD, ROUTE_SLOTS
 from maskmime.control.trajectory import ACCELERATION, TURN_RATE, CharacterState, RootState
 from maskmime.geometry.rotations import Array, wrap_angle
 
@@ -54,30 +56,40 @@ class CrowdPlanner:
     def step(self, time: int, ids: Sequence[int], qpos: Array, qvel: Array, heads: Array, grounds: Array) -> None:
         """For the characters `ids`. Of all N, it takes the last frame's `heads` [N, 3] and the ground's level."""
         scale = self._body.scale
-        pelvis_heights, head_heights = ((qpos[:, 2] - grounds) / scale).tolist(), (heads[:, 2] - grounds).tolist()
-        steady, commands = [], []
+        on_arrays = len(self.planners) >= _FEWEST_FOR_ARRAYS
+        roots, head_points, levels = qpos[:, :7].tolist(), heads.tolist(), grounds.tolist()
+        steady, commands, busy = [], [], []
         for who in ids:
-            planner = self.planners[who]
-            head_height = head_heights[who] / scale
-            upright = pelvis_heights[who] >= KNEELING_PELVIS and head_height >= DOWN_HEAD
+            planner, goals = self.planners[who], self._buffers[who]
+            (x, y, z, w, _, _, k), (head_x, head_y, head_z) = roots[who], head_points[who]
+            pelvis_height, head_height = (z - levels[who]) / scale, (head_z - levels[who]) / scale
+            upright = pelvis_height >= KNEELING_PELVIS and head_height >= DOWN_HEAD
             command = planner.steady_command(time) if upright else None
-            if command and len(self.planners) >= _FEWEST_FOR_ARRAYS:
+            if command:
+                goals.keep_only_route()
+            if command and on_arrays:
                 if who not in self._steady:
                     self._take_over(who)
                 steady.append(who)
                 commands.append(command)
-                continue
-            if who in self._steady:
+                if not planner.may_be_busy:
+                    continue
+            elif who in self._steady:
                 self._hand_back(who)
-            x, y, _, w, _, _, k = qpos[who, :7].tolist()
-            root = RootState(complex(x, y), complex(*qvel[who, :2].tolist()), 2 * math.atan2(k, w))
-            head = complex(*heads[who, :2].tolist()) + root.velocity / CONTROL_HZ
-            state = CharacterState(root, head, head_height, pelvis_heights[who])
-            if command:
-                planner.step_steady(time, state, command, self._buffers[who])
-            else:
-                planner.step(time, state, qpos[who], self._buffers[who])
+            root = RootState(complex(x, y), complex(qvel.item(who, 0), qvel.item(who, 1)), 2 * math.atan2(k, w))
+            head = complex(head_x, head_y) + root.velocity / CONTROL_HZ
+            state = CharacterState(root, head, head_height, pelvis_height)
+            if not command:
+                planner.step(time, state, qpos[who], goals)
+                continue
+            if planner.may_be_busy:
+                planner.step_beside_route(time, state, qpos[who], goals)
+            if not on_arrays:
+                planner.step_steady(time, state, command, goals)
+            elif planner.may_be_busy:
+                busy.append(who)
         if steady:
+            self._idle_since[busy] = time
             rows = slice(None) if len(steady) == len(self.planners) else np.array(steady)
             velocities, facings = np.array(commands, complex).T
             self._steer(time, rows, qpos[rows], velocities, facings.real)
@@ -92,8 +104,6 @@ class CrowdPlanner:
         self._steady.add(who)
         root, self._headings[who], self._idle_since[who] = self.planners[who].memory
         self._positions[who], self._velocities[who], self._facings[who] = root
-        self._buffers[who].clear()
-        self._inputs["goal_mask"][who, ROUTE_SLOTS, PLANAR, 0] = 1
 
     def _hand_back(self, who: int) -> None:
         self._steady.remove(who)
@@ -119,4 +129,4 @@ class CrowdPlanner:
         self._positions[rows], self._facings[rows] = positions[:, 0], facings[:, 0]
         self._velocities[rows], self._headings[rows] = velocities[:, 0], velocities[:, 1]
         self._idle_since[rows] = since = np.where(velocities[:, 1] == 0, self._idle_since[rows], time)
-        inputs["idle_time"][rows, 0] = idle_time(time - since, inputs["noise"][rows])
+        inputs["idle_time"][rows, 0] = idle_time(time - since, inputs["noise"][rows]) if since.min() < time else 0

@@ -73,7 +73,7 @@ class GoalBuffer:
         self._lowest = body.scale * body.capabilities.lowest_head
         self._highest = body.scale * _HIGHEST_HEAD
         self._balances: WeakKeyDictionary[TrackCommand, Balance] = WeakKeyDictionary()
-        self._has_tokens = False
+        self._has_tokens = self._only_route = False
         self.adapted: Array | None = None
         """Which parts are [P], if any. Goals for their joints, and gestures that need them, are withheld."""
         self._free = np.ones(len(body.names), bool)
@@ -83,12 +83,30 @@ class GoalBuffer:
         row["goal_mask"].fill(0)
         row["goal_facing"].fill(0)
         row["idle_time"].fill(0)
+        self._only_route = False
+        self.clear_tokens()
+
+    def clear_tokens(self) -> None:
+        """The seat, the text and the hidden parts."""
+        row = self.row
         if self._has_tokens:
             row["seat"][:] = row["text"][:] = 0
             self._has_tokens = False
         if self.adapted is not None:
             row["parts"][:] = 0
             self.adapted = None
+
+    def keep_only_route(self) -> None:
+        """Show a route for the pelvis and nothing else, until the next `clear`. Its places are still to be written."""
+        if not self._only_route:
+            self.clear()
+            self.row["goal_mask"][ROUTE_SLOTS, PLANAR, 0] = 1
+            self._only_route = True
+
+    def set_route(self, route: Sequence[RootState]) -> None:
+        """After `keep_only_route`: the root in each of the `ROUTE_SLOTS`."""
+        self.row["goal_pos"][ROUTE_SLOTS, 0, :2] = [(root.position.real, root.position.imag) for root in route]
+        self.row["goal_facing"][ROUTE_SLOTS] = [(math.cos(root.facing), math.sin(root.facing)) for root in route]
 
     def hide(self, parts: Array) -> None:
         """Call this before any goal is shown."""
@@ -101,7 +119,7 @@ class GoalBuffer:
         return self.adapted is not None and not (mask & self._free).any()
 
     def set_idle(self, frames: int) -> None:
-        self.row["idle_time"][0] = idle_time(frames, self.row["noise"])
+        self.row["idle_time"][0] = idle_time(frames, self.row["noise"]) if frames else 0
 
     def set_seat(self, seat: Seat, aim: int) -> None:
         self.row["seat"][:] = seat_row(seat, aim)

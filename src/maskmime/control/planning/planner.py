@@ -88,9 +88,14 @@ class Planner:
         self._heading = 0j
         """The velocity that the last route soon came to."""
         self._idle_since = 0
+        self._is_free = False
+        self.may_be_busy = False
+        """Whether a steady frame needs `step_beside_route`."""
         self._leader = 0
         """The link that follows the route."""
         self._approach: tuple[tuple[PoseCommand, ...], Approach] | None = None
+        self._near: list[Command] = []
+        self._feasible: dict[PoseCommand, Array] = {}
         self.set_commands(commands)
 
     def set_commands(self, commands: Iterable[Command]) -> None:
@@ -105,33 +110,43 @@ class Planner:
         """Once a second, set aside what is over or far off, so that a long scene costs no more a frame."""
         self._selected_until = time + CONTROL_HZ
         soon = self._selected_until + KEYFRAME_HORIZON
-        self.commands = [command for command in self.commands if command.end > time]
-        self._near = [command for command in self.commands if command.due <= soon]
+        commands, self.commands, self._near = self.commands, [], []
+        later = None
+        for command in commands:
+            if command.end <= time:
+                continue
+            self.commands.append(command)
+            if command.due <= soon:
+                self._near.append(command)
+            elif command.start <= self._selected_until and (not later or command.due < later.due):
+                later = command
         # The next keyframe is set out for, however late it is due.
-        if later := [one for one in self.commands if one.due > soon and one.start <= self._selected_until]:
-            self._near.append(min(later, key=lambda command: command.due))
-        self._feasible: dict[PoseCommand, Array] = {}
+        if later:
+            self._near.append(later)
+        if self._feasible:
+            self._feasible = {pose: places for pose, places in self._feasible.items() if pose in self._near}
 
     def _refresh(self, time: int) -> None:
         if time > self._selected_until:
             self._select(time)
 
     def steady_command(self, time: int) -> tuple[complex, float] | None:
-        """The velocity and the facing, if those are all that an upright character is asked, for as far as it can see.
+        """The velocity and the facing, if those alone decide an upright character's route, for as far as it can see.
 
         Without a steer it stands, and its facing is not a number.
         """
         self._refresh(time)
         steer = None
         for command in self._near:
-            if not isinstance(command, SteerCommand):
-                return None
-            if command.start <= time + LAST_DECISION and time < command.end:
+            if type(command) is not SteerCommand:
+                if not command.leaves_route:
+                    return None
+                self.may_be_busy = True
+            elif command.start <= time + LAST_DECISION and time < command.end:
                 steer = command
-        surroundings = self.navigator.surroundings
-        shared = surroundings.walkers or surroundings.hands
-        blending = self.adaptation or self._gaze.is_active or self._arms.is_active
-        if shared or blending or not (self.aids and self._root) or self._leader or not self._router.is_free(time):
+        # Steady frames change none of this.
+        self._is_free = self._is_free or self._walks_freely(time)
+        if not self._is_free:
             return None
         if not steer:
             return 0j, math.nan
@@ -139,18 +154,34 @@ class Planner:
         lasts = steer.start <= time and time + LAST_DECISION < steer.end
         return (limited(velocity, self._router.top_speed), facing) if lasts else None
 
+    def _walks_freely(self, time: int) -> bool:
+        surroundings = self.navigator.surroundings
+        shared = surroundings.walkers or surroundings.hands
+        blending = (self.adaptation and self.adaptation.has_leg) or self._gaze.is_active or self._arms.is_active
+        has_route = bool(self.aids and self._root and not self._leader)
+        return has_route and not (shared or blending) and self._router.is_free(time)
+
     def step_steady(self, time: int, state: CharacterState, command: tuple[complex, float], goals: GoalBuffer) -> None:
-        """What `step` would write, given the `steady_command` of this frame."""
+        """The route that `step` would write, given the `steady_command` of this frame."""
         root = self._route_start(state, 0)
         velocity, facing = command
         facing = root.facing if math.isnan(facing) else facing
-        first, *shown = (root.after(frames, velocity, facing) for frames in (1, *ROUTE_AHEAD))
-        self.resume(RouteMemory(first, shown[0].velocity, time if shown[0].velocity else self._idle_since))
-        goals.clear()
-        for slot, ahead in enumerate(shown, ROUTE_SLOTS.start):
-            goals.set_root(slot, ahead, 0, None)
-        if not self._heading:
-            goals.set_idle(time - self._idle_since)
+        first, *shown = [root.after(frames, velocity, facing) for frames in (1, *ROUTE_AHEAD)]
+        self.resume(RouteMemory(first, shown[0].velocity, self._idle_since))
+        goals.set_route(shown)
+        if self._heading or self.may_be_busy:
+            self._idle_since = time
+        goals.set_idle(time - self._idle_since)
+
+    def step_beside_route(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
+        """The rest of what `step` would write in a steady frame. Afterwards, `may_be_busy` says whether it is."""
+        intent = self._intent(time, state, qpos)
+        goals.clear_tokens()
+        self._adapt(intent, qpos, goals)
+        for text in intent.texts:
+            goals.set_text(time, text, seated=False)
+            text.note(intent, self.body, leads=False, down=False, seated=False)
+        self.may_be_busy = bool(intent.texts or self.adaptation)
 
     @property
     def memory(self) -> RouteMemory:
@@ -165,6 +196,21 @@ class Planner:
     def step(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
         """Write this frame's goals."""
         self._refresh(time)
+        self._is_free = False
+        intent = self._intent(time, state, qpos)
+        posture = self.posture
+        goals.clear()
+        self._router.pacer = None
+        self._update_posture(intent)
+        self._set_goals(intent, qpos, goals)
+        self._idle(intent, goals)
+        self._publish(intent)
+        self.may_be_busy = bool(intent.texts or self.adaptation)
+        for text in intent.texts:
+            leads = text is self._router.pacer and not (intent.travels or posture.approach)
+            text.note(intent, self.body, leads=leads, down=posture.rising, seated=bool(posture.seat))
+
+    def _intent(self, time: int, state: CharacterState, qpos: Array) -> Intent:
         intent = Intent(time, state, self.navigator.surroundings)
         for command in self._near:
             command.plan(intent)
@@ -173,15 +219,7 @@ class Planner:
         waits = posture.rising or (posture.seat is not None and posture.aim == LEAVE)
         for text in intent.texts:
             text.resolve(intent, self.body, qpos, posture.seat, waits=waits)
-        goals.clear()
-        self._router.pacer = None
-        self._update_posture(intent)
-        self._set_goals(intent, qpos, goals)
-        self._idle(intent, goals)
-        self._publish(intent)
-        for text in intent.texts:
-            leads = text is self._router.pacer and not (intent.travels or posture.approach)
-            text.note(intent, self.body, leads=leads, down=posture.rising, seated=bool(posture.seat))
+        return intent
 
     def adjust(self, ctrl: Array) -> None:
         """Replace those of this frame's PD targets that turn a looking head, or an arm that holds something."""
@@ -336,9 +374,9 @@ class Planner:
             return not self.aids
         left = approach.arrival - intent.time
         attainable = abs(approach.spot - intent.state.root.position) < 1 + RUN * max(0, left)
-        if not is_clear(intent.state.root.position, approach.spot, intent.surroundings.footprints()):
+        if approach.by_arms or left > _FREE_FRAMES or not attainable:
             return False
-        return not approach.by_arms and left <= _FREE_FRAMES and attainable
+        return is_clear(intent.state.root.position, approach.spot, intent.surroundings.footprints())
 
     def _approach_to(self, time: int, poses: list[PoseCommand], root: RootState) -> Approach:
         """The way to the poses that are due first, planned when they become so."""

@@ -18,6 +18,7 @@ from maskmime.control.spec import (
     MAP_POINTS,
     NOISE,
     OPTIONAL_INPUTS,
+    PAST_TARGETS,
     STYLES,
     TRACKER_AHEAD,
     controller_inputs,
@@ -32,6 +33,7 @@ from maskmime.world.grasps import Grasp, Hands
 MAX_SEED = 2**63 - 1
 _MEMORY = max(HISTORY_LAGS)
 _RECALLED = (np.arange(_MEMORY)[:, None] - HISTORY_LAGS) % _MEMORY
+_LATEST = (np.arange(_MEMORY)[:, None] - 1 - np.arange(PAST_TARGETS)) % _MEMORY
 NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.2) / np.float32(16)
 """Takes the mean of a height map's sixteen central points."""
 _TOKENS = {"seat": ("seats", ["seat"]), "text": ("text", ["text", "text_time"])}
@@ -197,6 +199,7 @@ class ControllerRunner(Runner):
         self.adapter: OnnxPolicy | None = None
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
+        policy.read_in_place(self.inputs)
         card = read_card(weights_folder(weights, body), "controller", body)
         self.planner = CrowdPlanner(planners, self.inputs, expert=bool(card.get("expert")))
         # The graph's defaults stand in for inputs that are not in use.
@@ -207,6 +210,7 @@ class ControllerRunner(Runner):
             self.fed["idle_time"] = self.inputs["idle_time"]
         self.prepare_for([command for planner in planners for command in planner.commands])
         self.past = np.repeat(body.kinematics(qpos)[0][:, None], _MEMORY, 1).astype(np.float32)
+        self._applied = np.zeros((len(qpos), _MEMORY, len(body.authority)), np.float32)
 
     def _surroundings(self, world: World, who: int) -> Surroundings:
         row, character = divmod(who, world.character_count)
@@ -248,7 +252,7 @@ class ControllerRunner(Runner):
         inputs = self.fed
         now = self.time % _MEMORY
         stepped = range(len(qpos)) if ids is None else ids.tolist()
-        grounds = np.zeros(1)
+        grounds = np.zeros(len(qpos))
         if "ground" in inputs:
             inputs["ground"][:] = self._height_maps()
             grounds = inputs["ground"].reshape(len(qpos), -1).dot(NEAR_ROOT)
@@ -257,14 +261,15 @@ class ControllerRunner(Runner):
         self.planner.step(self.time, stepped, qpos, qvel, self.past[:, now - 1, self.head], grounds)
         inputs["qpos"][:], inputs["qvel"][:] = qpos, qvel
         self.past.take(_RECALLED[now], 1, inputs["past_pos"], "wrap")
+        if "past_ctrl" in inputs:
+            self._applied.take(_LATEST[now], 1, inputs["past_ctrl"], "wrap")
         ctrl, positions = self._infer(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
-        self.past[slice(None) if ids is None else ids, now] = positions
+        rows = slice(None) if ids is None else ids
+        self.past[rows, now] = positions
         if self.adapter:
             self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
         self.planner.adjust(stepped, ctrl)
-        past_ctrl, rows = self.inputs["past_ctrl"], slice(None) if ids is None else ids
-        past_ctrl[rows, 1:] = past_ctrl[rows, :-1]
-        past_ctrl[rows, 0] = ctrl
+        self._applied[rows, now] = ctrl
         return ctrl
 
     def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:

@@ -39,9 +39,10 @@ class _Steps:
         self.nodes: list[list[onnx.NodeProto]] = []
         self.choices: set[int] = set()
         for condition, run in groupby(graph.node, lambda node: self._condition(node, made)):
+            nodes = list(run)
             if condition:
                 self.choices.add(len(self.nodes))
-            self.nodes += [list(run)] if condition else [[node] for node in run]
+            self.nodes += [nodes] if condition else [[node] for node in nodes]
         self.makers = {name: step for step, nodes in enumerate(self.nodes) for node in nodes for name in node.output}
         self.certain: list[set[int]] = []
         """Each step, and those that it needs whichever branches are taken."""
@@ -80,7 +81,9 @@ class _Steps:
                     names[place] = f"{results[place]}.{side}"
                     nodes.append(helper.make_node("Identity", [name], [names[place]]))
                 unused.discard(name)
-            outputs = [helper.make_value_info(name, self.types[result]) for name, result in zip(names, results, strict=True)]
+            outputs = [
+                helper.make_value_info(name, self.types[result]) for name, result in zip(names, results, strict=True)
+            ]
             branches.append(helper.make_graph(nodes, f"{results[0]}.{side}", [], outputs))
         return helper.make_node("If", wheres[0].input[:1], results, then_branch=branches[0], else_branch=branches[1])
 

@@ -4,7 +4,6 @@ One character's products wait on memory, and these weights are a quarter of the 
 two rows of bytes: with 8, a character that should stand still trembles.
 """
 
-from collections import defaultdict
 from copy import deepcopy
 
 import numpy as np
@@ -25,13 +24,8 @@ _ZERO = 128
 _VENDOR = "com.microsoft"
 
 
-def _layer(
-    graph: onnx.GraphProto, gemm: onnx.NodeProto, weights: Array, add: onnx.NodeProto | None
-) -> list[onnx.NodeProto]:
-    """The nodes that stand in for source [1, K] @ weights [K, M] + bias, and for any `add` of something to that.
-
-    Their constants are added to the graph.
-    """
+def _layer(graph: onnx.GraphProto, gemm: onnx.NodeProto, weights: Array) -> list[onnx.NodeProto]:
+    """The nodes that stand in for source [1, K] @ weights [K, M] + bias. Their constants are added to the graph."""
     source, _, *bias = gemm.input
     result = gemm.output[0]
     scales = np.abs(weights).max(0).clip(min=1e-12) / 127
@@ -43,27 +37,18 @@ def _layer(
         "scales": scales / _STEPS,
         "zero": np.array(_ZERO, np.uint8),
         "places": 1 / places.T,
-        "worth": np.array(257, np.float32),
     }
-    gains, offsets, levels, scaled, zero, joined, worth = names = [f"{result}.{name}" for name in constants]
+    gains, offsets, levels, scaled, zero, joined = names = [f"{result}.{name}" for name in constants]
     graph.initializer.extend(map(numpy_helper.from_array, constants.values(), names))
-    length, unit, steps, whole, rows, sums, shared = (f"{result}.step{step}" for step in range(7))
-    others = [name for name in add.input if name != result] if add else []
+    length, unit, steps, whole, rows, sums = (f"{result}.step{step}" for step in range(6))
     return [
         helper.make_node("ReduceL2", [source], [length], keepdims=0),
         helper.make_node("Div", [source, length], [unit]),
         helper.make_node("Gemm", [gains, unit, offsets], [steps]),
         helper.make_node("Cast", [steps], [whole], to=TensorProto.INT32),
         helper.make_node("Cast", [whole], [rows], to=TensorProto.UINT8),
-        # The bias is added to both rows, which are worth so much together.
-        *(helper.make_node("Div", [name, worth], [shared]) for name in bias),
-        helper.make_node(
-            "MatMulIntegerToFloat",
-            [rows, levels, length, scaled, zero, zero, *[shared] * len(bias)],
-            [sums],
-            domain=_VENDOR,
-        ),
-        helper.make_node("Gemm", [joined, sums, *others], (add or gemm).output),
+        helper.make_node("MatMulIntegerToFloat", [rows, levels, length, scaled, zero, zero], [sums], domain=_VENDOR),
+        helper.make_node("Gemm", [joined, sums, *bias], [result]),
     ]
 
 
@@ -89,21 +74,13 @@ def quantize_int8(model: onnx.ModelProto) -> onnx.ModelProto | None:
         if tensor.name.endswith(".half") and len(tensor.dims) == 2 and np.prod(tensor.dims) >= _LEAST_STORED
     }
     fast = {name for name, tensor in large.items() if np.prod(tensor.dims) >= _LEAST_WEIGHTS}
-    readers = defaultdict(list)
-    for node in (node for part in graphs_in(model.graph) for node in part.node):
-        for name in node.input:
-            readers[name].append(node)
-    layers = {}
-    """By the output of the last node that each stands in for."""
+    nodes = []
     for node in model.graph.node:
         if node.op_type == "Gemm" and node.input[1] in fast and helper.make_attribute("transB", 1) in node.attribute:
-            only, *more = readers[node.output[0]]
-            is_free = not more and only.op_type == "Add" and only in model.graph.node and only.output[0] not in layers
-            weights = numpy_helper.to_array(large[node.input[1]]).T.astype(np.float32)
-            layers[node.output[0]] = []
-            layers[(only if is_free else node).output[0]] = _layer(graph, node, weights, only if is_free else None)
-    nodes = [new for node in model.graph.node for new in layers.get(node.output[0], [node])]
-    if not layers:
+            nodes += _layer(graph, node, numpy_helper.to_array(large[node.input[1]]).T.astype(np.float32))
+        else:
+            nodes.append(node)
+    if len(nodes) == len(model.graph.node):
         return None
     branches = [node for branch in graphs_in(model.graph)[1:] for node in branch.node]
     needed = {name for node in (*nodes, *branches) for name in node.input}

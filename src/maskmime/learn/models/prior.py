@@ -38,7 +38,7 @@ class Observation(NamedTuple):
     """[N, 3, 3]: the body frame's, in the heading frame."""
 
 
-class _Embedding(nn.Module):
+class Embedding(nn.Module):
     """Makes a token's key and value. Every kind of token has one of these, and nothing else knows the kinds."""
 
     def __init__(self, inputs: int) -> None:
@@ -54,7 +54,7 @@ class _Embedding(nn.Module):
         return result
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     """The pose token attends to the others. Heads share keys and values, so that a token costs little."""
 
     def __init__(self, width: int, first_looks: tuple[int, ...]) -> None:
@@ -111,11 +111,13 @@ class _AnyPrior(nn.Module):
 class Prior(_AnyPrior):
     """The light prior, in which only the pose attends to the other tokens."""
 
+    goal: Embedding
+
     def __init__(self, kinematics: Kinematics, width: int) -> None:
         super().__init__(kinematics, width)
-        self.goal = _Embedding(self.goal_numbers)
-        self.history = _Embedding(PAST_NUMBERS)
-        self.blocks = nn.ModuleList(_Block(width, looks) for looks in _FIRST_LOOKS)
+        self.goal = Embedding(self.goal_numbers)
+        self.history = Embedding(PAST_NUMBERS)
+        self.blocks = nn.ModuleList(Block(width, looks) for looks in _FIRST_LOOKS)
         self.head = Linear(width, 2 * LATENT, 0.3)
 
     def read(self, seen: Observation, wanted: Tensor, hidden: Tensor) -> Tensor:

@@ -162,13 +162,17 @@ def require_file(path: Path, max_bytes: int) -> None:
         run.inputs.add(path)
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """Decode UTF-8, UTF-16 or Windows-1252 text, with any line ends."""
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     require_file(path, max_bytes)
     try:
-        raw = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """Decode UTF-8, UTF-16 or Windows-1252 text, with any line ends."""
+    raw = read_bytes(path, max_bytes)
     # The library's scores are made for prose and misjudge short files, so it rejects none, and the order decides.
     encodings = _ENCODINGS_WITH_ZEROS if b"\0" in raw[:8] else _ENCODINGS
     matches = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)

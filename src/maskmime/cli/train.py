@@ -24,6 +24,7 @@ from maskmime.learn.config import (
     PriorSettings,
     RunSettings,
     StageSettings,
+    StudentSettings,
     TextSettings,
     TrackerSettings,
     check_settings,
@@ -34,6 +35,7 @@ Origin = Annotated[str | None, tyro.conf.arg(name="from", metavar="RUN|pretraine
 _NEEDED = ("torch", "safetensors", "tensorboard", "onnx", "onnxscript")
 _TEXT = TextSettings()
 _GENERATOR = GeneratorSettings()
+_STUDENT = StudentSettings()
 _STAGES: dict[str, tuple[type[StageSettings], float, str]] = {
     "tracker": (TrackerSettings, 40, "Train the tracker, which sees whole clips."),
     "controller": (ControllerSettings, 100, "Train the controller, which follows partial goals, from the tracker."),
@@ -153,6 +155,40 @@ def _stage_command(defaults: StageSettings, usual_minutes: float, summary: str) 
     return command
 
 
+def _student(
+    library: Path,
+    /,
+    *,
+    output: Output,
+    minutes: float = 40,
+    updates: int | None = None,
+    origin: Origin = None,
+    kinds: tuple[str, ...] = ("upright",),
+    seed: int = 0,
+    settings: Annotated[StudentSettings, tyro.conf.arg(name="")] = _STUDENT,
+) -> int:
+    """Train the student, which does the humanoid controller's plain walking faster. The same command again resumes.
+
+    Args:
+        library: A folder made by 'maskmime import'. Its train split gives the poses from which episodes begin.
+        output: The run's folder.
+        minutes: Wall time in all, counting what the run has had already.
+        updates: End after so many, if there are minutes enough, so that any machine trains as far.
+        origin: Take from these weights the controller, adapter and tracker, if the run lacks the controller.
+        kinds: The kinds of clip to begin from.
+        seed: For the first weights and the sampling.
+    """
+    options = RunSettings(minutes, origin, kinds, seed, updates=updates)
+    with _training(Path(output), settings, options) as console:
+        from maskmime.learn.runner import loop
+        from maskmime.learn.runner.stages import student_stage
+
+        stage = student_stage(load_body(options.body), settings, Path(output), origin)
+        loop.train(stage, library, Path(output), options, console)
+    console.print(f"{output}: the student is ready; use it with --weights {output}")
+    return 0
+
+
 def _generator(
     library: Path,
     /,
@@ -224,5 +260,11 @@ def train(arguments: Sequence[str]) -> int:
         name: _stage_command(default_settings(kind, body, chosen.device, chosen.preset), minutes, summary)
         for name, (kind, minutes, summary) in _STAGES.items()
     }
-    commands: dict[str, Callable[..., int]] = {"all": _all, **stages, "text": _text, "generator": _generator}
+    commands: dict[str, Callable[..., int]] = {
+        "all": _all,
+        **stages,
+        "student": _student,
+        "text": _text,
+        "generator": _generator,
+    }
     return int(tyro.extras.subcommand_cli_from_dict(commands, args=arguments, prog="maskmime train"))

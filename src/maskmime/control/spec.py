@@ -55,6 +55,8 @@ BLEND_FRAMES = 15
 """A part goes from 0 to 1, or back, in a straight line over this many frames."""
 OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time", "parts", "past_ctrl", "idle_time")
 """Left out, these are zeros: flat ground, no seat, no text, nothing adapted, no targets known, and a still stance."""
+STUDENT_INPUTS = ("qpos", "qvel", "past_pos", "goal_pos", "goal_facing", "noise", "idle_time")
+"""Those of the controller's that its student is given."""
 
 
 def seat_row(seat: Seat, aim: int) -> list[float]:

@@ -386,6 +386,23 @@ class GeneratorSettings:
 
 
 @dataclass(frozen=True)
+class StudentSettings:
+    """The controller's student, and how it learns."""
+
+    width: int = 256
+    rate: float = 1.5e-3
+    """Peak learning rate."""
+    characters: int = 256
+    steps: int = 10
+    """Frames that each character is simulated for in an update."""
+    batches: int = 32
+    """Learned from in an update."""
+    batch: int = 1024
+    replay_frames: int = 1_500_000
+    """The most that are kept, at about 1.2 kB each."""
+
+
+@dataclass(frozen=True)
 class TextSettings:
     """The classifier of prompts, and how it learns."""
 

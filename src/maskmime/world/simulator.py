@@ -1,7 +1,7 @@
 """Many copies of one scene, stepped at the control rate."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import mujoco
 import numpy as np
@@ -28,6 +28,12 @@ _DIVERGED = [
 ]
 
 
+@lru_cache(maxsize=1)
+def _compiled(mjcf: str) -> mujoco.MjModel:
+    """It is never changed: a batch has its own copy."""
+    return mujoco.MjModel.from_xml_string(mjcf)
+
+
 class Simulator:
     """A batch of worlds in MuJoCo. Zero threads means all cores.
 
@@ -36,7 +42,7 @@ class Simulator:
     """
 
     def __init__(self, mjcf: str, count: int, *, threads: int = 0) -> None:
-        self._model = mujoco.MjModel.from_xml_string(mjcf)
+        self._model = _compiled(mjcf)
         self.links: int = self._model.nbody
         """MuJoCo's bodies, the world included."""
         self.entities = find_entities(self._model)

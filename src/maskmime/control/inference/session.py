@@ -12,7 +12,7 @@ import onnxruntime
 
 from maskmime.body import Body
 from maskmime.control.inference.weights import INT8_SUFFIX, checksum, read_card, weights_folder
-from maskmime.control.spec import OPTIONAL_INPUTS, controller_inputs
+from maskmime.control.spec import OPTIONAL_INPUTS, STUDENT_INPUTS, controller_inputs
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, require_file
 from maskmime.geometry.rotations import Array
@@ -25,6 +25,7 @@ _TRACKER_INPUTS = {"qpos", "qvel", "ref_qpos", "ref_qvel"}
 _INPUTS = {
     "tracker": _TRACKER_INPUTS,
     "adapter": _TRACKER_INPUTS | {"base_ctrl"},
+    "student": set(STUDENT_INPUTS).difference(OPTIONAL_INPUTS),
     "generator": {"qpos", "arms", "whole", "noise"},
 }
 """Those that must be given."""

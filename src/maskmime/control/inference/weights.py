@@ -7,7 +7,7 @@ from typing import Any
 
 from maskmime.body import Body, Robot, humanoid
 from maskmime.errors import InputError
-from maskmime.files import MEGABYTE, read_text
+from maskmime.files import MEGABYTE, read_bytes
 
 FORMAT_VERSION = 5
 _OLDEST_VERSION = 3
@@ -42,7 +42,7 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def parse_card(text: str, origin: Path, body: Body) -> dict[str, Any]:
+def parse_card(text: str | bytes, origin: Path, body: Body) -> dict[str, Any]:
     try:
         card = json.loads(text)
         version = card["format_version"]
@@ -72,4 +72,4 @@ def read_card(folder: Path, stage: str, body: Body) -> dict[str, Any]:
     if not has_stage(folder, stage):
         raise InputError(f"{folder}: holds no trained {stage}; name a run of 'maskmime train {stage}', or 'pretrained'")
     path = folder / f"{stage}.json"
-    return parse_card(read_text(path, MEGABYTE), path, body)
+    return parse_card(read_bytes(path, MEGABYTE), path, body)

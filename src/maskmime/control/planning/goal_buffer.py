@@ -1,5 +1,6 @@
 """Writes goals into one character's row of the graph's inputs. None is ever shown out of reach."""
 
+import cmath
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -73,6 +74,8 @@ class GoalBuffer:
         self._lowest = body.scale * body.capabilities.lowest_head
         self._highest = body.scale * _HIGHEST_HEAD
         self._balances: WeakKeyDictionary[TrackCommand, Balance] = WeakKeyDictionary()
+        self._route_places = row["goal_pos"][ROUTE_SLOTS, 0, :2].view(np.complex64)
+        self._route_facings = row["goal_facing"][ROUTE_SLOTS].view(np.complex64)
         self._has_tokens = self._only_route = False
         self.adapted: Array | None = None
         """Which parts are [P], if any. Goals for their joints, and gestures that need them, are withheld."""
@@ -105,8 +108,9 @@ class GoalBuffer:
 
     def set_route(self, route: Sequence[RootState]) -> None:
         """After `keep_only_route`: the root in each of the `ROUTE_SLOTS`."""
-        self.row["goal_pos"][ROUTE_SLOTS, 0, :2] = [(root.position.real, root.position.imag) for root in route]
-        self.row["goal_facing"][ROUTE_SLOTS] = [(math.cos(root.facing), math.sin(root.facing)) for root in route]
+        for slot, root in enumerate(route):
+            self._route_places[slot, 0] = root.position
+            self._route_facings[slot, 0] = cmath.rect(1, root.facing)
 
     def hide(self, parts: Array) -> None:
         """Call this before any goal is shown."""

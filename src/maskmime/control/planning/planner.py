@@ -89,6 +89,7 @@ class Planner:
         """The velocity that the last route soon came to."""
         self._idle_since = 0
         self._is_free = False
+        """Whether it has been found to walk freely, since the last whole `step`."""
         self.may_be_busy = False
         """Whether a steady frame needs `step_beside_route`."""
         self._leader = 0
@@ -223,8 +224,9 @@ class Planner:
 
     def adjust(self, ctrl: Array) -> None:
         """Replace those of this frame's PD targets that turn a looking head, or an arm that holds something."""
-        self._gaze.apply(self.navigator.surroundings, ctrl)
-        self._arms.apply(self.navigator.surroundings, ctrl)
+        if not self._is_free:
+            self._gaze.apply(self.navigator.surroundings, ctrl)
+            self._arms.apply(self.navigator.surroundings, ctrl)
 
     def _idle(self, intent: Intent, goals: GoalBuffer) -> None:
         """A character that stands with nothing to do breathes and shifts its weight."""

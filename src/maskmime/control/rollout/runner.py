@@ -10,6 +10,7 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command
 from maskmime.control.commands.surroundings import Surroundings, Walkers
 from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.student import WithStudent, has_student
 from maskmime.control.inference.weights import read_card, weights_folder
 from maskmime.control.planning.crowd_planner import CrowdPlanner
 from maskmime.control.planning.planner import Planner
@@ -200,7 +201,13 @@ class ControllerRunner(Runner):
         self.inputs = controller_inputs(body, len(qpos))
         self.inputs["noise"][:] = noise
         policy.read_in_place(self.inputs)
-        card = read_card(weights_folder(weights, body), "controller", body)
+        folder = weights_folder(weights, body)
+        self._controller: OnnxPolicy | WithStudent = policy
+        if has_student(folder, body):
+            student = OnnxPolicy(weights, "student", body, alone=len(qpos) == 1)
+            student.read_in_place(self.inputs)
+            self._controller = WithStudent(policy, student)
+        card = read_card(folder, "controller", body)
         self.planner = CrowdPlanner(planners, self.inputs, expert=bool(card.get("expert")))
         # The graph's defaults stand in for inputs that are not in use.
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
@@ -231,6 +238,8 @@ class ControllerRunner(Runner):
     def prepare_for(self, commands: Sequence[Command]) -> None:
         """Check that the weights can do these, and load or feed whatever more they need."""
         needs = {need for command in commands for need in command.needs(self.body)}
+        if not needs:
+            return
         for need, (ability, names) in _TOKENS.items():
             if need in needs:
                 self.policy.require(names[0], ability)
@@ -273,7 +282,7 @@ class ControllerRunner(Runner):
         return ctrl
 
     def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:
-        return self.policy(inputs)
+        return self._controller(inputs)
 
     def _adapt(self, adapter: OnnxPolicy, ids: Array, ctrl: Array) -> None:
         """Replace the PD targets of those characters that have adapted parts."""

@@ -13,7 +13,7 @@ from maskmime.control.scene.objects import crowded_pair, object_at, read_objects
 from maskmime.document import Node
 from maskmime.errors import InputError
 from maskmime.geometry.rotations import Array, norm
-from maskmime.world import World, height_maps
+from maskmime.world import EMPTY, World, height_maps
 from maskmime.world.landscapes import DEFAULT_DIFFICULTY, KINDS, landscape
 from maskmime.world.placement import start_in
 from maskmime.world.seats import Seat
@@ -54,7 +54,10 @@ def read_terrain(node: Node, folder: Path, around: complex) -> Terrain:
 def read_world(fields: Mapping[str, Node], folder: Path, around: complex) -> tuple[World, dict[str, Seat]]:
     """From a scene's "terrain" and "objects": the world, and its seats by name."""
     terrain = read_terrain(fields["terrain"], folder, around) if "terrain" in fields else FLAT
-    return read_objects(fields["objects"], terrain, folder) if "objects" in fields else (World(terrain), {})
+    if "objects" in fields and fields["objects"].items():
+        return read_objects(fields["objects"], terrain, folder)
+    # The empty world's MJCF is written once.
+    return EMPTY if terrain is FLAT else World(terrain), {}
 
 
 def _start_fields(fields: Mapping[str, Node]) -> dict[str, Node]:
@@ -104,7 +107,7 @@ def read_world_and_starts(
         fields["characters"].fail(
             f"{names[pair[0]]!r} and {names[pair[1]]!r} start inside each other; set their starts 0.6 m apart"
         )
-    return replace(world, characters=names), seats, starts
+    return replace(world, characters=names) if names else world, seats, starts
 
 
 def middle_of(points: Sequence[complex]) -> complex:

@@ -18,6 +18,7 @@ from maskmime.control.spec import (
     OPTIONAL_INPUTS,
     PARTS,
     SEAT_AIMS,
+    STUDENT_INPUTS,
     TRACKER_AHEAD,
     controller_inputs,
     describe,
@@ -34,6 +35,7 @@ from maskmime.learn.features.state import State, as_tensor
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller
 from maskmime.learn.models.encoders import Context, ContextEncoder
+from maskmime.learn.models.student import Student
 from maskmime.learn.models.tracker import ReferenceWindow, Tracker
 
 _HALF_PRECISION_FROM = 4096
@@ -187,6 +189,34 @@ class ControllerGraph(nn.Module):
             busy = torch.cat([seat[:, -len(SEAT_AIMS) :], parts], 1).amax(1, keepdim=True) > 0
             (ctrl,) = choose(beyond_routes, choose(whole.max() > 0, [torch.where(busy, ctrl, tracked)], [ctrl]), [ctrl])
         return {"ctrl": ctrl, "body_pos": self.fused.joints(state)}
+
+
+class StudentGraph(nn.Module):
+    """The student, on some of the controller's inputs."""
+
+    def __init__(self, student: Student) -> None:
+        super().__init__()
+        self.student = student
+        self.fused = FusedKinematics(student.kinematics.body)
+
+    def examples(self) -> dict[str, Tensor]:
+        inputs = controller_inputs(self.student.kinematics.body, 2)
+        return {name: torch.from_numpy(inputs[name]) for name in STUDENT_INPUTS}
+
+    def forward(
+        self,
+        qpos: Tensor,
+        qvel: Tensor,
+        past_pos: Tensor,
+        goal_pos: Tensor,
+        goal_facing: Tensor,
+        noise: Tensor,
+        idle_time: Tensor,
+    ) -> dict[str, Tensor]:
+        student, state = self.student, self.fused(qpos, qvel)
+        action, expected = student(student.observe(state, past_pos, goal_pos, goal_facing, noise, idle_time))
+        ctrl = student.resting_targets(state) + action
+        return {"ctrl": ctrl, "body_pos": self.fused.joints(state), "expected_error": expected}
 
 
 def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:

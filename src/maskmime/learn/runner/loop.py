@@ -15,7 +15,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from maskmime.body import Body, load_body
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner, configure_thread
-from maskmime.learn.config import GeneratorSettings, RunSettings, StageSettings
+from maskmime.learn.config import GeneratorSettings, RunSettings, StageSettings, StudentSettings
 from maskmime.learn.envs.tracking_env import TrackingEnv
 from maskmime.learn.runner import resume
 from maskmime.learn.runner.logger import Logger
@@ -40,7 +40,7 @@ class Stage:
     """What the training loop needs to know of one stage."""
 
     name: str
-    settings: StageSettings | GeneratorSettings
+    settings: StageSettings | StudentSettings | GeneratorSettings
     build: Build
     first_weights: Callable[[], checkpoint.Saved | None]
     export: Callable[[Path, Body], None]

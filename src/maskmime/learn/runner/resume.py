@@ -14,7 +14,7 @@ from maskmime.body import CONTROL_HZ, Body, load_body
 from maskmime.control.inference.weights import FORMAT_VERSION
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
-from maskmime.learn.config import GeneratorSettings, RunSettings, StageSettings
+from maskmime.learn.config import GeneratorSettings, RunSettings, StageSettings, StudentSettings
 from maskmime.learn.utils import distributed
 from maskmime.learn.utils.checkpoint import Card, Saved, Tensors, upgraded
 from maskmime.motion.clip import Clip
@@ -79,7 +79,11 @@ def _plain(settings: Any) -> Card:
 
 
 def new_card(
-    stage: str, settings: StageSettings | GeneratorSettings, options: RunSettings, run: Path, saved: Card | None
+    stage: str,
+    settings: StageSettings | StudentSettings | GeneratorSettings,
+    options: RunSettings,
+    run: Path,
+    saved: Card | None,
 ) -> Card:
     """With the progress of the `saved` one."""
     card = card_header(stage, load_body(options.body), settings)

@@ -9,9 +9,12 @@ import numpy as np
 
 from maskmime.body import Body
 from maskmime.body.joint_range import within_range
+from maskmime.control.inference.session import OnnxPolicy
+from maskmime.control.inference.student import graph_checksum, has_student
 from maskmime.control.inference.weights import checksum, has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
+from maskmime.learn.algorithms.dagger import StudentLearner
 from maskmime.learn.algorithms.distillation import ControllerLearner
 from maskmime.learn.algorithms.expert_tuning import ExpertTuning
 from maskmime.learn.algorithms.masked_prior import PriorLearner
@@ -24,6 +27,7 @@ from maskmime.learn.config import (
     EnvSettings,
     PriorSettings,
     StageSettings,
+    StudentSettings,
     TrackerSettings,
 )
 from maskmime.learn.data.augmentation import (
@@ -37,10 +41,11 @@ from maskmime.learn.data.motion_lib import MotionLib
 from maskmime.learn.data.self_replay import act_takes, with_self_replay
 from maskmime.learn.data.terrain import FlatTerrain, TrainingTerrain
 from maskmime.learn.export.expert import estimated_windows
-from maskmime.learn.export.graphs import AdapterGraph, ControllerGraph, TrackerGraph, export
+from maskmime.learn.export.graphs import AdapterGraph, ControllerGraph, StudentGraph, TrackerGraph, export
 from maskmime.learn.features.kinematics import Kinematics, kinematics_of
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller, Variant
+from maskmime.learn.models.student import Student
 from maskmime.learn.models.tracker import Tracker
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.runner.loop import Build, Stage
@@ -81,8 +86,13 @@ def renew_expert(run: Path, origin: Path, body: Body) -> None:
             checkpoint.copy_weights(origin, run, stage)
     card = read_card(run, "controller", body)
     if card.get("expert_sha256") != (tracker := checksum(run / "tracker.safetensors")):
+        had_student = has_student(run, body)
         export_controller(run, body)
         checkpoint.mark_exported(run, "controller", card | {"expert_sha256": tracker})
+        if had_student:
+            # The expert has no part in what the student learned.
+            teacher = {"teacher": graph_checksum(run, body)}
+            checkpoint.save_card(run, "student", read_card(run, "student", body) | teacher)
 
 
 def export_adapter(run: Path, body: Body) -> None:
@@ -91,6 +101,13 @@ def export_adapter(run: Path, body: Body) -> None:
     adapter = Adapter(kinematics_of(body), len(tensors["adapter.read.weight"]), layers)
     checkpoint.restore(adapter, tensors, "adapter")
     export(AdapterGraph(adapter), run / "adapter.onnx", body)
+
+
+def export_student(run: Path, body: Body) -> None:
+    tensors, card = checkpoint.load_weights(run, "student", body)
+    student = Student(kinematics_of(body), card["settings"]["width"])
+    checkpoint.restore(student, tensors, "student")
+    export(StudentGraph(student), run / "student.onnx", body)
 
 
 def _holder(body: Body, stage: str, run: Path, origin: str | None, purpose: str) -> Path:
@@ -277,6 +294,24 @@ def adapter_stage(
         lambda: inherited,
         export_both,
     )
+
+
+def student_stage(body: Body, settings: StudentSettings, run: Path, origin: str | None) -> Stage:
+    """It always begins afresh. Its teacher is the run's controller, or the origin's, which is then copied."""
+    base = _holder(body, "controller", run, origin, "learn from")
+    if not (OnnxPolicy(base, "controller", body).takes("idle_time") and graph_checksum(base, body)):
+        raise InputError(
+            f"{base}: its controller's graph is an old or edited one; run its 'maskmime train' again first"
+        )
+
+    def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
+        teacher = load_controller(base, kinematics_of(body))
+        for stage in ("tracker", "adapter", "controller"):
+            if not has_stage(run, stage):
+                checkpoint.copy_weights(base, run, stage)
+        return StudentLearner(clips, teacher, base, settings, seed)
+
+    return Stage("student", settings, build, lambda: None, export_student)
 
 
 def stage_for(body: Body, settings: StageSettings, run: Path, origin: str | None) -> Stage:

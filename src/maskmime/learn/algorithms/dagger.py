@@ -1,0 +1,123 @@
+"""Trains the student by DAgger: it drives the characters itself, and the controller says what it should have done."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from torch import Tensor, nn
+
+from maskmime.body import CONTROL_HZ
+from maskmime.control.inference.student import MOST_ERROR, STAGE, graph_checksum, shown_only_routes
+from maskmime.control.spec import STUDENT_INPUTS
+from maskmime.geometry.rotations import Array
+from maskmime.learn.algorithms.base import Learner, Metrics, clone, decay
+from maskmime.learn.config import StudentSettings
+from maskmime.learn.envs.route_env import RouteEnv
+from maskmime.learn.models.controller import Controller
+from maskmime.learn.models.student import Student
+from maskmime.learn.utils.checkpoint import Card
+from maskmime.learn.utils.soap import Soap
+from maskmime.motion.clip import Clip
+
+_EPISODE_FRAMES = 20 * CONTROL_HZ
+_KNEE = 0.01
+"""Radians. An error counts by its logarithm beyond this, since the controller takes over where it is large."""
+_ESTIMATE_WEIGHT = 0.03
+
+
+class StudentLearner(Learner):
+    """`teacher` is the controller of the folder `weights`."""
+
+    def __init__(
+        self, clips: Sequence[Clip], teacher: Controller, weights: Path, settings: StudentSettings, seed: int
+    ) -> None:
+        super().__init__()
+        self.clips = clips
+        self.weights = weights
+        self.settings = settings
+        self.rng = np.random.default_rng(seed)
+        self.student = student = Student(teacher.kinematics, settings.width)
+        student.normaliser.load_state_dict(teacher.normaliser.state_dict())
+        self.optimiser = Soap(student)
+        # Not children, or a checkpoint would hold the weights under several names.
+        vars(self)["networks"] = nn.ModuleDict({STAGE: student})
+        vars(self)["actor"] = clone(student, student.kinematics)
+        self.actor: Student
+        self.env: RouteEnv | None = None
+        self.replay = torch.empty(settings.replay_frames, student.inputs + len(student.reach), dtype=torch.half)
+        """Observations, and what the controller added to their resting targets."""
+        self.stored = 0
+        self.fresh: list[Tensor] = []
+        self.tried: list[tuple[Tensor, Tensor]] = []
+        """The actor's errors on those, and whether it drove."""
+
+    def review(self, earlier: Card, console: Console) -> Card:
+        return {"teacher": graph_checksum(self.weights, self.student.kinematics.body)}
+
+    def prepare(self, device: str = "cpu") -> None:
+        self.actor.load_state_dict(self.student.state_dict())
+        self._collect()
+        self._store()
+
+    def iterate(self, progress: float) -> Metrics:
+        self.actor.load_state_dict(self.student.state_dict())
+        metrics = self.side_by_side(self._collect, lambda: self._learn(self.settings.rate * decay(progress)))
+        self._store()
+        return metrics
+
+    @torch.no_grad()
+    def _act(self, inputs: Mapping[str, Array], ctrl: Array) -> Array:
+        """As at run time, the controller drives wherever the student expects to be far off."""
+        actor, rows = self.actor, np.flatnonzero(shown_only_routes(inputs))
+        if not len(rows):
+            return ctrl
+        qpos, qvel, *others = (torch.from_numpy(inputs[name][rows]) for name in STUDENT_INPUTS)
+        state = actor.kinematics(qpos, qvel)
+        observation, resting = actor.observe(state, *others), actor.resting_targets(state)
+        wanted = torch.from_numpy(ctrl[rows]) - resting
+        action, expected = actor(observation)
+        drives = (expected[:, 0] <= MOST_ERROR) & bool(self.stored)
+        ctrl[rows[drives.numpy()]] = (resting + action)[drives].numpy()
+        self.fresh.append(torch.cat([observation, wanted], 1))
+        self.tried.append((_error(action, wanted), drives))
+        return ctrl
+
+    def _collect(self) -> Metrics:
+        settings, body = self.settings, self.student.kinematics.body
+        if not self.env or self.env.time >= _EPISODE_FRAMES:
+            self.env = RouteEnv(body, self.clips, settings.characters, self.weights, self.rng, self._act)
+        for _ in range(settings.steps):
+            self.env.advance()
+        if not self.tried:
+            return {}
+        errors, drove = map(torch.cat, zip(*self.tried, strict=True))
+        self.tried.clear()
+        return {"error_mrad": 1e3 * errors[drove].mean().item(), "driving": drove.float().mean().item()}
+
+    def _store(self) -> None:
+        self.steps_per_iteration = self.settings.characters * self.settings.steps
+        for rows in self.fresh:
+            self.replay[(self.stored + torch.arange(len(rows))) % len(self.replay)] = rows.half()
+            self.stored += len(rows)
+        self.fresh.clear()
+
+    def _learn(self, rate: float) -> Metrics:
+        student, total = self.student, 0.0
+        for _ in range(self.settings.batches if self.stored else 0):
+            rows = self.replay[torch.randint(min(self.stored, len(self.replay)), (self.settings.batch,))].float()
+            observation, wanted = rows.split([student.inputs, len(student.reach)], 1)
+            action, expected = student(observation)
+            error = _error(action, wanted)
+            misjudged = (expected[:, 0] / error.detach()).log().square()
+            loss = ((1 + error / _KNEE).log() + _ESTIMATE_WEIGHT * misjudged).mean()
+            (_KNEE * loss).backward()
+            self.optimiser.step(rate)
+            total += loss.item()
+        return {"loss": total / self.settings.batches}
+
+
+def _error(action: Tensor, wanted: Tensor) -> Tensor:
+    """[N]: the root mean square, which is never quite zero."""
+    return ((action - wanted).square().mean(1) + 1e-7).sqrt()

@@ -4,6 +4,7 @@ import pytest
 import maskmime
 from maskmime.body import humanoid
 from maskmime.cli import main
+from maskmime.control.rollout import runner
 
 SLOWEST = ("training", "studio_page", "backends", "skills", "ranks", "robot_training", "cli", "adaptation_training")
 
@@ -24,11 +25,23 @@ def body():
     return humanoid()
 
 
+def _walk():
+    goals = [{"to": 2.5, "steer": {"speed": 1.1}}, {"from": 2.5, "steer": {"direction": 70, "speed": 1.1}}]
+    return maskmime.animate({"seconds": 5, "goals": goals})
+
+
 @pytest.fixture(scope="session")
 def walk():
     """Five seconds of the shipped character walking and turning, which serve as motion capture."""
-    goals = [{"to": 2.5, "steer": {"speed": 1.1}}, {"from": 2.5, "steer": {"direction": 70, "speed": 1.1}}]
-    return maskmime.animate({"seconds": 5, "goals": goals})
+    return _walk()
+
+
+@pytest.fixture(scope="session")
+def controller_walk():
+    """The same without the student, for checks that are sensitive to the very clip."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "has_student", lambda *_: False)
+        return _walk()
 
 
 @pytest.fixture(scope="session")

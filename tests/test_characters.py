@@ -335,8 +335,8 @@ def test_a_rigs_output_passes_the_khronos_validator(reach_and_sit, tmp_path):
 
 @needs_validator
 @pytest.mark.parametrize("path", sorted([*SHARED_RIGS.glob("*.glb"), *SHARED_RIGS.glob("*.vrm")]), ids=lambda p: p.stem)
-def test_real_characters_walk(body, walk, tmp_path, path):
-    rig = load_rig(path).rig
+def test_real_characters_walk(body, controller_walk, tmp_path, path):
+    walk, rig = controller_walk, load_rig(path).rig
     walk.save(tmp_path / "out.glb", rig=path)
     assert not new_errors(path, tmp_path / "out.glb")
     glb, scale = Glb(tmp_path / "out.glb"), rig.leg_length / 0.82

@@ -73,7 +73,9 @@ def test_a_robot_is_exported_too(tmp_path):
     assert "ground" not in check_folder(tmp_path)["graphs"]["steering"]["inputs"]
 
 
-def test_the_steering_graph_acts_as_the_planner_does_through_an_idle_a_turn_and_a_fall(exported):
+def test_the_steering_graph_acts_as_the_planner_does_through_an_idle_a_turn_and_a_fall(exported, monkeypatch):
+    # The exported graphs hold the controller itself.
+    monkeypatch.setattr("maskmime.control.rollout.runner.has_student", lambda *_: False)
     body = humanoid()
     steers = [SteerCommand(0, 900, 2.5, 1.4, 2.0), SteerCommand(0, 900, 0, 0, 0.5)]
     noise = np.array([seeded_noise(seed) for seed in range(2)])

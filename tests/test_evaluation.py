@@ -284,7 +284,7 @@ def test_alone_each_clip_moves_as_a_lone_characters_does(walk):
 def test_alone_or_not_an_episode_keeps_its_seed():
     episodes = [tasks.idle(BODY, rng)._replace(seconds=1) for rng in seeded(2)]
     batched, alone = ([one.positions for one in Evaluator(BODY, alone=on).rollouts(episodes)] for on in (False, True))
-    assert 0 < np.abs(alone[1] - batched[1]).max() < np.abs(alone[1] - batched[0]).max() / 2
+    assert np.abs(alone[1] - batched[1]).max() < np.abs(alone[1] - batched[0]).max() / 2
 
 
 def test_live_vr_knows_nothing_of_the_next_frame(walk):

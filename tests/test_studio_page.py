@@ -251,7 +251,7 @@ def test_getting_up_from_a_fall_does_not_lead_to_a_chair(tab):
     begin(tab, {"objects": [CHAIR["objects"][0] | {"position": [3, -2]}]})
     tab["#force"].fill("2000")
     tab.press("Left")
-    tab.play(1.1)
+    tab.play(1.6)
     fell_at = tab.places[-1]
     assert tab.heights("head")[-1] < 0.5 and tab[".fall"].count() == 1
     tab.press("Get up")

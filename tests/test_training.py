@@ -53,11 +53,11 @@ def problem(body, walk, training_terrain):
 
 
 @pytest.fixture
-def flat_problem(body, walk):
+def flat_problem(body, controller_walk):
     configure_thread()
     torch.manual_seed(0)
     kinematics = Kinematics(body)
-    return MotionLib([Clip(walk.qpos)], kinematics, FlatTerrain(body), AugmentedMotions()), kinematics
+    return MotionLib([Clip(controller_walk.qpos)], kinematics, FlatTerrain(body), AugmentedMotions()), kinematics
 
 
 def history(learner, updates, progress=0.0):

@@ -11,7 +11,7 @@ from test_interruptions import saved
 from trainee import shortcuts
 
 from maskmime.control.inference.session import checked_graph
-from maskmime.control.inference.weights import PRETRAINED
+from maskmime.control.inference.weights import PRETRAINED, read_card
 from maskmime.errors import InputError
 from maskmime.learn.config import default_settings
 from maskmime.learn.data import self_replay
@@ -137,7 +137,7 @@ def test_a_short_run_teaches_only_the_expert_and_writes_its_graph_once(fine_tune
     assert len(experts) == 1 and experts[0].network.last.weight.equal(tuned[last].float())
     for name in ("controller.safetensors", "adapter.safetensors", "adapter.onnx"):
         assert (run / name).read_bytes() == (PRETRAINED / name).read_bytes()
-    assert checked_graph(run, "controller", body).read_text() == "graph"
+    assert checked_graph(run, "controller", read_card(run, "controller", body)).read_text() == "graph"
     assert "the motion of clip walk" in np.load(run / "acts.npz")["names"]
     # A second for each of the clip's 5 and the acts' 20 or more, with the clip repeated to match them, all mirrored.
     assert len(saved(run, "tracker")[0]["episodes.priorities.visits"]) > 70

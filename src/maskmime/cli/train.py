@@ -12,6 +12,7 @@ from rich.console import Console
 
 from maskmime.body import load_body
 from maskmime.cli.output import BodyFlag, Output
+from maskmime.control.inference.student import ARMS, ROUTES
 from maskmime.errors import InputError
 from maskmime.learn.config import (
     KINDS,
@@ -160,6 +161,7 @@ def _student(
     /,
     *,
     output: Output,
+    arms: bool = False,
     minutes: float = 40,
     updates: int | None = None,
     origin: Origin = None,
@@ -172,6 +174,7 @@ def _student(
     Args:
         library: A folder made by 'maskmime import'. Its train split gives the poses from which episodes begin.
         output: The run's folder.
+        arms: Train the arm student instead, which does a crowd's reaches, gestures and adapted arms faster.
         minutes: Wall time in all, counting what the run has had already.
         updates: End after so many, if there are minutes enough, so that any machine trains as far.
         origin: Take from these weights the controller, adapter and tracker, if the run lacks the controller.
@@ -183,7 +186,7 @@ def _student(
         from maskmime.learn.runner import loop
         from maskmime.learn.runner.stages import student_stage
 
-        stage = student_stage(load_body(options.body), settings, Path(output), origin)
+        stage = student_stage(ARMS if arms else ROUTES, load_body(options.body), settings, Path(output), origin)
         loop.train(stage, library, Path(output), options, console)
     console.print(f"{output}: the student is ready; use it with --weights {output}")
     return 0

@@ -57,6 +57,24 @@ OPTIONAL_INPUTS = ("ground", "seat", "text", "text_time", "parts", "past_ctrl", 
 """Left out, these are zeros: flat ground, no seat, no text, nothing adapted, no targets known, and a still stance."""
 STUDENT_INPUTS = ("qpos", "qvel", "past_pos", "goal_pos", "goal_facing", "noise", "idle_time")
 """Those of the controller's that its student is given."""
+REFERENCE_INPUTS = ("ref_qpos", "ref_qvel", "adapted")
+"""The adapter's source at the frames `TRACKER_AHEAD`, and whether a character has one."""
+ARM_STUDENT_INPUTS = (*STUDENT_INPUTS, "goal_mask", "goal_time", "text", "text_time", "parts", "ref_qpos", "ref_qvel")
+ARM_SLOTS = slice(len(GOALS_AHEAD) + 1)
+"""Those in which the arm student sees places for the `reaching_links`: all but the second keyframe's."""
+
+
+def reaching_links(body: Body) -> list[int]:
+    """The hands, and then the wrists."""
+    hands = body.indices(*body.joint_sets["hands"])
+    return [*hands, *(body.parents[hand] for hand in hands)]
+
+
+def route_mask(body: Body) -> Array:
+    """The `goal_mask` of a route for the pelvis and nothing else."""
+    mask = np.zeros((SLOTS, 3, len(body.names)), np.float32)
+    mask[ROUTE_SLOTS, PLANAR, 0] = 1
+    return mask
 
 
 def seat_row(seat: Seat, aim: int) -> list[float]:
@@ -111,3 +129,10 @@ def controller_inputs(body: Body, count: int) -> dict[str, Array]:
         "idle_time": np.zeros(1),
     }
     return {name: np.repeat(row[None].astype(np.float32), count, 0) for name, row in rows.items()}
+
+
+def reference_inputs(body: Body, count: int) -> dict[str, Array]:
+    """The `REFERENCE_INPUTS` of characters that have no source."""
+    ref_qpos = np.tile(body.standing.astype(np.float32), (count, len(TRACKER_AHEAD), 1))
+    ref_qvel = np.zeros((count, len(TRACKER_AHEAD), body.nv), np.float32)
+    return {"ref_qpos": ref_qpos, "ref_qvel": ref_qvel, "adapted": np.zeros(count, bool)}

@@ -13,7 +13,7 @@ import onnxruntime
 from maskmime.body import Body
 from maskmime.control.commands import SteerCommand
 from maskmime.control.inference.session import checked_graph, open_session
-from maskmime.control.inference.weights import has_stage, weights_folder
+from maskmime.control.inference.weights import has_stage, read_card, weights_folder
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
 from maskmime.control.spec import GOALS_AHEAD, SIT, TRACKER_AHEAD, describe, seat_row
@@ -84,7 +84,9 @@ def export_bundle(folder: Path, body: Body, weights: str | Path | None) -> list[
     if any(has_stage(folder, stage) for stage in _STAGES):
         raise InputError(f"{folder}: is a training run, whose graphs would be replaced; choose another folder")
     paths = {
-        stage: checked_graph(run, stage, body) for stage in _STAGES if stage == "controller" or has_stage(run, stage)
+        stage: checked_graph(run, stage, read_card(run, stage, body))
+        for stage in _STAGES
+        if stage == "controller" or has_stage(run, stage)
     }
     names = [*paths, "steering"]
     planned = [folder / file for name in names for file in (f"{name}.onnx", f"vectors/{name}.json")]

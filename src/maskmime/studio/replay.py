@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskmime.control.rollout.runner import ControllerRunner
+from maskmime.control.spec import REFERENCE_INPUTS
 from maskmime.geometry.rotations import Array
 
 
@@ -21,7 +22,7 @@ class Frame(NamedTuple):
     qpos: Array
     qvel: Array
     shown: int = 0
-    """A hash of the controller's inputs."""
+    """A hash of the networks' inputs."""
     answer: tuple[Array, ...] = ()
     applied: int = 0
     """A hash of all that acted on the world."""
@@ -45,7 +46,9 @@ class ReplayRunner(ControllerRunner):
 
     def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:
         # An input that is left out stands for zeros, so the first goal of a kind does not change the frames before it.
-        self._shown = hash(tuple((name, rows.tobytes()) for name, rows in sorted(inputs.items()) if rows.any()))
+        unread = () if np.any(inputs.get("adapted", False)) else REFERENCE_INPUTS
+        shown = ((name, rows.tobytes()) for name, rows in sorted(inputs.items()) if rows.any() and name not in unread)
+        self._shown = hash(tuple(shown))
         known = self.frames[self.time + 1 : self.time + 2]
         if known and known[0].shown == self._shown:
             self._answer = known[0].answer

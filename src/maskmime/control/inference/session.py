@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
 
 from maskmime.body import Body
 from maskmime.control.inference.weights import INT8_SUFFIX, checksum, read_card, weights_folder
-from maskmime.control.spec import OPTIONAL_INPUTS, STUDENT_INPUTS, controller_inputs
+from maskmime.control.spec import ARM_STUDENT_INPUTS, OPTIONAL_INPUTS, STUDENT_INPUTS, controller_inputs
 from maskmime.errors import InputError
 from maskmime.files import MEGABYTE, require_file
 from maskmime.geometry.rotations import Array
@@ -26,6 +27,7 @@ _INPUTS = {
     "tracker": _TRACKER_INPUTS,
     "adapter": _TRACKER_INPUTS | {"base_ctrl"},
     "student": set(STUDENT_INPUTS).difference(OPTIONAL_INPUTS),
+    "arm_student": set(ARM_STUDENT_INPUTS).difference(OPTIONAL_INPUTS),
     "generator": {"qpos", "arms", "whole", "noise"},
 }
 """Those that must be given."""
@@ -61,9 +63,9 @@ def _session(path: Path, modified: int, alone: bool) -> onnxruntime.InferenceSes
         raise InputError(f"{path}: not a usable ONNX graph; {_REMEDY}") from error
 
 
-def checked_graph(folder: Path, stage: str, body: Body, alone: bool = False) -> Path:
+def checked_graph(folder: Path, stage: str, card: Mapping[str, Any], alone: bool = False) -> Path:
     """For a character `alone`, the 8-bit one if the card lists it. A card with no checksums vouches for any graph."""
-    listed = read_card(folder, stage, body).get("sha256", {})
+    listed = card.get("sha256", {})
     paths = [folder / f"{stage}.onnx"]
     if not paths[0].exists():
         raise InputError(f"{paths[0]}: no such file; it is written when 'maskmime train {stage}' ends or is stopped")
@@ -104,7 +106,9 @@ class OnnxPolicy:
     """A stage's graph. One that is made for a character `alone` takes a single row, and is faster."""
 
     def __init__(self, weights: str | Path | None, stage: str, body: Body, *, alone: bool = False) -> None:
-        path = checked_graph(weights_folder(weights, body), stage, body, alone)
+        folder = weights_folder(weights, body)
+        self.card = read_card(folder, stage, body)
+        path = checked_graph(folder, stage, self.card, alone)
         self._session = _session(path.resolve(), path.stat().st_mtime_ns, alone)
         self._outputs = [output.name for output in self._session.get_outputs()]
         shapes = {item.name: item.shape for item in self._session.get_inputs()}

@@ -44,7 +44,7 @@ class CrowdPlanner:
         self.planners = planners
         self._inputs = inputs
         self._body = body = planners[0].body
-        rows = ({name: values[who] for name, values in inputs.items()} for who in range(len(planners)))
+        rows = ({name: values[who, ...] for name, values in inputs.items()} for who in range(len(planners)))
         self._buffers = [
             GoalBuffer(body, one.world.terrain, row, aids=one.aids, expert=expert)
             for row, one in zip(rows, planners, strict=True)

@@ -12,7 +12,16 @@ from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import PoseCommand, TextCommand, TrackCommand
 from maskmime.control.parts import gesture_parts, links_of
 from maskmime.control.planning.balance import Balance
-from maskmime.control.spec import GOALS_AHEAD, HEIGHT, KEYFRAME_HORIZON, KEYFRAME_SLOTS, PLANAR, ROUTE_SLOTS, seat_row
+from maskmime.control.spec import (
+    GOALS_AHEAD,
+    HEIGHT,
+    KEYFRAME_HORIZON,
+    KEYFRAME_SLOTS,
+    PLANAR,
+    ROUTE_SLOTS,
+    route_mask,
+    seat_row,
+)
 from maskmime.control.trajectory import CharacterState, RootState, RootTrajectory, limited
 from maskmime.geometry.rotations import Array
 from maskmime.motion.captions.vocabulary import GESTURE_SLOTS, GESTURES, MANNER_SLOTS
@@ -96,14 +105,14 @@ class GoalBuffer:
             row["seat"][:] = row["text"][:] = 0
             self._has_tokens = False
         if self.adapted is not None:
-            row["parts"][:] = 0
+            row["parts"][:] = row["adapted"][...] = 0
             self.adapted = None
 
     def keep_only_route(self) -> None:
         """Show a route for the pelvis and nothing else, until the next `clear`. Its places are still to be written."""
         if not self._only_route:
             self.clear()
-            self.row["goal_mask"][ROUTE_SLOTS, PLANAR, 0] = 1
+            self.row["goal_mask"][:] = route_mask(self.body)
             self._only_route = True
 
     def set_route(self, route: Sequence[RootState]) -> None:
@@ -117,6 +126,11 @@ class GoalBuffer:
         self.row["parts"][:] = parts
         self.adapted = parts > 0
         self._free = _free_links(self.body, tuple(self.adapted.tolist()))
+
+    def set_reference(self, qpos: Array, qvel: Array) -> None:
+        """After `hide`: the motion that the adapter is to track."""
+        row = self.row
+        row["ref_qpos"][:], row["ref_qvel"][:], row["adapted"][...] = qpos, qvel, True
 
     def withholds(self, mask: Array) -> bool:
         """Whether nothing of a goal [3, B] would be shown."""

@@ -330,6 +330,7 @@ class Planner:
         route = adaptation.stream(
             time, actual, self._router.velocity(intent, time, 1, actual, None) if steered else None
         )
+        goals.set_reference(adaptation.ref_qpos, adaptation.ref_qvel)
         if not route or self.posture.seat:
             return None
         for slot in range(SLOTS)[ROUTE_SLOTS]:

@@ -9,9 +9,9 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import Command
 from maskmime.control.commands.surroundings import Surroundings, Walkers
+from maskmime.control.inference.networks import Networks
 from maskmime.control.inference.session import OnnxPolicy
-from maskmime.control.inference.student import WithStudent, has_student
-from maskmime.control.inference.weights import read_card, weights_folder
+from maskmime.control.inference.student import ROUTES, Scope
 from maskmime.control.planning.crowd_planner import CrowdPlanner
 from maskmime.control.planning.planner import Planner
 from maskmime.control.spec import (
@@ -23,6 +23,7 @@ from maskmime.control.spec import (
     STYLES,
     TRACKER_AHEAD,
     controller_inputs,
+    reference_inputs,
 )
 from maskmime.control.trajectory import RUNNING_SPEED
 from maskmime.errors import InputError, UnstableSimulationError
@@ -39,8 +40,6 @@ NEAR_ROOT = (np.maximum(abs(MAP_POINTS.real), abs(MAP_POINTS.imag)).ravel() < 0.
 """Takes the mean of a height map's sixteen central points."""
 _TOKENS = {"seat": ("seats", ["seat"]), "text": ("text", ["text", "text_time"])}
 """For a command's need, its name in an error, and the inputs that serve it."""
-_SHARED = ("qpos", "qvel", "parts", "ground")
-"""The inputs that the adapter has in common with the controller."""
 
 
 def check_seed(seed: int) -> int:
@@ -182,9 +181,15 @@ class ControllerRunner(Runner):
         *,
         backend: Backend = "mujoco",
         walkers: Walkers | None = None,
+        students: tuple[Scope, ...] = (ROUTES,),
     ) -> None:
         """The characters of one world give way to each other; given `walkers`, so do those of different worlds."""
-        policy = OnnxPolicy(weights, "controller", body, alone=len(qpos) == 1)
+        self.inputs = controller_inputs(body, len(qpos))
+        self.inputs["noise"][:] = noise
+        self._reference = reference_inputs(body, len(qpos))
+        buffers = self.inputs | self._reference
+        self.networks = Networks(weights, body, buffers, students)
+        policy = self.networks.controller
         super().__init__(body, qpos, qvel, policy, planners[0].world, backend)
         self.planners = planners
         self.walkers = walkers or (Walkers(len(qpos)) if len(qpos) > len(self.simulator.qpos) else None)
@@ -196,19 +201,7 @@ class ControllerRunner(Runner):
                 planner.limit_speed(RUNNING_SPEED)
         self.ankles = body.indices(*body.joint_sets["feet"])
         self.head = body.index("head")
-        self.weights = weights
-        self.adapter: OnnxPolicy | None = None
-        self.inputs = controller_inputs(body, len(qpos))
-        self.inputs["noise"][:] = noise
-        policy.read_in_place(self.inputs)
-        folder = weights_folder(weights, body)
-        self._controller: OnnxPolicy | WithStudent = policy
-        if has_student(folder, body):
-            student = OnnxPolicy(weights, "student", body, alone=len(qpos) == 1)
-            student.read_in_place(self.inputs)
-            self._controller = WithStudent(policy, student)
-        card = read_card(folder, "controller", body)
-        self.planner = CrowdPlanner(planners, self.inputs, expert=bool(card.get("expert")))
+        self.planner = CrowdPlanner(planners, buffers, expert=bool(policy.card.get("expert")))
         # The graph's defaults stand in for inputs that are not in use.
         self.fed = {name: rows for name, rows in self.inputs.items() if name not in OPTIONAL_INPUTS}
         if not self.terrain.is_flat or (self.floor.has_steps and policy.takes("ground")):
@@ -238,16 +231,16 @@ class ControllerRunner(Runner):
     def prepare_for(self, commands: Sequence[Command]) -> None:
         """Check that the weights can do these, and load or feed whatever more they need."""
         needs = {need for command in commands for need in command.needs(self.body)}
-        if not needs:
-            return
         for need, (ability, names) in _TOKENS.items():
             if need in needs:
                 self.policy.require(names[0], ability)
                 self.fed |= {name: self.inputs[name] for name in names}
         if needs & {"adapter", "parts"} and "parts" not in self.fed:
             self.hide(0)
-        if "adapter" in needs and not self.adapter:
-            self.adapter = OnnxPolicy(self.weights, "adapter", self.body, alone=len(self.planners) == 1)
+        if "adapter" in needs:
+            self.networks.load_adapter()
+        if self.networks.takes_reference:
+            self.fed |= self._reference
 
     def hide(self, parts: Array | float) -> None:
         """Hide parts [N, P] from the controller, with no adapter to move them."""
@@ -275,24 +268,12 @@ class ControllerRunner(Runner):
         ctrl, positions = self._infer(inputs if ids is None else {name: rows[ids] for name, rows in inputs.items()})
         rows = slice(None) if ids is None else ids
         self.past[rows, now] = positions
-        if self.adapter:
-            self._adapt(self.adapter, np.arange(len(qpos)) if ids is None else ids, ctrl)
         self.planner.adjust(stepped, ctrl)
         self._applied[rows, now] = ctrl
         return ctrl
 
     def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:
-        return self._controller(inputs)
-
-    def _adapt(self, adapter: OnnxPolicy, ids: Array, ctrl: Array) -> None:
-        """Replace the PD targets of those characters that have adapted parts."""
-        adapted = {row: own for row, who in enumerate(ids.tolist()) if (own := self.planners[who].adaptation)}
-        if rows := list(adapted):
-            some, who = (slice(None),) * 2 if len(rows) == len(self.planners) else (rows, ids[rows])
-            inputs = {name: self.fed[name][who] for name in _SHARED if name in self.fed}
-            inputs["ref_qpos"] = np.array([own.ref_qpos for own in adapted.values()], np.float32)
-            inputs["ref_qvel"] = np.array([own.ref_qvel for own in adapted.values()], np.float32)
-            ctrl[some] = adapter(inputs | {"base_ctrl": ctrl[some]})[0]
+        return self.networks.act(inputs)
 
 
 class TrackerRunner(Runner):

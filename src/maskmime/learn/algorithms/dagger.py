@@ -1,4 +1,4 @@
-"""Trains the student by DAgger: it drives the characters itself, and the controller says what it should have done."""
+"""Trains a student by DAgger: it drives the characters itself, and its teachers say what it should have done."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,12 +9,14 @@ from rich.console import Console
 from torch import Tensor, nn
 
 from maskmime.body import CONTROL_HZ
-from maskmime.control.inference.student import MOST_ERROR, STAGE, graph_checksum, shown_only_routes
-from maskmime.control.spec import STUDENT_INPUTS
+from maskmime.control.inference.student import ROUTES, Scope
 from maskmime.geometry.rotations import Array
 from maskmime.learn.algorithms.base import Learner, Metrics, clone, decay
 from maskmime.learn.config import StudentSettings
+from maskmime.learn.envs.arm_env import ArmEnv
 from maskmime.learn.envs.route_env import RouteEnv
+from maskmime.learn.features.kinematics import Kinematics
+from maskmime.learn.models.arm_student import ArmStudent
 from maskmime.learn.models.controller import Controller
 from maskmime.learn.models.student import Student
 from maskmime.learn.utils.checkpoint import Card
@@ -23,38 +25,49 @@ from maskmime.motion.clip import Clip
 
 _EPISODE_FRAMES = 20 * CONTROL_HZ
 _KNEE = 0.01
-"""Radians. An error counts by its logarithm beyond this, since the controller takes over where it is large."""
+"""Radians. An error counts by its logarithm beyond this, since the teachers take over where it is large."""
 _ESTIMATE_WEIGHT = 0.03
+
+
+def make_student(scope: Scope, kinematics: Kinematics, width: int) -> Student:
+    return (Student if scope == ROUTES else ArmStudent)(kinematics, width)
 
 
 class StudentLearner(Learner):
     """`teacher` is the controller of the folder `weights`."""
 
     def __init__(
-        self, clips: Sequence[Clip], teacher: Controller, weights: Path, settings: StudentSettings, seed: int
+        self,
+        scope: Scope,
+        clips: Sequence[Clip],
+        teacher: Controller,
+        weights: Path,
+        settings: StudentSettings,
+        seed: int,
     ) -> None:
         super().__init__()
+        self.scope = scope
         self.clips = clips
         self.weights = weights
         self.settings = settings
         self.rng = np.random.default_rng(seed)
-        self.student = student = Student(teacher.kinematics, settings.width)
-        student.normaliser.load_state_dict(teacher.normaliser.state_dict())
-        self.optimiser = Soap(student)
+        self.student = student = make_student(scope, teacher.kinematics, settings.width)
+        student.copy_encoders(teacher)
+        self.optimiser = Soap(student.network)
         # Not children, or a checkpoint would hold the weights under several names.
-        vars(self)["networks"] = nn.ModuleDict({STAGE: student})
+        vars(self)["networks"] = nn.ModuleDict({scope.stage: student})
         vars(self)["actor"] = clone(student, student.kinematics)
         self.actor: Student
         self.env: RouteEnv | None = None
         self.replay = torch.empty(settings.replay_frames, student.inputs + len(student.reach), dtype=torch.half)
-        """Observations, and what the controller added to their resting targets."""
+        """Observations, and what the teachers added to their resting targets."""
         self.stored = 0
         self.fresh: list[Tensor] = []
         self.tried: list[tuple[Tensor, Tensor]] = []
         """The actor's errors on those, and whether it drove."""
 
     def review(self, earlier: Card, console: Console) -> Card:
-        return {"teacher": graph_checksum(self.weights, self.student.kinematics.body)}
+        return {"teacher": self.scope.teacher(self.weights, self.student.kinematics.body)}
 
     def prepare(self, device: str = "cpu") -> None:
         self.actor.load_state_dict(self.student.state_dict())
@@ -69,16 +82,15 @@ class StudentLearner(Learner):
 
     @torch.no_grad()
     def _act(self, inputs: Mapping[str, Array], ctrl: Array) -> Array:
-        """As at run time, the controller drives wherever the student expects to be far off."""
-        actor, rows = self.actor, np.flatnonzero(shown_only_routes(inputs))
+        """As at run time, the teachers drive wherever the student expects to be far off."""
+        actor, rows = self.actor, np.flatnonzero(self.scope.covers(self.actor.kinematics.body, inputs))
         if not len(rows):
             return ctrl
-        qpos, qvel, *others = (torch.from_numpy(inputs[name][rows]) for name in STUDENT_INPUTS)
-        state = actor.kinematics(qpos, qvel)
-        observation, resting = actor.observe(state, *others), actor.resting_targets(state)
+        own = {name: torch.from_numpy(inputs[name][rows]) for name in self.scope.inputs}
+        observation, resting = actor.observe(actor.kinematics(own["qpos"], own["qvel"]), own, actor.kinematics)
         wanted = torch.from_numpy(ctrl[rows]) - resting
         action, expected = actor(observation)
-        drives = (expected[:, 0] <= MOST_ERROR) & bool(self.stored)
+        drives = (expected[:, 0] <= self.scope.most_error) & bool(self.stored)
         ctrl[rows[drives.numpy()]] = (resting + action)[drives].numpy()
         self.fresh.append(torch.cat([observation, wanted], 1))
         self.tried.append((_error(action, wanted), drives))
@@ -87,7 +99,8 @@ class StudentLearner(Learner):
     def _collect(self) -> Metrics:
         settings, body = self.settings, self.student.kinematics.body
         if not self.env or self.env.time >= _EPISODE_FRAMES:
-            self.env = RouteEnv(body, self.clips, settings.characters, self.weights, self.rng, self._act)
+            kind = RouteEnv if self.scope == ROUTES else ArmEnv
+            self.env = kind(body, self.clips, settings.characters, self.weights, self.rng, self._act)
         for _ in range(settings.steps):
             self.env.advance()
         if not self.tried:

@@ -17,7 +17,7 @@ from maskmime.geometry.rotations import Array
 from maskmime.motion.clip import Clip
 
 Act = Callable[[Mapping[str, Array], Array], Array]
-"""Gives the PD targets to apply, from the graph's inputs and the controller's own."""
+"""Gives the PD targets to apply, from the graph's inputs and the teachers' own."""
 _GOAL_FRAMES = 4 * CONTROL_HZ
 _PUSH_EVERY, _PUSH_FRAMES, _PUSH_NEWTONS = 20 * CONTROL_HZ, 5, 250
 """On average."""
@@ -44,7 +44,7 @@ def _reach(body: Body, time: int, rng: np.random.Generator, here: complex) -> Po
     return pose
 
 
-def _draw_goal(body: Body, time: int, rng: np.random.Generator, here: complex) -> Command | None:
+def draw_route(body: Body, time: int, rng: np.random.Generator, here: complex) -> Command | None:
     """The last two are no routes, but a route may begin from where they leave the body."""
     kinds: list[tuple[float, Callable[[], Command | None]]] = [
         (0.14, lambda: None),
@@ -72,7 +72,7 @@ class RouteEnv(ControllerRunner):
         # `track` runs with no noise.
         noise = np.array([seeded_noise(seed) for seed in rng.integers(1 << 62, size=count)])
         noise *= rng.random((count, 1)) < 0.95
-        super().__init__(body, qpos, qvel, [Planner(body) for _ in range(count)], noise, weights)
+        super().__init__(body, qpos, qvel, [Planner(body) for _ in range(count)], noise, weights, students=())
         self.rng = rng
         self.act = act
         self.turn_rates = np.zeros(count)
@@ -80,18 +80,24 @@ class RouteEnv(ControllerRunner):
         self.idle_offsets = rng.uniform(0, _LONGEST_IDLE, (count, 1)) * (rng.random((count, 1)) < 0.5)
         """These stand in for idling that is longer than an episode."""
 
+    def _draw(self, last: Sequence[Command], here: complex) -> list[Command]:
+        """A character's next goals, with any steer first."""
+        goal = draw_route(self.body, self.time, self.rng, here)
+        return [goal] if goal else []
+
     def advance(self) -> None:
         """One frame, with any new goals and pushes."""
         rng, count = self.rng, len(self.planners)
         for who in np.flatnonzero(rng.random(count) < (1 / _GOAL_FRAMES if self.time else 1)).tolist():
-            goal = _draw_goal(self.body, self.time, rng, complex(*self.qpos[who, :2]))
-            self.planners[who].set_commands([goal] if goal else [])
-            turns = isinstance(goal, SteerCommand) and rng.random() < 0.3
+            goals = self._draw(self.planners[who].commands, complex(*self.qpos[who, :2]))
+            self.planners[who].set_commands(goals)
+            turns = bool(goals) and isinstance(goals[0], SteerCommand) and rng.random() < 0.3
             self.turn_rates[who] = turns * rng.normal(0, 0.7) / CONTROL_HZ
         for who in np.flatnonzero(self.turn_rates).tolist():
-            (steer,) = self.planners[who].commands
+            steer, *others = self.planners[who].commands
             assert isinstance(steer, SteerCommand)
-            self.planners[who].set_commands([replace(steer, direction=steer.direction + self.turn_rates[who].item())])
+            turned = replace(steer, direction=steer.direction + self.turn_rates[who].item())
+            self.planners[who].set_commands([turned, *others])
         pushes, pushed = self.simulator.push, rng.random(count) < 1 / _PUSH_EVERY
         pushes[rng.random(count) < 1 / _PUSH_FRAMES] = 0
         pushes[pushed, :2] = rng.normal(0, _PUSH_NEWTONS, (pushed.sum(), 2))
@@ -100,5 +106,5 @@ class RouteEnv(ControllerRunner):
     def _infer(self, inputs: Mapping[str, Array]) -> list[Array]:
         idle_time = inputs["idle_time"]
         inputs = {**inputs, "idle_time": (idle_time + np.sign(idle_time) * self.idle_offsets).astype(np.float32)}
-        ctrl, positions = self.policy(inputs)
+        ctrl, positions = self.networks.act(inputs)
         return [self.act(inputs, ctrl), positions]

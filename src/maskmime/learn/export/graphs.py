@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -18,10 +19,10 @@ from maskmime.control.spec import (
     OPTIONAL_INPUTS,
     PARTS,
     SEAT_AIMS,
-    STUDENT_INPUTS,
     TRACKER_AHEAD,
     controller_inputs,
     describe,
+    reference_inputs,
 )
 from maskmime.files import write_bytes
 from maskmime.learn.export.branches import branched_nodes, choose, graphs_in
@@ -192,31 +193,24 @@ class ControllerGraph(nn.Module):
 
 
 class StudentGraph(nn.Module):
-    """The student, on some of the controller's inputs."""
+    """A student, on those of the controller's and the adapter's inputs that are named."""
 
-    def __init__(self, student: Student) -> None:
+    def __init__(self, student: Student, names: Sequence[str]) -> None:
         super().__init__()
         self.student = student
+        self.names = names
         self.fused = FusedKinematics(student.kinematics.body)
 
     def examples(self) -> dict[str, Tensor]:
-        inputs = controller_inputs(self.student.kinematics.body, 2)
-        return {name: torch.from_numpy(inputs[name]) for name in STUDENT_INPUTS}
+        body = self.student.kinematics.body
+        inputs = controller_inputs(body, 2) | reference_inputs(body, 2)
+        return {name: torch.from_numpy(inputs[name]) for name in self.names}
 
-    def forward(
-        self,
-        qpos: Tensor,
-        qvel: Tensor,
-        past_pos: Tensor,
-        goal_pos: Tensor,
-        goal_facing: Tensor,
-        noise: Tensor,
-        idle_time: Tensor,
-    ) -> dict[str, Tensor]:
-        student, state = self.student, self.fused(qpos, qvel)
-        action, expected = student(student.observe(state, past_pos, goal_pos, goal_facing, noise, idle_time))
-        ctrl = student.resting_targets(state) + action
-        return {"ctrl": ctrl, "body_pos": self.fused.joints(state), "expected_error": expected}
+    def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
+        state = self.fused(inputs["qpos"], inputs["qvel"])
+        observation, resting = self.student.observe(state, inputs, self.fused)
+        action, expected = self.student(observation)
+        return {"ctrl": resting + action, "body_pos": self.fused.joints(state), "expected_error": expected}
 
 
 def _make_optional(graph: onnx.GraphProto, examples: dict[str, Tensor]) -> None:

@@ -1,7 +1,9 @@
-"""A small network that imitates the controller on routes over flat ground, and says how far it may be off.
+"""Small networks that imitate the full ones on flat ground, and say how far they may be off.
 
 Shapes: N characters, U actuators.
 """
+
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +11,7 @@ from torch import Tensor, nn
 from maskmime.control.spec import IDLE_RATES, LATENT, ROUTE_SLOTS, STYLES, controller_inputs
 from maskmime.learn.features.kinematics import Kinematics, Normaliser
 from maskmime.learn.features.state import State, as_tensor
-from maskmime.learn.models.controller import PAST_HEIGHT
+from maskmime.learn.models.controller import PAST_HEIGHT, Controller
 from maskmime.learn.models.layers import Mlp
 from maskmime.learn.models.prior import REMEMBERED
 
@@ -20,11 +22,13 @@ _HOLDING = 0.85
 """The share of where each joint is heading that the network begins from."""
 _USUAL_ERROR = 0.01
 
+ForwardKinematics = Callable[[Tensor, Tensor], State]
+
 
 class Student(nn.Module):
-    """It sees what the controller does of such a character, but in the heading frame, however the body is tilted."""
+    """For routes. It sees what the controller does, but in the heading frame, however the body is tilted."""
 
-    def __init__(self, kinematics: Kinematics, width: int) -> None:
+    def __init__(self, kinematics: Kinematics, width: int, more_inputs: int = 0) -> None:
         super().__init__()
         self.kinematics = kinematics
         self.normaliser = Normaliser(kinematics)
@@ -48,31 +52,31 @@ class Student(nn.Module):
             [~is_place, torch.zeros(len(gains)), torch.full((len(past),), PAST_HEIGHT), torch.zeros(others)]
         )
         self.gain = torch.cat([gains, gains, torch.ones(len(past)), torch.full((others,), 1.6)])
-        self.inputs = 2 * kinematics.width + len(self.gain)
+        self.inputs = 2 * kinematics.width + len(self.gain) + more_inputs
         self.network = Mlp(self.inputs, width, 3, kinematics.actuators + 1)
         ones = torch.ones(kinematics.actuators)
         self.holding = _HOLDING * torch.stack([ones, ones * kinematics.damping_time / 2])
         self.reach = (as_tensor(kinematics.body.authority) + 0.1) / 2
 
-    def observe(
-        self, state: State, past_pos: Tensor, goal_pos: Tensor, goal_facing: Tensor, noise: Tensor, idle_time: Tensor
-    ) -> Tensor:
-        given = torch.cat([past_pos.flatten(1), goal_pos.flatten(1), goal_facing.flatten(1)], 1)
+    def copy_encoders(self, teacher: Controller) -> None:
+        """These do not learn."""
+        self.normaliser.load_state_dict(teacher.normaliser.state_dict())
+
+    def observe(self, state: State, inputs: Mapping[str, Tensor], states: ForwardKinematics) -> tuple[Tensor, Tensor]:
+        """The observation, and the resting targets [N, U] that the network adds to."""
+        given = torch.cat([inputs[name].flatten(1) for name in ("past_pos", "goal_pos", "goal_facing")], 1)
         planar = given.index_select(1, self.planar.flatten()) - state.heading_frame @ self.origins
         planar = (state.heading_frame @ self.turn_back).unflatten(1, (2, 2)) @ planar.unflatten(1, (2, -1))
         others = (
             given.index_select(1, self.heights),
-            (idle_time * self.idle_rates).sin(),
-            (noise * self.noise_gains).tanh(),
+            (inputs["idle_time"] * self.idle_rates).sin(),
+            (inputs["noise"] * self.noise_gains).tanh(),
         )
         seen = torch.cat([state.features.flatten(1), planar.flatten(1), *others], 1)
         mean, gain = torch.cat([self.normaliser.mean, self.mean]), torch.cat([self.normaliser.gain, self.gain])
-        return ((seen - mean) * gain).clamp(-8, 8)
-
-    def resting_targets(self, state: State) -> Tensor:
-        return (state.features[..., self.kinematics.joints] * self.holding).sum(1)
+        return ((seen - mean) * gain).clamp(-8, 8), (state.features[..., self.kinematics.joints] * self.holding).sum(1)
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
-        """What to add to the `resting_targets` [N, U], and its expected root mean square error [N, 1]."""
+        """What to add to the resting targets [N, U], and its expected root mean square error [N, 1]."""
         action, log_error = self.network(observation).split([len(self.reach), 1], 1)
         return self.reach * action, _USUAL_ERROR * log_error.exp()

@@ -10,11 +10,11 @@ import numpy as np
 from maskmime.body import Body
 from maskmime.body.joint_range import within_range
 from maskmime.control.inference.session import OnnxPolicy
-from maskmime.control.inference.student import graph_checksum, has_student
+from maskmime.control.inference.student import ARMS, ROUTES, Scope, has_student
 from maskmime.control.inference.weights import checksum, has_stage, read_card, weights_folder
 from maskmime.errors import InputError
 from maskmime.learn.algorithms.base import Learner
-from maskmime.learn.algorithms.dagger import StudentLearner
+from maskmime.learn.algorithms.dagger import StudentLearner, make_student
 from maskmime.learn.algorithms.distillation import ControllerLearner
 from maskmime.learn.algorithms.expert_tuning import ExpertTuning
 from maskmime.learn.algorithms.masked_prior import PriorLearner
@@ -45,7 +45,6 @@ from maskmime.learn.export.graphs import AdapterGraph, ControllerGraph, StudentG
 from maskmime.learn.features.kinematics import Kinematics, kinematics_of
 from maskmime.learn.models.adapter import Adapter
 from maskmime.learn.models.controller import Controller, Variant
-from maskmime.learn.models.student import Student
 from maskmime.learn.models.tracker import Tracker
 from maskmime.learn.models.world_model import WorldModel
 from maskmime.learn.runner.loop import Build, Stage
@@ -86,13 +85,13 @@ def renew_expert(run: Path, origin: Path, body: Body) -> None:
             checkpoint.copy_weights(origin, run, stage)
     card = read_card(run, "controller", body)
     if card.get("expert_sha256") != (tracker := checksum(run / "tracker.safetensors")):
-        had_student = has_student(run, body)
+        students = [scope for scope in (ROUTES, ARMS) if has_student(run, body, scope)]
         export_controller(run, body)
         checkpoint.mark_exported(run, "controller", card | {"expert_sha256": tracker})
-        if had_student:
-            # The expert has no part in what the student learned.
-            teacher = {"teacher": graph_checksum(run, body)}
-            checkpoint.save_card(run, "student", read_card(run, "student", body) | teacher)
+        for scope in students:
+            # The expert has no part in what a student learned.
+            teacher = {"teacher": scope.teacher(run, body)}
+            checkpoint.save_card(run, scope.stage, read_card(run, scope.stage, body) | teacher)
 
 
 def export_adapter(run: Path, body: Body) -> None:
@@ -103,11 +102,11 @@ def export_adapter(run: Path, body: Body) -> None:
     export(AdapterGraph(adapter), run / "adapter.onnx", body)
 
 
-def export_student(run: Path, body: Body) -> None:
-    tensors, card = checkpoint.load_weights(run, "student", body)
-    student = Student(kinematics_of(body), card["settings"]["width"])
-    checkpoint.restore(student, tensors, "student")
-    export(StudentGraph(student), run / "student.onnx", body)
+def export_student(scope: Scope, run: Path, body: Body) -> None:
+    tensors, card = checkpoint.load_weights(run, scope.stage, body)
+    student = make_student(scope, kinematics_of(body), card["settings"]["width"])
+    checkpoint.restore(student, tensors, scope.stage)
+    export(StudentGraph(student, scope.inputs), run / f"{scope.stage}.onnx", body)
 
 
 def _holder(body: Body, stage: str, run: Path, origin: str | None, purpose: str) -> Path:
@@ -296,22 +295,21 @@ def adapter_stage(
     )
 
 
-def student_stage(body: Body, settings: StudentSettings, run: Path, origin: str | None) -> Stage:
-    """It always begins afresh. Its teacher is the run's controller, or the origin's, which is then copied."""
+def student_stage(scope: Scope, body: Body, settings: StudentSettings, run: Path, origin: str | None) -> Stage:
+    """It always begins afresh. Its teachers are the run's, or the origin's, which are then copied."""
     base = _holder(body, "controller", run, origin, "learn from")
-    if not (OnnxPolicy(base, "controller", body).takes("idle_time") and graph_checksum(base, body)):
-        raise InputError(
-            f"{base}: its controller's graph is an old or edited one; run its 'maskmime train' again first"
-        )
+    teachers = [OnnxPolicy(base, stage, body) for stage in scope.teachers]
+    if not (teachers[0].takes("idle_time") and scope.teacher(base, body)):
+        raise InputError(f"{base}: a graph to learn from is an old or edited one; run its 'maskmime train' again first")
 
     def build(clips: Sequence[Clip], run: Path, seed: int) -> Learner:
         teacher = load_controller(base, kinematics_of(body))
         for stage in ("tracker", "adapter", "controller"):
             if not has_stage(run, stage):
                 checkpoint.copy_weights(base, run, stage)
-        return StudentLearner(clips, teacher, base, settings, seed)
+        return StudentLearner(scope, clips, teacher, base, settings, seed)
 
-    return Stage("student", settings, build, lambda: None, export_student)
+    return Stage(scope.stage, settings, build, lambda: None, partial(export_student, scope))
 
 
 def stage_for(body: Body, settings: StageSettings, run: Path, origin: str | None) -> Stage:

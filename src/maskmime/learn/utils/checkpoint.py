@@ -134,9 +134,9 @@ def drop_world_model(run: Path, stage: str, body: Body) -> None:
 
 
 def copy_weights(folder: Path, run: Path, stage: str) -> None:
-    """A controller's student goes with it."""
-    if stage == "controller":
-        copy_weights(folder, run, "student")
+    """A controller's students go with it."""
+    for student in ("student", "arm_student") if stage == "controller" else ():
+        copy_weights(folder, run, student)
     # The card goes last, since it is what marks a stage as present.
     for name in (f"{stage}.safetensors", *_graphs(stage), f"{stage}.npz", f"{stage}.json"):
         if distributed.is_main() and folder != run and (folder / name).is_file():

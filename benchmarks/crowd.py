@@ -10,7 +10,8 @@ from runtime import best_times, replay, scene
 from maskmime import Adapt, Crowd, Steer, Target, Text
 
 SIZES = (64, 320)
-FRAMES, REPEATS = 20, 4
+FRAMES, REPEATS = 45, 4
+"""An adapted part's source is made 45 frames at a time, so every job pays for that once."""
 
 Goals = Callable[[int, int], object]
 """By character and frame."""

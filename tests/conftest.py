@@ -4,7 +4,7 @@ import pytest
 import maskmime
 from maskmime.body import humanoid
 from maskmime.cli import main
-from maskmime.control.rollout import runner
+from maskmime.control.inference import networks
 
 SLOWEST = ("training", "studio_page", "backends", "skills", "ranks", "robot_training", "cli", "adaptation_training")
 
@@ -40,7 +40,7 @@ def walk():
 def controller_walk():
     """The same without the student, for checks that are sensitive to the very clip."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "has_student", lambda *_: False)
+        patch.setattr(networks, "has_student", lambda *_: False)
         return _walk()
 
 

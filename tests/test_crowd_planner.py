@@ -7,6 +7,7 @@ from maskmime.control.planning import crowd_planner
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
 from maskmime.control.scene.loader import load_scene
+from maskmime.control.spec import REFERENCE_INPUTS
 
 GOALS = (
     [{"from": 1, "to": 3, "steer": {"direction": 170, "speed": 2}}, {"from": 3, "to": 5, "steer": {"facing": -100}}],
@@ -18,6 +19,10 @@ GOALS = (
         {"from": 1, "to": 3, "adapt": {"parts": ["left_arm"], "text": "wave"}},
         {"from": 4.5, "to": 5, "adapt": {"parts": ["left_leg"], "text": "kick"}},
     ],
+    [{"from": 0.2, "to": 6, "reach": {"joint": "right_wrist", "position": [-1, 1.5, 0.9], "within": 4}}],
+    [{"to": 4, "reach": {"joint": "right_hand", "position": [4, 0, 2.9], "within": 1}}],
+    [{"steer": {}}, {"to": 5, "adapt": {"parts": ["arms"], "text": "punch"}}],
+    [{"to": 4, "text": "wave twice"}],
     [{"steer": {"speed": 1}}],
 )
 FRAMES = 210
@@ -25,6 +30,9 @@ FRAMES = 210
 
 class NeverSteady(Planner):
     def steady_command(self, time):
+        return None
+
+    def steady_reach(self, time):
         return None
 
 
@@ -48,14 +56,13 @@ def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body
         assert np.array_equal(ours["goal_mask"], theirs["goal_mask"])
         given = ours["goal_mask"][:, :, 0] > 0
         np.testing.assert_allclose(ours["goal_pos"][given], theirs["goal_pos"][given], atol=1e-5)
-        for name in ("goal_facing", "idle_time", "text", "text_time", "parts"):
+        for name in ("goal_facing", "idle_time", "text", "text_time", "goal_time", "parts"):
             np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
-        for one, other in zip(together.planners, each.planners, strict=True):
-            assert bool(one.adaptation) == bool(other.adaptation)
-            if one.adaptation:
-                np.testing.assert_allclose(one.adaptation.ref_qpos, other.adaptation.ref_qpos, atol=1e-5)
+        for name in REFERENCE_INPUTS:
+            np.testing.assert_allclose(together.fed[name], each.fed[name], atol=1e-5)
         idled |= ours["idle_time"].any()
         fell |= together.planners[-1].posture.rising
     assert idled and fell
-    assert all(0 < alone.count(planner) < FRAMES - 30 for planner in together.planners)
+    assert all(0 < alone.count(planner) < FRAMES - 15 for planner in together.planners)
     assert alone.count(together.planners[3]) < 40, "a gesture leaves a character steady"
+    assert all((alone.count(planner) < 80) == on_arrays for planner in together.planners[5:7]), "and so may a reach"

@@ -75,7 +75,7 @@ def test_a_robot_is_exported_too(tmp_path):
 
 def test_the_steering_graph_acts_as_the_planner_does_through_an_idle_a_turn_and_a_fall(exported, monkeypatch):
     # The exported graphs hold the controller itself.
-    monkeypatch.setattr("maskmime.control.rollout.runner.has_student", lambda *_: False)
+    monkeypatch.setattr("maskmime.control.inference.networks.has_student", lambda *_: False)
     body = humanoid()
     steers = [SteerCommand(0, 900, 2.5, 1.4, 2.0), SteerCommand(0, 900, 0, 0, 0.5)]
     noise = np.array([seeded_noise(seed) for seed in range(2)])

@@ -127,6 +127,7 @@ def evaluate(
     split: Literal["test", "train"] | None = None,
     kinds: tuple[str, ...] = ("upright",),
     alone: bool = False,
+    crowd: bool = False,
     ablations: Annotated[Path | None, tyro.conf.arg(aliases=["--arms"])] = None,
     ablation_minutes: Annotated[float, tyro.conf.arg(aliases=["--arm-minutes"])] = 10,
     ablation_updates: int | None = None,
@@ -144,6 +145,7 @@ def evaluate(
         split: The clips to measure on: by default the test split, or the train split if there is none.
         kinds: The kinds of clip to measure on.
         alone: Run one character at a time, on the 8-bit graphs that 'animate' and 'track' use. This is slower.
+        crowd: Leave reaches, gestures and adapted arms to the arm student, as a Crowd does.
         ablations: Compare MaskAdapt's ablations in this folder, in place of the other protocols. Any that are missing
             are trained first.
         ablation_minutes: The training time, which is the same for each ablation.
@@ -158,7 +160,7 @@ def evaluate(
         raise InputError(
             f"--ablation-minutes must be above 0 and at most {MAX_ABLATION_MINUTES}, not {ablation_minutes:g}"
         )
-    evaluator = Evaluator(load_body(body), weights, alone)
+    evaluator = Evaluator(load_body(body), weights, alone, crowd=crowd)
     folder = weights_folder(weights, evaluator.body)
     comparable = follows_papers(evaluator.body)
     if ablations and not comparable:
@@ -214,7 +216,7 @@ def evaluate(
     console.print(" ".join(notes))
     if json:
         content = {"format_version": FORMAT_VERSION, "split": clips[0].split, "kinds": kinds, "alone": alone}
-        content |= {"results": {name: asdict(result) for name, result in results.items()}}
+        content |= {"crowd": crowd, "results": {name: asdict(result) for name, result in results.items()}}
         if compared:
             content["arms"] = {f"{row.ablation}/{row.protocol}": asdict(result) for row, result in compared.items()}
         write_bytes(json, json_module.dumps(content, indent=2).encode() + b"\n")

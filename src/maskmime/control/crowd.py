@@ -10,6 +10,7 @@ from maskmime.body import BodySource, load_body
 from maskmime.control.commands.reading import MAX_METRES, read_angle
 from maskmime.control.commands.surroundings import Walkers
 from maskmime.control.goals import Goal, Vector
+from maskmime.control.inference.student import IN_CROWDS
 from maskmime.control.results.report import fallen
 from maskmime.control.results.take import Take
 from maskmime.control.rollout.runner import check_seed
@@ -77,7 +78,9 @@ class Crowd(LiveCharacters):
         if found := object_at(figure.kinematics(starts)[0], world, seats):
             raise InputError(f"character {found[0]}: starts where {found[1]!r} is; move one of them")
         walkers = Walkers(count, steered_too=True) if avoid else None
-        super().__init__(figure, world, seats, starts, own_seeds, weights, record=record, walkers=walkers)
+        super().__init__(
+            figure, world, seats, starts, own_seeds, weights, record=record, walkers=walkers, students=IN_CROWDS
+        )
 
     def __len__(self) -> int:
         return len(self._sessions)

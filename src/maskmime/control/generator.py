@@ -4,7 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,9 @@ CHUNK = 10
 """Frames that the graph is given, and frames that it gives."""
 NOISE = 64
 """Standard normal numbers, drawn for each chunk."""
+_SPARE_FRAMES = 50
+"""Beyond those last read, a stream may be given this many before it needs them."""
+_MOST_AT_ONCE = 32
 SIDES = ("left", "right")
 _ARMS = {f"{side}_arm" for side in SIDES}
 ARM_BEHAVIOURS = {
@@ -124,12 +127,36 @@ def _request(prompt: str, parts: Sequence[str], labels: PromptLabels) -> tuple[R
     return request._replace(whole=next(iter(wanted), None)), wanted[1:]
 
 
+class Chunks:
+    """Runs the graph for streams. A row costs far less in a batch, so when one runs out, others are topped up too."""
+
+    def __init__(self, policy: OnnxPolicy) -> None:
+        self._policy = policy
+        self._short: dict[Stream, None] = {}
+        """Those that will soon run out, in the order in which they were last read."""
+
+    def note(self, stream: "Stream") -> None:
+        self._short.pop(stream, None)
+        if stream.is_short:
+            self._short[stream] = None
+
+    def extend(self, stream: "Stream") -> None:
+        """By one chunk. A stream's frames are the same whichever others they are made with."""
+        streams = [stream, *islice((one for one in self._short if one is not stream), _MOST_AT_ONCE - 1)]
+        rows = [one.next_inputs() for one in streams]
+        (chunks,) = self._policy({name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
+        for one, chunk in zip(streams, chunks, strict=True):
+            one.append(chunk)
+            if not one.is_short:
+                self._short.pop(one, None)
+
+
 class Stream:
     """An endless motion for one prompt. Until `begin` is called, it starts from standing."""
 
-    def __init__(self, policy: OnnxPolicy, body: Body, request: Request, seed: int) -> None:
+    def __init__(self, chunks: Chunks, body: Body, request: Request, seed: int) -> None:
         self.request = request
-        self._policy = policy
+        self._chunks = chunks
         self._body = body
         self._seed = seed
         self._inputs = request.inputs()
@@ -144,26 +171,36 @@ class Stream:
         pose[:3] = 0
         self._held = np.tile(body.clear_of(pose, lambda points: np.zeros(len(points))), (CHUNK, 1))
         self._first = 1 - CHUNK
-        self._asked = 0
+        self._asked = self._wanted = 0
         self._rng = np.random.default_rng(self._seed)
 
-    def _next_chunk(self) -> Array:
+    @property
+    def is_short(self) -> bool:
+        return self._first + len(self._held) < self._wanted
+
+    def next_inputs(self) -> dict[str, Array]:
+        recent = self._held[None, -CHUNK:].copy()
         # Single precision would blur the steps of a motion that has gone far.
-        shift = np.zeros(self._held.shape[1])
-        shift[:2] = self._held[-1, :2]
+        recent[..., :2] -= self._held[-1, :2]
         noise = self._rng.standard_normal((1, NOISE), np.float32)
-        recent = (self._held[None, -CHUNK:] - shift).astype(np.float32)
-        return np.asarray(self._policy(self._inputs | {"qpos": recent, "noise": noise})[0][0] + shift)
+        return self._inputs | {"qpos": recent.astype(np.float32), "noise": noise}
+
+    def append(self, chunk: Array) -> None:
+        """What the graph made of the `next_inputs`."""
+        chunk = chunk.astype(float)
+        chunk[:, :2] += self._held[-1, :2]
+        spent = min(self._asked - self._first, len(self._held))
+        self._held = np.concatenate([self._held[spent:], chunk])
+        self._first += spent
 
     def frames(self, first: int, count: int) -> Array:
         """`qpos` [count, nq] at the control rate. Frame 0 is the pose begun from; those before `first` are let go."""
         if first < self._asked or count < 0:
             raise ValueError(f"cannot give {count} frames from {first}: the stream has reached frame {self._asked}")
-        self._asked = first
+        self._asked, self._wanted = first, first + count + _SPARE_FRAMES
         while self._first + len(self._held) < first + count:
-            spent = min(first - self._first, len(self._held))
-            self._held = np.concatenate([self._held[spent:], self._next_chunk()])
-            self._first += spent
+            self._chunks.extend(self)
+        self._chunks.note(self)
         return self._held[first - self._first :][:count].copy()
 
 
@@ -180,7 +217,7 @@ class Generator:
         if not isinstance(learned, list) or not isinstance(self._fading, list):
             raise InputError(f"{self._folder}: its generator lists no behaviours; run 'maskmime train generator' again")
         self.behaviours = tuple(name for name in (*ARM_BEHAVIOURS, *BODY_BEHAVIOURS) if name in learned)
-        self._policy = OnnxPolicy(self._folder, STAGE, self._body)
+        self._chunks = Chunks(OnnxPolicy(self._folder, STAGE, self._body))
 
     def stream(self, prompt: str, parts: Sequence[str], seed: int) -> Source:
         """Motion of the whole body in which these parts do what the prompt says."""
@@ -198,7 +235,7 @@ class Generator:
             )
             for goals in steps
         ]
-        links += [(Stream(self._policy, self._body, Request(), seed), 0)] * (not plan.open_ended)
+        links += [(Stream(self._chunks, self._body, Request(), seed), 0)] * (not plan.open_ended)
         return Chain(links) if len(links) > 1 else links[0][0]
 
     def _step(self, prompt: str, parts: Sequence[str], seed: int) -> Source:
@@ -229,4 +266,4 @@ class Generator:
             warning = f"{prompt!r} asks for more than the generator can do at once"
         if warning:
             warnings.warn(f"{warning}; doing the nearest, {str(request)!r}", PromptWarning, stacklevel=2)
-        return Stream(self._policy, self._body, request, seed)
+        return Stream(self._chunks, self._body, request, seed)

@@ -1,6 +1,7 @@
 """Live characters: the reading of their goals, frame after frame, and their stepping."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from maskmime.control.commands.adapt import check_overlaps
 from maskmime.control.commands.reading import ReadContext
 from maskmime.control.commands.surroundings import Walkers
 from maskmime.control.goals import Goal, Vector
+from maskmime.control.inference.student import ROUTES, Scope
 from maskmime.control.planning.planner import Planner
 from maskmime.control.records import WorldRecords
 from maskmime.control.results.take import Take
@@ -100,17 +102,21 @@ class LiveCharacters:
         *,
         record: bool,
         walkers: Walkers | None = None,
+        students: tuple[Scope, ...] = (ROUTES,),
     ) -> None:
         self._body = body
         self._world = world
         clips = ClipCache(body, Path())
+        shared = ReadContext(body, seats, clips.read, weights, 0, world)
         self._sessions = [
-            CharacterSession(ReadContext(body, seats, clips.read, weights, seed, world, who % world.character_count))
+            CharacterSession(replace(shared, seed=seed, who=who % world.character_count, shares_with=shared))
             for who, seed in enumerate(seeds)
         ]
         planners = [session.planner for session in self._sessions]
         noise = np.array([seeded_noise(seed) for seed in seeds])
-        self._runner = ControllerRunner(body, starts, np.zeros(1), planners, noise, weights, walkers=walkers)
+        self._runner = ControllerRunner(
+            body, starts, np.zeros(1), planners, noise, weights, walkers=walkers, students=students
+        )
         simulator = self._runner.simulator
         self._records = WorldRecords(simulator.qpos, simulator.qvel, keep=record)
         self._pushed = False

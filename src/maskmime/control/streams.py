@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,30 @@ from maskmime.control.parts import chosen, links_of, part_links
 from maskmime.control.spec import BLEND_FRAMES
 from maskmime.control.text.sources import Source
 from maskmime.geometry.easing import smoothstep
-from maskmime.geometry.rotations import Array, about_axis, heading, inverse, matrix_to_quat, slerp, wrap_angle
+from maskmime.geometry.rotations import (
+    Array,
+    about_axis,
+    heading,
+    inverse,
+    matrix_to_quat,
+    quat_to_matrix,
+    slerp,
+    wrap_angle,
+)
 from maskmime.motion.clip import follower
 
 
+@cache
 def _tops(body: Body) -> list[int]:
-    return [0, *(links[0] for links in part_links(body))]
+    """Each part's first link, with parents before children."""
+    return sorted(links[0] for links in part_links(body))
+
+
+def _in_heading_frame(body: Body, rotations: Array, link: int) -> Array:
+    """One link's rotations [T, 3, 3], from those of `Poses`."""
+    if not link or link in _tops(body):
+        return rotations[:, link]
+    return np.asarray(_in_heading_frame(body, rotations, body.parents[link]) @ rotations[:, link])
 
 
 class Poses(NamedTuple):
@@ -33,11 +52,12 @@ class Poses(NamedTuple):
     def of(cls, body: Body, qpos: Array, following: Array) -> "Poses":
         """From poses [T, nq], and the pose that follows each."""
         rotations = body.local_rotations(qpos)
-        tops = _tops(body)
         facings = heading(rotations[:, 0])
-        rotations[:, tops] = about_axis(2, -facings)[:, None] @ body.kinematics(qpos)[1][:, tops]
+        rotations[:, 0] = about_axis(2, -facings) @ rotations[:, 0]
+        for top in _tops(body):
+            rotations[:, top] = _in_heading_frame(body, rotations, body.parents[top]) @ rotations[:, top]
         steps = (following[:, :2] - qpos[:, :2]) @ [1, 1j] * np.exp(-1j * facings)
-        turns = wrap_angle(heading(body.local_rotations(following)[:, 0]) - facings)
+        turns = wrap_angle(heading(quat_to_matrix(following[:, 3:7])) - facings)
         return cls(
             rotations,
             np.column_stack([qpos[:, 2], steps.real, steps.imag, turns]),
@@ -58,11 +78,9 @@ class Poses(NamedTuple):
         if len(body.hinge_links):
             return np.hstack([self.roots[:, :1] * [0, 0, 1], matrix_to_quat(self.rotations[:, 0]), self.angles])
         rotations = self.rotations.copy()
-        tops = _tops(body)
-        for link, parent in enumerate(body.parents):
-            if link not in tops:
-                rotations[:, link] = rotations[:, parent] @ rotations[:, link]
-        return body.qpos_from(self.roots[:, :1] * [0, 0, 1], rotations)
+        for top in _tops(body):
+            rotations[:, top] = inverse(_in_heading_frame(body, self.rotations, body.parents[top])) @ rotations[:, top]
+        return np.hstack([self.roots[:, :1] * [0, 0, 1], matrix_to_quat(rotations).reshape(len(rotations), -1)])
 
     def shifted(self, start: "Poses", end: "Poses", share: Array) -> "Poses":
         """With that share [T] of the difference from one single pose to another added."""

@@ -13,6 +13,7 @@ from maskmime.body import Body
 from maskmime.control.character import Character
 from maskmime.control.commands import Command
 from maskmime.control.goals import Target
+from maskmime.control.inference.student import IN_CROWDS, ROUTES
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, clip_starts, seeded_noise
 from maskmime.control.rollout.tracking import track_clips
@@ -39,6 +40,12 @@ class Evaluator:
     """Run each character by itself, and so on the 8-bit graphs, in place of a batch in float32."""
     aids: bool = True
     """Whether the planner helps the controller."""
+    crowd: bool = False
+    """Use the arm student too, as a `Crowd` does."""
+
+    def _runner(self, qpos: Array, qvel: Array, planners: Sequence[Planner], noise: Array) -> ControllerRunner:
+        students = IN_CROWDS if self.crowd else (ROUTES,)
+        return ControllerRunner(self.body, qpos, qvel, planners, noise, self.weights, students=students)
 
     def _batches(self, start: int, end: int) -> list[slice]:
         return [slice(index, index + 1) for index in range(start, end)] if self.alone else [slice(start, end)]
@@ -52,7 +59,7 @@ class Evaluator:
         for batch in self._batches(0, len(clips)):
             planners = [Planner(self.body, own, aids=self.aids) for own in commands[batch]]
             starts = clip_starts(self.body, clips[batch])
-            runner = ControllerRunner(self.body, *starts, planners, np.zeros(NOISE), self.weights)
+            runner = self._runner(*starts, planners, np.zeros(NOISE))
             yield from runner.run([len(clip) for clip in clips[batch]])
 
     def follow_live(self, clip: Array) -> Recording:
@@ -83,7 +90,7 @@ class Evaluator:
         qvel = np.array([np.zeros(body.nv) if one.qvel is None else one.qvel for one in episodes])
         planners = [Planner(body, one.commands, first.world, aids=self.aids) for one in episodes]
         noise = np.array([seeded_noise(first_seed + index) for index in range(len(episodes))])
-        runner = ControllerRunner(body, qpos, qvel, planners, noise, self.weights)
+        runner = self._runner(qpos, qvel, planners, noise)
         if first.hidden is not None:
             runner.hide(np.array([one.hidden for one in episodes]))
         if first.physics:

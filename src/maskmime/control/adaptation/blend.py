@@ -47,6 +47,16 @@ class Adaptation:
     def has_leg(self) -> bool:
         return any(self.blended[leg] for leg in LEGS)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether one source has all the parts, wholly blended in, and none of them is a leg."""
+        return len({*self.owners} - {None}) == 1 and {*self.blended} <= {0, BLEND_FRAMES} and not self.has_leg
+
+    def repeat(self, time: int) -> None:
+        """`blend` and `stream`, for as long as the command that it `is_settled` on is the only one."""
+        self.ref_qpos, self.ref_qvel = self.splice.frames(time, _SHOWN)
+        self._note(time)
+
     def blend(self, time: int, commands: Sequence[AdaptCommand], qpos: Array, *, seated: bool) -> bool:
         """Move each part one frame in or out; return whether any is adapted."""
         wanted = {part: command for command in commands for part in command.indices if not (seated and part in LEGS)}
@@ -75,9 +85,12 @@ class Adaptation:
         else:
             self.placement = None
             self.root_height = np.inf
-        for command in {owner.command for owner in self.owners if owner}:
-            command.note(time, [frames == BLEND_FRAMES for frames in self.blended], self.ref_qpos[0])
+        self._note(time)
         return route
+
+    def _note(self, time: int) -> None:
+        for command in {owner.command for owner in self.owners if owner}:
+            command.note(time, self.blended, self.ref_qpos[0])
 
     def _place(self, window: Window, places: Array, facings: Array, drifts: Array) -> RootTrajectory:
         turns = (facings - window.facings)[_SHOWN]

@@ -31,8 +31,7 @@ class ActiveStream:
         """Before it began, it holds its first pose."""
         frames = (time - self.began + np.arange(count)).clip(min=0)
         poses = self.stream(int(frames[0]), count)
-        rows = frames - frames[0]
-        return Poses(*(values[rows] for values in poses))
+        return Poses(*(values[frames] for values in poses)) if time < self.began else poses
 
 
 class Window(NamedTuple):
@@ -63,10 +62,19 @@ class Splice:
             if not layers or layers[-1][0] is not owner:
                 layers.append((owner, time))
                 self._made = None
+        made, row = self._at(time)
+        return Window(*(values[row : row + WINDOW] for values in made))
+
+    def frames(self, time: int, ahead: Array) -> tuple[Array, Array]:
+        """The `qpos` and `qvel` at so many frames ahead, if the sources are those of the last `window`."""
+        made, row = self._at(time)
+        return made.qpos[row:].take(ahead, 0), made.qvel[row:].take(ahead, 0)
+
+    def _at(self, time: int) -> tuple[Window, int]:
+        """A splicing, and its row for this frame."""
         if not self._made or time - self._made[0] >= _REUSES:
             self._made = time, self._spliced(time)
-        rows = slice(time - self._made[0], time - self._made[0] + WINDOW)
-        return Window(*(values[rows] for values in self._made[1]))
+        return self._made[1], time - self._made[0]
 
     def _spliced(self, time: int) -> Window:
         # A frame more at each end serves for the central differences.
@@ -76,9 +84,11 @@ class Splice:
                 del layers[0]
         sources = {active for layers in self.layers for active, _ in layers}
         played = {active: active.poses(time - 1, len(times)) for active in sources}
-        poses = Poses(*(values.copy() for values in played[self.layers[-1][0][0]]))
+        base = self.layers[-1][0][0]
+        poses = Poses(*(values.copy() for values in played[base]))
         for links, layers in zip(self.groups, self.layers, strict=True):
-            poses.take_from(self.body, played[layers[0][0]], links, np.ones(len(times)))
+            if layers[0][0] is not base:
+                poses.take_from(self.body, played[layers[0][0]], links, np.ones(len(times)))
             for active, since in layers[1:]:
                 poses.take_from(self.body, played[active], links, smoothstep((times - since) / BLEND_FRAMES))
         qpos = poses.qpos(self.body)

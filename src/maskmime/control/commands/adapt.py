@@ -102,10 +102,10 @@ class AdaptCommand(Command):
         if self.is_active(intent.time):
             intent.adapts.append(self)
 
-    def note(self, time: int, blended_in: Sequence[bool], qpos: Array) -> None:
+    def note(self, time: int, blended: Sequence[int], qpos: Array) -> None:
         """Keep this frame's target. A live goal keeps only the latest, since it may never end."""
         self._latest = time, qpos
-        if time < self.end < FOREVER and (own := self.chosen & blended_in).any():
+        if time < self.end < FOREVER and (own := self.chosen & np.equal(blended, BLEND_FRAMES)).any():
             self.streamed[time] = own, qpos.astype(np.float32)
 
     def claim(self, parts: Array) -> None:

@@ -45,10 +45,12 @@ class ReadContext:
     who: int = 0
     """Which of the world's characters it is."""
     followed_frames: int = 0
+    shares_with: "ReadContext | None" = None
+    """Another character's, whose generator is used."""
 
     @cached_property
     def generator(self) -> Generator:
-        return Generator(self.weights)
+        return self.shares_with.generator if self.shares_with else Generator(self.weights)
 
 
 def in_radians(degrees: float) -> float:

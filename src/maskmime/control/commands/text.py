@@ -127,6 +127,12 @@ class TextCommand(Command):
         return not (self.acting or self.travel)
 
     @property
+    def only_gestures(self) -> bool:
+        """Whether its `token` is one gesture from start to end, of which only the clock changes."""
+        asks = self.asks
+        return self.leaves_route and self.labels.gesture is not None and not (asks.repeats or asks.numbers.seconds)
+
+    @property
     def rides(self) -> bool:
         """Whether the whole body is following its act along a route."""
         return bool(self.acting and self.acting.rides)

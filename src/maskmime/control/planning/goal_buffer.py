@@ -32,8 +32,8 @@ RUN = 0.11
 """Metres that a run covers in a frame."""
 _MAX_LAG = 0.3
 """Metres by which a followed clip may get ahead of the character."""
-_ARM_LENGTH = 0.8
-_ARM_SIGHT = 1.15
+ARM_LENGTH = 0.8
+ARM_SIGHT = 1.15
 _HIGHEST_HEAD = 1.57
 IDLE_SPREAD = 0.2
 
@@ -60,7 +60,7 @@ def _shortfall(
     hop = min(ahead, GOALS_AHEAD[-1])
     known, origin = (hop, route[hop].position) if route and hop in route else (0, root)
     # Beyond what the route fixes, the body is allowed to get there at a run.
-    room = _ARM_LENGTH + (ahead - known) * RUN + (0 if route else 0.7)
+    room = ARM_LENGTH + (ahead - known) * RUN + (0 if route else 0.7)
     nearest = min([abs(point - origin) for point in points], default=0.0)
     return nearest - room, nearest, origin
 
@@ -153,7 +153,11 @@ class GoalBuffer:
             return
         if self.adapted is None or not (self.adapted & gesture_parts(self.body, GESTURES[gesture])).any():
             row["text"][MANNER_SLOTS:] = np.arange(GESTURE_SLOTS) == gesture
-            row["text_time"][0] = clock
+            self.set_clock(clock)
+
+    def set_clock(self, seconds: float) -> None:
+        """That of the gesture that is shown."""
+        self.row["text_time"][0] = seconds
 
     def set_root(self, slot: int, root: RootState, leader: int, height: float | None) -> None:
         row = self.row
@@ -246,7 +250,7 @@ class GoalBuffer:
             if target.velocities is not None:
                 shown += target.velocities * (0.85 * (ahead - 1) / CONTROL_HZ)
             excess, nearest, origin = _shortfall(_planar(target, shown), ahead, root, route)
-            if self.aids and excess > _ARM_SIGHT - _ARM_LENGTH:
+            if self.aids and excess > ARM_SIGHT - ARM_LENGTH:
                 continue
             if self.aids and excess > 0:
                 offsets = shown[:, :2] - (origin.real, origin.imag)

@@ -14,7 +14,7 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import UP_HEAD, floor_heights
 from maskmime.control.adaptation.blend import Adaptation
-from maskmime.control.commands import FOREVER, Command, PoseCommand, SteerCommand
+from maskmime.control.commands import FOREVER, AdaptCommand, Command, PoseCommand, SteerCommand, TextCommand
 from maskmime.control.commands.intent import Intent
 from maskmime.control.commands.surroundings import Surroundings
 from maskmime.control.parts import LEGS, TORSO
@@ -23,7 +23,7 @@ from maskmime.control.planning.gaze import Gaze
 from maskmime.control.planning.goal_buffer import RUN, GoalBuffer
 from maskmime.control.planning.navigation import Navigator
 from maskmime.control.planning.posture import PostureStateMachine
-from maskmime.control.planning.reach import Approach, feasible_positions, merged, plan_approach
+from maskmime.control.planning.reach import BRISK, Approach, SteadyReach, feasible_positions, merged, plan_approach
 from maskmime.control.planning.routing import LAST_DECISION, Router
 from maskmime.control.planning.wayfinding import is_clear
 from maskmime.control.spec import GOALS_AHEAD, KEYFRAME_HORIZON, LEAVE, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS
@@ -90,8 +90,15 @@ class Planner:
         self._idle_since = 0
         self._is_free = False
         """Whether it has been found to walk freely, since the last whole `step`."""
-        self.may_be_busy = False
-        """Whether a steady frame needs `step_beside_route`."""
+        self.beside: list[Command] = []
+        """The commands that `steady_command` last found to leave the route alone."""
+        self.is_busy = False
+        """Whether it showed a token or adapted a part in the last frame."""
+        self._settled: TextCommand | AdaptCommand | None = None
+        """The one command beside the route, once nothing of it changes but its clock."""
+        self._planned: list[Command] = []
+        """The commands that were near in the last whole `step`."""
+        self._reach: SteadyReach | None = None
         self._leader = 0
         """The link that follows the route."""
         self._approach: tuple[tuple[PoseCommand, ...], Approach] | None = None
@@ -138,11 +145,12 @@ class Planner:
         """
         self._refresh(time)
         steer = None
+        self.beside = []
         for command in self._near:
             if type(command) is not SteerCommand:
                 if not command.leaves_route:
                     return None
-                self.may_be_busy = True
+                self.beside.append(command)
             elif command.start <= time + LAST_DECISION and time < command.end:
                 steer = command
         # Steady frames change none of this.
@@ -170,19 +178,46 @@ class Planner:
         first, *shown = [root.after(frames, velocity, facing) for frames in (1, *ROUTE_AHEAD)]
         self.resume(RouteMemory(first, shown[0].velocity, self._idle_since))
         goals.set_route(shown)
-        if self._heading or self.may_be_busy:
+        if self._heading or self.is_busy:
             self._idle_since = time
         goals.set_idle(time - self._idle_since)
 
     def step_beside_route(self, time: int, state: CharacterState, qpos: Array, goals: GoalBuffer) -> None:
-        """The rest of what `step` would write in a steady frame. Afterwards, `may_be_busy` says whether it is."""
+        """The rest of what `step` would write in a steady frame, for one that `is_busy` or has commands `beside`."""
         intent = self._intent(time, state, qpos)
         goals.clear_tokens()
         self._adapt(intent, qpos, goals)
         for text in intent.texts:
             goals.set_text(time, text, seated=False)
             text.note(intent, self.body, leads=False, down=False, seated=False)
-        self.may_be_busy = bool(intent.texts or self.adaptation)
+        self.is_busy = bool(intent.texts or self.adaptation)
+        self._settled = None
+        if self.adaptation and self.adaptation.is_settled and intent.adapts == self.beside:
+            self._settled = intent.adapts[0]
+        elif not self.adaptation and intent.texts and intent.texts[0].only_gestures:
+            self._settled = intent.texts[0]
+
+    def repeat_beside_route(self, time: int, goals: GoalBuffer) -> bool:
+        """Do what `step_beside_route` would, if that is only to move a clock on; return whether it was."""
+        settled = self._settled
+        if not settled or self.beside != [settled] or time >= settled.end:
+            return False
+        if self.adaptation:
+            self.adaptation.repeat(time)
+            goals.set_reference(self.adaptation.ref_qpos, self.adaptation.ref_qvel)
+        elif isinstance(settled, TextCommand):
+            goals.set_clock(settled.token(time)[1])
+        return True
+
+    def steady_reach(self, time: int) -> SteadyReach | None:
+        """After a `steady_command` of None: an upright character's only goal, if it is a reach that is under way."""
+        if self._near != self._planned or not self._approach or len(self._near) != 1:
+            return None
+        (pose, *_), approach = self._approach
+        if not self._reach and self._near == [pose] and pose in self._feasible and self._router.top_speed >= BRISK:
+            is_open = not (self.world.objects or self.world.seats or self.is_busy) and self._walks_freely(time)
+            self._reach = SteadyReach.of(pose, self._feasible[pose], approach) if is_open else None
+        return self._reach if time < pose.end else None
 
     @property
     def memory(self) -> RouteMemory:
@@ -198,6 +233,8 @@ class Planner:
         """Write this frame's goals."""
         self._refresh(time)
         self._is_free = False
+        self._settled = self._reach = None
+        self._planned = self._near
         intent = self._intent(time, state, qpos)
         posture = self.posture
         goals.clear()
@@ -206,7 +243,7 @@ class Planner:
         self._set_goals(intent, qpos, goals)
         self._idle(intent, goals)
         self._publish(intent)
-        self.may_be_busy = bool(intent.texts or self.adaptation)
+        self.is_busy = bool(intent.texts or self.adaptation)
         for text in intent.texts:
             leads = text is self._router.pacer and not (intent.travels or posture.approach)
             text.note(intent, self.body, leads=leads, down=posture.rising, seated=bool(posture.seat))

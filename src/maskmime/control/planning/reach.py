@@ -11,12 +11,18 @@ import numpy as np
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.control.commands import PoseCommand
 from maskmime.control.planning.navigation import Navigator
-from maskmime.control.spec import PLANAR, ROTATION
+from maskmime.control.spec import HEIGHT, PLANAR, ROTATION
 from maskmime.control.trajectory import ACCELERATION, RootState, VelocityCommand, limited, turn_between
 from maskmime.geometry.rotations import Array, heading, norm, quat_to_matrix
 from maskmime.world.obstacles import Footprint, clearance
 
-_STROLL, _BRISK, _HURRY = 0.7, 1.5, 2.6
+STROLL, BRISK, _HURRY = 0.7, 1.5, 2.6
+STILL = 0.25
+"""Speeds in m/s."""
+SETTLING, LEAST_SECONDS, WAITING = 0.8, 0.5, 2
+"""Seconds: by which a reach's walk ends early; in which any way is spread at least; beyond which it may wait."""
+NEAR, NEAR_UNFACED = 0.6, 0.4
+"""Metres from its spot within which a character stops facing its way, with and without a facing to take there."""
 _NEAREST, _FURTHEST = 0.32, 0.58
 """A hand's comfortable distances from the body's axis, in metres."""
 _OUTWARD = 0.45
@@ -71,15 +77,40 @@ class Approach(NamedTuple):
         offset, left = navigator.ahead(root.position)
         way = cmath.rect(left, cmath.phase(offset))
         seconds = (self.arrival - time) / CONTROL_HZ
-        velocity = limited(way / max(seconds - 0.8 * self.by_arms, 0.5), _BRISK if self.by_arms else _HURRY)
-        if seconds > 2 and abs(velocity) < _STROLL and abs(root.velocity) < 0.25:
+        velocity = limited(
+            way / max(seconds - SETTLING * self.by_arms, LEAST_SECONDS), BRISK if self.by_arms else _HURRY
+        )
+        if seconds > WAITING and abs(velocity) < STROLL and abs(root.velocity) < STILL:
             # Nobody creeps: it waits until the way can be walked.
             return 0j, root.facing, ACCELERATION
         if left > 0.6 and (navigator.surroundings.walkers or not navigator.is_straight):
             return navigator.velocity_command(now, root, abs(velocity), self.facing)
-        walking = abs(way) > (0.6 if self.facing is not None else 0.4)
+        walking = abs(way) > (NEAR_UNFACED if self.facing is None else NEAR)
         facing = cmath.phase(way) if walking else root.facing if self.facing is None else self.facing
         return velocity, facing, ACCELERATION
+
+
+class SteadyReach(NamedTuple):
+    """One link of an arm that is to be put somewhere and held there, after a straight walk."""
+
+    spot: complex
+    point: complex
+    height: float
+    facing: float
+    """As the approach's, or not a number."""
+    arrival: int
+    link: int
+
+    @classmethod
+    def of(cls, pose: PoseCommand, positions: Array, approach: Approach) -> "SteadyReach | None":
+        """Given the positions that are shown for the pose."""
+        kinds, links = pose.mask.nonzero()
+        is_held = pose.velocities is None and not pose.clip and pose.end > pose.arrival
+        if not (is_held and approach.by_arms and kinds.tolist() == [PLANAR, HEIGHT] and links[0] == links[1]):
+            return None
+        x, y, z = positions[links[0]].tolist()
+        facing = math.nan if approach.facing is None else approach.facing
+        return cls(approach.spot, complex(x, y), z, facing, approach.arrival, int(links[0]))
 
 
 def _given_facing(body: Body, pose: PoseCommand) -> float | None:

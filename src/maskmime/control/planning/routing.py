@@ -11,9 +11,9 @@ from maskmime.control.planning.posture import PostureStateMachine
 from maskmime.control.planning.reach import Approach
 from maskmime.control.trajectory import ACCELERATION, RootState, RootTrajectory, VelocityCommand, limited, turn_between
 
-_HOPS = (1, 4, 10, 17, 24)
+HOPS = (1, 4, 10, 17, 24)
 """The frames ahead at which the route is worked out. They include `GOALS_AHEAD`."""
-LAST_DECISION = _HOPS[-2]
+LAST_DECISION = HOPS[-2]
 """The furthest frame ahead whose goals a route depends on."""
 _GLANCE = 0.7
 """Radians to the side at which a standing character looks without turning."""
@@ -110,7 +110,7 @@ class Router:
 
     def route(self, intent: Intent, root: RootState, approach: Approach | None) -> RootTrajectory:
         route = {}
-        for done, hop in zip((0, *_HOPS), _HOPS, strict=False):
+        for done, hop in zip((0, *HOPS), HOPS, strict=False):
             velocity, facing, acceleration = self.velocity(intent, intent.time + done, hop - done, root, approach)
             velocity = limited(velocity, self.top_speed)
             root = route[hop] = root.after(hop - done, velocity, facing, acceleration)

@@ -68,5 +68,5 @@ class ArmEnv(RouteEnv):
         if rng.random() < 0.65:
             prompt = str(rng.choice(list(ARM_BEHAVIOURS)))
             return AdaptCommand.of_text(*given, prompt, self.generator, int(rng.integers(1 << 31)))
-        qpos = self.clips[rng.integers(len(self.clips))].qpos
+        qpos = self.clips[int(rng.integers(len(self.clips)))].qpos
         return AdaptCommand.of_clip(*given, qpos[rng.integers(len(qpos) // 2) :][: 8 * CONTROL_HZ])

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from maskmime.body import Body
 from maskmime.control.inference.weights import INT8_SUFFIX
 from maskmime.control.spec import (
+    ARM_STUDENT_INPUTS,
     MAP_POINTS,
     OPTIONAL_INPUTS,
     PARTS,
@@ -206,8 +207,27 @@ class StudentGraph(nn.Module):
         inputs = controller_inputs(body, 2) | reference_inputs(body, 2)
         return {name: torch.from_numpy(inputs[name]) for name in self.names}
 
-    def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
-        state = self.fused(inputs["qpos"], inputs["qvel"])
+    def forward(
+        self,
+        qpos: Tensor,
+        qvel: Tensor,
+        past_pos: Tensor,
+        goal_pos: Tensor,
+        goal_facing: Tensor,
+        noise: Tensor,
+        idle_time: Tensor,
+        goal_mask: Tensor = _ABSENT,
+        goal_time: Tensor = _ABSENT,
+        text: Tensor = _ABSENT,
+        text_time: Tensor = _ABSENT,
+        parts: Tensor = _ABSENT,
+        ref_qpos: Tensor = _ABSENT,
+        ref_qvel: Tensor = _ABSENT,
+    ) -> dict[str, Tensor]:
+        for_routes = qpos, qvel, past_pos, goal_pos, goal_facing, noise, idle_time
+        for_arms = goal_mask, goal_time, text, text_time, parts, ref_qpos, ref_qvel
+        inputs = dict(zip(ARM_STUDENT_INPUTS, (*for_routes, *for_arms), strict=True))
+        state = self.fused(qpos, qvel)
         observation, resting = self.student.observe(state, inputs, self.fused)
         action, expected = self.student(observation)
         return {"ctrl": resting + action, "body_pos": self.fused.joints(state), "expected_error": expected}

@@ -23,8 +23,14 @@ def steering(who: int, frame: int) -> Steer:
 
 def mixed(who: int, frame: int) -> object:
     """A quarter each steer, reach, gesture, and steer with an adapted arm."""
-    steer, reach = steering(who, frame), Target("right_hand", (1.5, -0.2, 1.2), within=2)
-    return [steer, reach, Text("wave with the right hand"), [steer, Adapt("left_arm", text="wave")]][who % 4]
+    match who % 4:
+        case 0:
+            return steering(who, frame)
+        case 1:
+            return Target("right_hand", (1.5, -0.2, 1.2), within=2)
+        case 2:
+            return Text("wave with the right hand")
+    return [steering(who, frame), Adapt("left_arm", text="wave")]
 
 
 def stepping(count: int, goals: Goals, terrain: str = "flat") -> Callable[[], None]:

@@ -14,7 +14,7 @@ from maskmime.body.capsules import CapsulePairs
 from maskmime.body.linkage import Linkage, ancestry_of
 from maskmime.body.specs import from_sections
 from maskmime.errors import InputError
-from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, matrix_to_rotvec, quat_to_matrix, unit
+from maskmime.geometry.rotations import Array, inverse, matrix_to_quat, quat_to_matrix, quat_turns, unit
 
 CONTROL_HZ = 30
 PHYSICS_HZ = 120
@@ -254,8 +254,8 @@ class Body:
 
     def velocities(self, qpos: Array) -> Array:
         """`qvel` [T, nv] of a motion at the control rate, by central differences."""
-        local = quat_to_matrix(qpos[..., self.quat_address])
-        turns = matrix_to_rotvec(inverse(local[:-1]) @ local[1:]).reshape(len(qpos) - 1, -1)
+        quats = qpos[:, 3 : 3 + self.quat_address.size].reshape(len(qpos), -1, 4)
+        turns = quat_turns(quats[:-1], quats[1:]).reshape(len(qpos) - 1, -1)
         moves = np.diff(qpos, axis=0)
         steps = np.concatenate([moves[:, :3], turns, moves[:, 3 + self.quat_address.size :]], 1) * CONTROL_HZ
         return np.asarray((np.concatenate([steps[:1], steps]) + np.concatenate([steps, steps[-1:]])) / 2)

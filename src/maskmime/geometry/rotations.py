@@ -94,6 +94,17 @@ def matrix_to_rotvec(matrices: Array) -> Array:
     return np.asarray(unit(quats[..., 1:]) * 2 * np.arctan2(norm(quats[..., 1:]), quats[..., 0])[..., None])
 
 
+def quat_turns(start: Array, end: Array) -> Array:
+    """The shortest rotation vectors from these quaternions to those, in the frames of the first."""
+    # As pairs of complex numbers, w + ix and y + iz.
+    first, second = (np.ascontiguousarray(quats, float).view(complex) for quats in (start, end))
+    a, b, c, d = first[..., 0].conj(), first[..., 1], second[..., 0], second[..., 1]
+    near, far = a * c + b * d.conj(), a * d - b * c.conj()
+    sines = np.maximum(np.sqrt(near.imag**2 + far.real**2 + far.imag**2), 1e-300)
+    scale = np.copysign(2, near.real) * np.arctan2(sines, abs(near.real)) / sines
+    return np.stack([near.imag * scale, far.real * scale, far.imag * scale], -1)
+
+
 def about_axis(axis: int, radians: ArrayLike) -> Array:
     """Rotation matrices about X (0), Y (1) or Z (2)."""
     angles = np.asarray(radians, float)

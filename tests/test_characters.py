@@ -344,9 +344,7 @@ def test_real_characters_walk(body, walk, tmp_path, path):
     world = glb.play()
     at = world[:, :, [2, 0, 1], 3] * ([-1, -1, 1] if path.suffix == ".vrm" else 1)
     assert limb_error(body, walk, at, nodes) < 25
-    # One rig falls short of the others' 1 cm/s: it adds 1.1.
-    added = 0.012 if path.stem == "kaykit_rogue" else 0.01
-    assert joint_slide(at / scale, nodes) < foot_slide(body, walk.body_pos) + added
+    assert joint_slide(at / scale, nodes) < foot_slide(body, walk.body_pos) + 0.01
     for side in SIDES:
         foot = glb.skinned(world, [nodes[f"{side}_ankle"], nodes[f"{side}_foot"]]) / scale
         down, ours = stance(body, walk.qpos, side)

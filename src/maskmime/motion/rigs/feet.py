@@ -25,7 +25,7 @@ _TOUCHING = 0.008
 _NEAR = 0.15
 _SWING_STIFFNESS = 4.0
 _STANCE_STIFFNESS = 1e6
-_LEAST_ROLL = 0.2
+_LEAST_ROLL = 0.15
 _MOST_LAG = np.radians(25)
 _USUAL_FEET = 0.5, 0.8
 """Ratios of our foot's levers to the character's, between which it comes to roll just as ours does."""

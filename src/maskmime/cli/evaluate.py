@@ -145,7 +145,7 @@ def evaluate(
         split: The clips to measure on: by default the test split, or the train split if there is none.
         kinds: The kinds of clip to measure on.
         alone: Run one character at a time, on the 8-bit graphs that 'animate' and 'track' use. This is slower.
-        crowd: Leave reaches, gestures and adapted arms to the arm student, as a Crowd does.
+        crowd: Leave reaches, gestures and adapted arms to the arm student, as a large Crowd does.
         ablations: Compare MaskAdapt's ablations in this folder, in place of the other protocols. Any that are missing
             are trained first.
         ablation_minutes: The training time, which is the same for each ablation.

@@ -10,7 +10,7 @@ from maskmime.body import BodySource, load_body
 from maskmime.control.commands.reading import MAX_METRES, read_angle
 from maskmime.control.commands.surroundings import Walkers
 from maskmime.control.goals import Goal, Vector
-from maskmime.control.inference.student import IN_CROWDS
+from maskmime.control.inference.student import ARMS, ROUTES
 from maskmime.control.results.report import fallen
 from maskmime.control.results.take import Take
 from maskmime.control.rollout.runner import check_seed
@@ -23,6 +23,8 @@ from maskmime.geometry.rotations import Array, matrix_to_quat
 from maskmime.world.placement import start_in
 
 MAX_CHARACTERS = 4096
+_FEWEST_FOR_ARM_STUDENT = 16
+"""A smaller crowd is well within real time on the full networks, which are a little more exact."""
 
 
 def _each(name: str, values: Any, default: Sequence[Any]) -> Sequence[Any]:
@@ -78,8 +80,9 @@ class Crowd(LiveCharacters):
         if found := object_at(figure.kinematics(starts)[0], world, seats):
             raise InputError(f"character {found[0]}: starts where {found[1]!r} is; move one of them")
         walkers = Walkers(count, steered_too=True) if avoid else None
+        students = (ROUTES, ARMS) if count >= _FEWEST_FOR_ARM_STUDENT else (ROUTES,)
         super().__init__(
-            figure, world, seats, starts, own_seeds, weights, record=record, walkers=walkers, students=IN_CROWDS
+            figure, world, seats, starts, own_seeds, weights, record=record, walkers=walkers, students=students
         )
 
     def __len__(self) -> int:

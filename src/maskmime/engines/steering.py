@@ -15,7 +15,7 @@ from maskmime.control.planning.goal_buffer import IDLE_SPREAD
 from maskmime.control.planning.planner import MAX_FACING_LAG, MAX_LAG
 from maskmime.control.planning.posture import KNEELING_FRAMES, KNEELING_PELVIS
 from maskmime.control.rollout.runner import NEAR_ROOT
-from maskmime.control.spec import HISTORY_LAGS, NOISE, PLANAR, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS, controller_inputs
+from maskmime.control.spec import HISTORY_LAGS, NOISE, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS, controller_inputs, route_mask
 from maskmime.control.trajectory import ACCELERATION, RUNNING_SPEED, TOP_SPEED, TURN_RATE
 from maskmime.engines.expressions import GraphWriter, Value
 from maskmime.engines.plain import rebuilt
@@ -71,8 +71,7 @@ def _write_goals(body: Body, routes: list[_Root], shown: Value) -> None:
     places, facings = np.zeros((len(slots), 2, SLOTS, links, 3)), np.zeros((len(slots), 2, SLOTS, 2))
     for row, slot in enumerate(slots):
         places[row, :, slot, 0, :2] = facings[row, :, slot] = np.eye(2)
-    mask = np.zeros((SLOTS, 3, links))
-    mask[slots, PLANAR, 0] = 1
+    mask = route_mask(body)
     turns = writer.row(*(root.facing.apply(operator) for root in routes for operator in ("Cos", "Sin"))) * shown
     (writer.row(*(root.position for root in routes)) @ places.reshape(4, -1)).reshaped(places.shape[2:], "goal_pos")
     (turns @ facings.reshape(4, -1)).reshaped(facings.shape[2:], "goal_facing")

@@ -13,7 +13,7 @@ from maskmime.body import Body
 from maskmime.control.character import Character
 from maskmime.control.commands import Command
 from maskmime.control.goals import Target
-from maskmime.control.inference.student import IN_CROWDS, ROUTES
+from maskmime.control.inference.student import ARMS, ROUTES
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, Recording, clip_starts, seeded_noise
 from maskmime.control.rollout.tracking import track_clips
@@ -41,10 +41,10 @@ class Evaluator:
     aids: bool = True
     """Whether the planner helps the controller."""
     crowd: bool = False
-    """Use the arm student too, as a `Crowd` does."""
+    """Use the arm student too, as a large `Crowd` does."""
 
     def _runner(self, qpos: Array, qvel: Array, planners: Sequence[Planner], noise: Array) -> ControllerRunner:
-        students = IN_CROWDS if self.crowd else (ROUTES,)
+        students = (ROUTES, ARMS) if self.crowd else (ROUTES,)
         return ControllerRunner(self.body, qpos, qvel, planners, noise, self.weights, students=students)
 
     def _batches(self, start: int, end: int) -> list[slice]:

@@ -102,8 +102,6 @@ class Scope(NamedTuple):
 
 ROUTES = Scope("student", ("controller",), STUDENT_INPUTS, _only_routes, 0.015)
 ARMS = Scope("arm_student", ("controller", "adapter"), ARM_STUDENT_INPUTS, _routes_with_arms, 0.025)
-IN_CROWDS = ROUTES, ARMS
-"""Elsewhere the arms are left to the full networks, which are a little more exact."""
 
 
 def has_student(folder: Path, body: Body, scope: Scope = ROUTES) -> bool:

@@ -87,7 +87,7 @@ class StudentLearner(Learner):
         if not len(rows):
             return ctrl
         own = {name: torch.from_numpy(inputs[name][rows]) for name in self.scope.inputs}
-        observation, resting = actor.observe(actor.kinematics(own["qpos"], own["qvel"]), own, actor.kinematics)
+        _, observation, resting = actor.observe(own, actor.kinematics)
         wanted = torch.from_numpy(ctrl[rows]) - resting
         action, expected = actor(observation)
         drives = (expected[:, 0] <= self.scope.most_error) & bool(self.stored)

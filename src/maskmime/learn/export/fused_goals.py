@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from maskmime.control.spec import PLANAR, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS, controller_inputs
+from maskmime.control.spec import ROUTE_AHEAD, ROUTE_SLOTS, SLOTS, controller_inputs, route_mask
 from maskmime.learn.export.branches import choose, size_of
 from maskmime.learn.export.fused import Bilinear, FusedKinematics
 from maskmime.learn.features.state import State, as_tensor
@@ -46,7 +46,7 @@ class RouteTokens:
         self.embedding = prior.goal
         blank = controller_inputs(fused.plain.body, 1)
         self.pattern = pattern = GoalInputs(*(as_tensor(blank[f"goal_{name}"]) for name in GoalInputs._fields))
-        pattern.mask[:, ROUTE_SLOTS, PLANAR, 0] = pattern.facing[:, ROUTE_SLOTS, 0] = 1
+        pattern.mask[:], pattern.facing[:, ROUTE_SLOTS, 0] = as_tensor(route_mask(fused.plain.body)), 1
         self.checked = torch.block_diag(torch.eye(SLOTS)[:, ROUTE_SLOTS], torch.eye(SLOTS))
         self.usual = -self._times_and_lengths(pattern) @ self.checked
         goals = pattern.prepared(fused)

@@ -227,8 +227,7 @@ class StudentGraph(nn.Module):
         for_routes = qpos, qvel, past_pos, goal_pos, goal_facing, noise, idle_time
         for_arms = goal_mask, goal_time, text, text_time, parts, ref_qpos, ref_qvel
         inputs = dict(zip(ARM_STUDENT_INPUTS, (*for_routes, *for_arms), strict=True))
-        state = self.fused(qpos, qvel)
-        observation, resting = self.student.observe(state, inputs, self.fused)
+        state, observation, resting = self.student.observe(inputs, self.fused)
         action, expected = self.student(observation)
         return {"ctrl": resting + action, "body_pos": self.fused.joints(state), "expected_error": expected}
 

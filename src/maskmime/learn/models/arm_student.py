@@ -84,12 +84,13 @@ class ArmStudent(Student):
         onward = 6 * (turns[:, 1:] - turns[:, :1]) * (parts @ self.swinging_parts)[:, None]
         return [2 * parts[:, : len(ARMS)], (errors * (parts @ self.own_parts)[:, None]).flatten(1), onward.flatten(1)]
 
-    def observe(self, state: State, inputs: Mapping[str, Tensor], states: ForwardKinematics) -> tuple[Tensor, Tensor]:
-        observation, resting = super().observe(state, inputs, states)
-        ref_qvel = inputs["ref_qvel"]
-        source = states(inputs["ref_qpos"][:, 1], ref_qvel[:, 1])
+    def observe(self, inputs: Mapping[str, Tensor], states: ForwardKinematics) -> tuple[State, Tensor, Tensor]:
+        pairs = (torch.stack([inputs[name], inputs[f"ref_{name}"][:, 1]], 1).flatten(0, 1) for name in ("qpos", "qvel"))
+        both = State(*(values.unflatten(0, (-1, 2)) for values in states(*pairs)))
+        state, source = (both.select(slice(None), which) for which in range(2))
+        observation, resting = self._observe_route(state, inputs)
         token = self.text(inputs["text"], inputs["text_time"])
         seen = torch.cat([*self._hands(state, inputs), token, *self._source(state, source, inputs)], 1).clamp(-8, 8)
         # As the adapter does, it begins from the targets that would hold the source between this frame and the next.
-        holding = source.features[:, 0, self.kinematics.joints] + ref_qvel[:, :2, 6:].sum(1) * self.lead
-        return torch.cat([observation, seen], 1), torch.lerp(resting, holding, inputs["parts"] @ self.drives)
+        holding = source.features[:, 0, self.kinematics.joints] + inputs["ref_qvel"][:, :2, 6:].sum(1) * self.lead
+        return state, torch.cat([observation, seen], 1), torch.lerp(resting, holding, inputs["parts"] @ self.drives)

@@ -62,8 +62,12 @@ class Student(nn.Module):
         """These do not learn."""
         self.normaliser.load_state_dict(teacher.normaliser.state_dict())
 
-    def observe(self, state: State, inputs: Mapping[str, Tensor], states: ForwardKinematics) -> tuple[Tensor, Tensor]:
-        """The observation, and the resting targets [N, U] that the network adds to."""
+    def observe(self, inputs: Mapping[str, Tensor], states: ForwardKinematics) -> tuple[State, Tensor, Tensor]:
+        """The state, the observation, and the resting targets [N, U] that the network adds to."""
+        state = states(inputs["qpos"], inputs["qvel"])
+        return state, *self._observe_route(state, inputs)
+
+    def _observe_route(self, state: State, inputs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         given = torch.cat([inputs[name].flatten(1) for name in ("past_pos", "goal_pos", "goal_facing")], 1)
         planar = given.index_select(1, self.planar.flatten()) - state.heading_frame @ self.origins
         planar = (state.heading_frame @ self.turn_back).unflatten(1, (2, 2)) @ planar.unflatten(1, (2, -1))

@@ -33,6 +33,11 @@ def mixed(who: int, frame: int) -> object:
     return [steering(who, frame), Adapt("left_arm", text="wave")]
 
 
+def changing(who: int, frame: int) -> object:
+    """The same goals, but each character goes on to the next of them every six seconds, and at its own moment."""
+    return mixed(who + (frame + 47 * who) // 180, frame)
+
+
 def stepping(count: int, goals: Goals, terrain: str = "flat") -> Callable[[], None]:
     """A job of `FRAMES` frames, each with making the goals and reading the poses, as a game would."""
     crowd = Crowd(np.zeros((count, 2)), terrain=terrain)
@@ -53,14 +58,15 @@ def main() -> None:
     model = mujoco.MjModel.from_xml_string(take.mjcf)
     few = SIZES[0]
     crowds = {("steer", count): stepping(count, steering) for count in SIZES}
-    crowds |= {("mixed", few): stepping(few, mixed), ("rough", few): stepping(few, steering, "rough")}
+    crowds |= {(goals.__name__, few): stepping(few, goals) for goals in (mixed, changing)}
+    crowds |= {("rough", few): stepping(few, steering, "rough")}
     physics, *times = best_times(lambda: replay(take, model), *crowds.values(), repeats=REPEATS)
     physics /= len(take.ctrl)
     print(f"{os.cpu_count()} cores; one core's bare physics takes {physics * 1e6:.0f} µs a frame")
     for (name, count), seconds in zip(crowds, times, strict=True):
         each = seconds / FRAMES / count
         print(
-            f"{name:6} {count:3} characters: {FRAMES / 30 / seconds:4.2f} times real time; {each * 1e6:4.0f} µs each, "
+            f"{name:8} {count:3} characters: {FRAMES / 30 / seconds:4.2f} times real time; {each * 1e6:4.0f} µs each, "
             f"{each / physics:.2f} times bare physics and {each * FRAMES * few / times[0]:.2f} times {few} steering"
         )
 

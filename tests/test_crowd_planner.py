@@ -1,8 +1,10 @@
-"""Both short ways of planning steady characters must show the controller what the whole planner would."""
+"""The short ways of planning steady characters must show the controller what the whole planner would."""
 
 import numpy as np
 import pytest
 
+from maskmime import Adapt, Crowd, Steer, Target, Text
+from maskmime.control import session
 from maskmime.control.planning import crowd_planner
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
@@ -36,6 +38,17 @@ class NeverSteady(Planner):
         return None
 
 
+def assert_same_goals(runner, other):
+    ours, theirs = runner.inputs, other.inputs
+    assert np.array_equal(ours["goal_mask"], theirs["goal_mask"])
+    given = ours["goal_mask"][:, :, 0] > 0
+    np.testing.assert_allclose(ours["goal_pos"][given], theirs["goal_pos"][given], atol=1e-5)
+    for name in ("goal_facing", "idle_time", "text", "text_time", "goal_time", "parts"):
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
+    for name in runner.fed.keys() & REFERENCE_INPUTS:
+        np.testing.assert_allclose(runner.fed[name], other.fed[name], atol=1e-5)
+
+
 @pytest.mark.parametrize("on_arrays", [True, False])
 def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body, monkeypatch, on_arrays):
     def runner(kind):
@@ -52,17 +65,35 @@ def test_the_goals_are_the_same_through_turns_idling_other_goals_and_a_fall(body
         each.qpos[:], each.qvel[:] = together.qpos, together.qvel
         together.simulator.push[-1, 1] = 2500 * (60 <= frame < 69)
         together.step(), each.step()
-        ours, theirs = together.inputs, each.inputs
-        assert np.array_equal(ours["goal_mask"], theirs["goal_mask"])
-        given = ours["goal_mask"][:, :, 0] > 0
-        np.testing.assert_allclose(ours["goal_pos"][given], theirs["goal_pos"][given], atol=1e-5)
-        for name in ("goal_facing", "idle_time", "text", "text_time", "goal_time", "parts"):
-            np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
-        for name in REFERENCE_INPUTS:
-            np.testing.assert_allclose(together.fed[name], each.fed[name], atol=1e-5)
-        idled |= ours["idle_time"].any()
+        assert_same_goals(together, each)
+        idled |= together.inputs["idle_time"].any()
         fell |= together.planners[-1].posture.rising
     assert idled and fell
     assert all(0 < alone.count(planner) < FRAMES - 15 for planner in together.planners)
     assert alone.count(together.planners[3]) < 40, "a gesture leaves a character steady"
     assert all((alone.count(planner) < 80) == on_arrays for planner in together.planners[5:7]), "and so may a reach"
+
+
+def test_they_are_the_same_as_live_goals_come_and_go(monkeypatch):
+    goals = [
+        Steer(direction=50, speed=0.7),
+        Target("right_hand", (1.5, -0.5, 1.2), within=2.5),
+        Target("left_hand", (1.3, 0, 1), within=3),
+        Text("wave with the right hand"),
+        Text("point with the left hand"),
+        Adapt("left_arm", text="punch"),
+        Adapt("right_arm", text="raise"),
+    ]
+    rng = np.random.default_rng(0)
+    together = Crowd(np.zeros((14, 2)))
+    monkeypatch.setattr(session, "Planner", NeverSteady)
+    each = Crowd(np.zeros((14, 2)))
+    # Each has one goal throughout, and another now and then.
+    others = [None] * len(together)
+    for _ in range(240):
+        for who in np.flatnonzero(rng.random(len(others)) < 0.06):
+            others[who] = None if others[who] else goals[rng.integers(len(goals))]
+        given = [[goals[who % len(goals)], *filter(None, [other])] for who, other in enumerate(others)]
+        each._runner.qpos[:], each._runner.qvel[:] = together._runner.qpos, together._runner.qvel
+        together.step(given), each.step(given)
+        assert_same_goals(together._runner, each._runner)

@@ -49,6 +49,20 @@ def test_each_arm_behaviour_starts_from_anywhere_and_lasts(body, generator, stro
         assert norm(positions - body.kinematics(body.standing)[0])[45:, idle].max() < 0.005
 
 
+def test_streams_that_are_made_together_are_as_they_would_be_alone(monkeypatch):
+    def streams(generators):
+        return [one.stream("wave", LEFT, seed) for seed, one in enumerate(generators)]
+
+    alone = [stream.frames(0, 300) for stream in streams(Generator(None) for _ in range(4))]
+    batches, run = [], OnnxPolicy.__call__
+    monkeypatch.setattr(OnnxPolicy, "__call__", lambda *given: (batches.append(len(given[1]["qpos"])), run(*given))[1])
+    together = streams([Generator(None)] * 4)
+    for first in range(0, 230, 45):
+        for stream, whole in zip(together, alone, strict=True):
+            assert np.allclose(stream.frames(first, 72), whole[first : first + 72], atol=1e-4)
+    assert max(batches) == 4 and len(batches) < sum(batches) / 2 and sum(batches) <= 4 * 36
+
+
 def test_rules_tell_the_behaviours_apart_on_a_walking_body(body, generator, stroll):
     arm = body.quat_address[body.indices(*body.parts["left_arm"])]
     assert not any(shows(body, rule, stroll, LEFT) for rule in RULES)

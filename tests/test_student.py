@@ -9,7 +9,7 @@ import pytest
 import maskmime
 from maskmime.control.commands import SteerCommand
 from maskmime.control.inference.session import OnnxPolicy
-from maskmime.control.inference.student import MOST_ERROR, WithStudent, has_student
+from maskmime.control.inference.student import ROUTES, WithStudent, has_student
 from maskmime.control.inference.weights import PRETRAINED
 from maskmime.control.planning.planner import Planner
 from maskmime.control.rollout.runner import ControllerRunner, seeded_noise
@@ -55,7 +55,9 @@ def test_it_is_close_to_the_controller_and_knows_how_close(policies, walking):
     wanted, joints = controller(inputs)
     errors = rms(ctrl, wanted)
     assert errors.mean() < 0.006 and np.allclose(positions, joints, atol=1e-5)
-    assert (expected < MOST_ERROR).mean() > 0.97 and np.corrcoef(np.log(errors), np.log(expected[:, 0]))[0, 1] > 0.6
+    assert (expected < ROUTES.most_error).mean() > 0.97 and np.corrcoef(np.log(errors), np.log(expected[:, 0]))[
+        0, 1
+    ] > 0.6
 
 
 @pytest.mark.parametrize(
@@ -70,12 +72,14 @@ def test_it_is_close_to_the_controller_and_knows_how_close(policies, walking):
         pytest.param("qpos", np.s_[3:7], (0.5, 0.5, 0.5, 0.5), id="thrown over"),
     ],
 )
-def test_the_controller_acts_for_whoever_has_more_than_a_route_or_is_off_balance(policies, walking, name, index, value):
+def test_the_controller_acts_for_whoever_has_more_than_a_route_or_is_off_balance(
+    body, policies, walking, name, index, value
+):
     controller, student = policies
     inputs = {key: rows.copy() for key, rows in walking[-1].items()}
     usual = student({key: inputs[key] for key in STUDENT_INPUTS})[0]
     inputs[name][2][index] = value
-    (ctrl, positions), (wanted, joints) = WithStudent(*policies)(inputs), controller(inputs)
+    (ctrl, positions), (wanted, joints) = WithStudent(*policies, ROUTES, body)(inputs), controller(inputs)
     assert (rms(ctrl, wanted) < 1e-5).tolist() == [who == 2 for who in range(6)]
     assert np.allclose(np.delete(ctrl, 2, 0), np.delete(usual, 2, 0), atol=1e-5)
     assert np.allclose(positions, joints, atol=1e-5)

@@ -11,8 +11,8 @@ from onnx import helper
 
 from maskmime.body import CONTROL_HZ, Body
 from maskmime.body.posture import DOWN_HEAD, DOWN_PELVIS, UP_HEAD
+from maskmime.control.planning.full_planner import MAX_FACING_LAG, MAX_LAG
 from maskmime.control.planning.goal_buffer import IDLE_SPREAD
-from maskmime.control.planning.planner import MAX_FACING_LAG, MAX_LAG
 from maskmime.control.planning.posture import KNEELING_FRAMES, KNEELING_PELVIS
 from maskmime.control.rollout.runner import NEAR_ROOT
 from maskmime.control.spec import HISTORY_LAGS, NOISE, ROUTE_AHEAD, ROUTE_SLOTS, SLOTS, controller_inputs, route_mask

@@ -10,8 +10,9 @@ import numpy as np
 
 from maskmime.body import CONTROL_HZ
 from maskmime.control.planning import reach
+from maskmime.control.planning.full_planner import MAX_FACING_LAG, MAX_LAG
 from maskmime.control.planning.goal_buffer import ARM_LENGTH, ARM_SIGHT, RUN, idle_time
-from maskmime.control.planning.planner import MAX_FACING_LAG, MAX_LAG, RouteMemory
+from maskmime.control.planning.planner import RouteMemory
 from maskmime.control.planning.reach import SteadyReach
 from maskmime.control.planning.routing import HOPS
 from maskmime.control.spec import ARM_SLOTS, GOALS_AHEAD, KEYFRAME_HORIZON, ROTATION, ROUTE_AHEAD, ROUTE_SLOTS

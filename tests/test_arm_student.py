@@ -125,3 +125,14 @@ def test_training_brings_a_new_one_nearer_to_its_teachers(cli, body, library, co
         assert cli("train", "student", *words)[0] == 0 and has_student(tmp_path, body, ARMS)
         errors.append(rms(student_act(tmp_path, body, covered)[0], wanted).mean())
     assert errors[1] < 0.7 * errors[0]
+
+
+def test_eval_measures_it_when_asked(cli, library, tmp_path):
+    errors = []
+    for flags in ((), ("--crowd",)):
+        words = library, "--only", "reach", "--episodes", 4, "--json", tmp_path / "results.json", *flags
+        assert cli("eval", *words)[0] == 0
+        results = json.loads((tmp_path / "results.json").read_text())
+        assert results["crowd"] == bool(flags) and results["results"]["reach"]["success"] == 1
+        errors.append(results["results"]["reach"]["figures"])
+    assert errors[0] != errors[1]

@@ -68,7 +68,8 @@ def _mask_counts(body: Body) -> Array:
 def _routes_with_arms(body: Body, inputs: Inputs) -> list[bool]:
     """A route on flat ground, with any of: fixed places for the hands, a gesture above the legs, adapted arms."""
     mask = inputs["goal_mask"]
-    route, places, others, live = mask.reshape(len(mask), -1).dot(_mask_counts(body)).T
+    # Row by row. BLAS would give one large product to threads, which then spin on cores that the physics needs.
+    route, places, others, live = (mask.reshape(len(mask), 1, -1) @ _mask_counts(body))[:, 0].T
     wanted, beyond = places > 0, (route < ROUTE_SLOTS.stop - ROUTE_SLOTS.start) | (others > 0) | (live > 0)
     for name, of_arms in (("text", _IS_ARM_WORD), ("parts", _IS_ARM)):
         if name in inputs:

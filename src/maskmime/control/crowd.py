@@ -24,7 +24,7 @@ from maskmime.world.placement import start_in
 
 MAX_CHARACTERS = 4096
 _FEWEST_FOR_ARM_STUDENT = 16
-"""A smaller crowd is well within real time on the full networks, which are a little more exact."""
+"""A smaller crowd is well within real time on the full networks."""
 
 
 def _each(name: str, values: Any, default: Sequence[Any]) -> Sequence[Any]:

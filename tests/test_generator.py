@@ -87,8 +87,10 @@ def test_a_stream_depends_on_its_seed_and_not_on_how_it_is_read(generator):
     qpos = whole.frames(0, 200)
     for first, count in ((0, 1), (0, 12), (9, 3), (10, 40), (11, 2), (150, 50)):
         np.testing.assert_array_equal(again.frames(first, count), qpos[first : first + count])
-    assert np.abs(other.frames(0, 200) - qpos).max() > 0.1
     assert len(again._held) < 70
+    assert np.abs(other.frames(0, 200) - qpos).max() > 0.1
+    # It was topped up in the other's batches, but only by its spare frames.
+    assert len(again._held) < 120
     with pytest.raises(ValueError, match="reached frame 150"):
         again.frames(149, 1)
 
